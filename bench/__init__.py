@@ -1,0 +1,30 @@
+"""Naive Bayes or KNN on your data: which wins, by how much, and at what cost.
+
+The public API is `run`, `load_results`, `load_model`, `UserError` and the estimators in `bench.models`.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bench.errors import UserError
+
+if TYPE_CHECKING:
+    from bench.experiment import run
+    from bench.results.store import load_results
+    from bench.serving.model_file import load_model
+
+__version__ = "1.0.0"
+__all__ = ["UserError", "load_model", "load_results", "run"]
+
+# Imported on first use, so that `--help` does not wait for scikit-learn.
+_HOMES = {
+    "run": "bench.experiment",
+    "load_results": "bench.results.store",
+    "load_model": "bench.serving.model_file",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bench' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,40 @@
+"""What is raised when the fault lies in the input, and the wording that such messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
+
+
+class UserError(ValueError):
+    """A mistake in a command, config or data file. The message names the cause and the way out."""
+
+
+class Unsuitable(Exception):
+    """This model or step cannot work on this data; its cell is skipped."""
+
+
+def suggest(wrong: object, valid: Iterable[object]) -> str:
+    """A sentence that offers the nearest valid name, or lists the names when none is near."""
+    names = {str(name).casefold(): str(name) for name in valid}
+    if near := get_close_matches(str(wrong).casefold(), names, n=1):
+        return f"Did you mean '{names[near[0]]}'?"
+    return f"Choose from: {some(names.values(), 20)}." if names else "There are none to choose from."
+
+
+def some(items: Iterable[object], limit: int = 5) -> str:
+    """The first few items, and how many more there are."""
+    words = [str(item) for item in items]
+    rest = f" and {len(words) - limit:,} more" if len(words) > limit else ""
+    return ", ".join(words[:limit]) + rest
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import a module that only an optional extra installs."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise UserError(
+            f"{purpose} needs the '{extra}' extra ({error}). "
+            f'In the nbknn-bench folder, run: pip install ".[{extra}]"'
+        ) from error

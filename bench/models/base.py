@@ -1,0 +1,156 @@
+"""The contract of every classifier here: a variant fits itself and scores the classes; the base predicts."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Annotated, Any, Self, get_type_hints
+
+import numpy as np
+from pydantic import Field, TypeAdapter, ValidationError
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+Matrix = Any  # a 2-D numpy array or a CSR matrix
+NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Priors = Sequence[NonNegative] | None
+
+
+@cache
+def _parameter_checks(estimator: type) -> dict[str, TypeAdapter]:
+    hints = get_type_hints(estimator.__init__, include_extras=True)  # type: ignore[misc]
+    return {name: TypeAdapter(hint) for name, hint in hints.items() if name != "return"}
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """Variants define `_fit` and `_scores`; their constructors' annotations are their parameter checks."""
+
+    classes_: np.ndarray
+    n_features_in_: int
+
+    def _fit(self, X: Matrix, codes: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def _scores(self, X: Matrix) -> np.ndarray:
+        raise NotImplementedError
+
+    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _validate(self, X: Any, *, reset: bool) -> Matrix:
+        # Pixels and float32 stay as they are: a float64 copy would cost more than the whole fit.
+        dtypes = [np.float64, np.float32, np.uint8]
+        X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=dtypes, order="C")
+        if not sparse.issparse(X):
+            return X
+        X = sparse.csr_array(X, dtype=np.float64)
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+        return X
+
+    def _begin_fit(self, X: Any, n_labels: int) -> Matrix:
+        for name, check in _parameter_checks(type(self)).items():
+            value = getattr(self, name)
+            try:
+                if isinstance(value, str) != isinstance(check.validate_python(_plain(value)), str):
+                    raise ValueError(f"{name} must be a number, got {value!r}")
+            except ValidationError as error:
+                raise ValueError(f"{name}: {error.errors()[0]['msg']}, got {value!r}") from None
+        X = self._validate(X, reset=True)
+        if X.shape[0] != n_labels:
+            raise ValueError(f"X has {X.shape[0]} samples, but there are {n_labels} labels")
+        return X
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn from X (n_samples, n_features) and the labels y (n_samples,)."""
+        y = validate_data(self, y=y)
+        if y.dtype.kind not in "iub":
+            check_classification_targets(y)
+        X = self._begin_fit(X, len(y))
+        self.classes_, codes = np.unique(y, return_inverse=True)
+        self._fit(X, codes)
+        return self
+
+    def _evidence(self, X: Any) -> np.ndarray:
+        """Scores (n_samples, n_classes) from which both the label and the probabilities follow."""
+        check_is_fitted(self)
+        return self._scores(self._validate(X, reset=False))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row; a tie goes to the first class."""
+        best = self._evidence(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Class probabilities (n_samples, n_classes), in the order of `classes_`."""
+        return self._probabilities(self._evidence(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class LearnsDistributions(Classifier):
+    """A classifier that can also learn from rows whose label is a distribution over the classes."""
+
+    def _fit_shares(self, X: Matrix, shares: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def fit_distributions(self, X: Any, shares: Any) -> Self:
+        """Learn from `shares` (n_samples, n_classes), whose rows sum to 1. Classes are the column numbers."""
+        shares = np.asarray(shares, dtype=np.float64)
+        if shares.ndim != 2 or (shares < 0).any() or not np.allclose(shares.sum(axis=1), 1):
+            raise ValueError("shares must be a 2-D array whose rows are non-negative and sum to 1")
+        X = self._begin_fit(X, len(shares))
+        self.classes_ = np.arange(shares.shape[1])
+        self._fit_shares(X, shares)
+        return self
+
+
+class NaiveBayes(Classifier):
+    """Variants define `_log_likelihood`. Everything stays in log space, so long documents cannot underflow."""
+
+    class_log_prior_: np.ndarray
+
+    # Scores this close, relative to their size, differ by rounding alone, which varies with the CPU.
+    _TIE = 1e-13
+
+    def _log_likelihood(self, X: Matrix) -> np.ndarray:
+        raise NotImplementedError
+
+    def _set_prior(self, counts: np.ndarray, given: Priors = None) -> None:
+        prior = counts / counts.sum() if given is None else np.asarray(given, dtype=np.float64)
+        if len(prior) != len(counts) or not np.isclose(prior.sum(), 1):
+            raise ValueError(f"the priors must be {len(counts)} numbers that sum to 1, got {given}")
+        self.class_log_prior_ = log(prior)
+
+    def _scores(self, X: Matrix) -> np.ndarray:
+        scores = self._log_likelihood(X) + self.class_log_prior_
+        # Without smoothing, every class may rule a row out; the prior is then all that is known.
+        scores[np.isneginf(scores).all(axis=1)] = self.class_log_prior_
+        best = scores.max(axis=1, keepdims=True)
+        return np.where(scores >= best - self._TIE * np.abs(best), best, scores)
+
+    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+
+def log(values: np.ndarray) -> np.ndarray:
+    """The logarithm, with log(0) = -inf and no warning."""
+    with np.errstate(divide="ignore"):
+        return np.log(values)
+
+
+def log_shares(counts: np.ndarray, alpha: float) -> np.ndarray:
+    """Log of smoothed counts, normalised along the last axis. With no counts at all, shares are equal."""
+    smoothed = counts + float(alpha)
+    smoothed[smoothed.sum(axis=-1) == 0] = 1
+    return log(smoothed / smoothed.sum(axis=-1, keepdims=True))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

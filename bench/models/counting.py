@@ -1,0 +1,125 @@
+"""Naive Bayes for counts: multinomial, complement and Bernoulli. Parameters are scikit-learn's."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_non_negative
+
+from bench.models.base import LearnsDistributions, Matrix, NaiveBayes, NonNegative, Priors, log, log_shares
+from bench.models.threads import blocks
+
+BLOCK_ELEMENTS = 2**20
+
+
+def class_totals(X: Matrix, shares: np.ndarray) -> np.ndarray:
+    """Each feature's total within each class (n_classes, n_features), rows weighted by their shares."""
+    if sparse.issparse(X):
+        return np.ascontiguousarray((X.T @ shares).T)
+    return sum(
+        (shares[rows].T @ X[rows] for rows in blocks(len(X), max(64, BLOCK_ELEMENTS // X.shape[1]))),
+        start=np.zeros((shares.shape[1], X.shape[1])),
+    )
+
+
+def weigh(X: Matrix, weights: np.ndarray) -> np.ndarray:
+    """X @ weights.T, where an absent feature adds nothing even if its weight is infinite."""
+    if not np.isfinite(weights).all():
+        total = weigh(X, np.where(np.isfinite(weights), weights, 0))
+        total[weigh(X, np.isinf(weights).astype(float)) > 0] = -np.inf
+        return total
+    if sparse.issparse(X):
+        return X @ weights.T
+    return np.concatenate([X[rows] @ weights.T for rows in blocks(len(X), BLOCK_ELEMENTS // X.shape[1])])
+
+
+class CountingNB(NaiveBayes, LearnsDistributions):
+    """Variants turn the per-class feature totals into `feature_log_prob_` (n_classes, n_features)."""
+
+    feature_log_prob_: np.ndarray
+
+    def __init__(self, *, alpha: NonNegative = 1.0, fit_prior: bool = True, class_prior: Priors = None) -> None:
+        self.alpha = alpha
+        self.fit_prior = fit_prior
+        self.class_prior = class_prior
+
+    def _learn(self, totals: np.ndarray, counts: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def _counts(self, X: Matrix) -> Matrix:
+        check_non_negative(X, f"{type(self).__name__} (input X)")
+        return X
+
+    def _fit(self, X: Matrix, codes: np.ndarray) -> None:
+        self._fit_shares(X, (codes[:, None] == np.arange(len(self.classes_))).astype(float))
+
+    def _fit_shares(self, X: Matrix, shares: np.ndarray) -> None:
+        counts = shares.sum(axis=0)
+        self._set_prior(counts if self.fit_prior else np.ones_like(counts), self.class_prior)
+        self._learn(class_totals(self._counts(X), shares), counts)
+
+    def _log_likelihood(self, X: Matrix) -> np.ndarray:
+        return weigh(X, self.feature_log_prob_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+class MultinomialNB(CountingNB):
+    """Naive Bayes for word counts: each class is a distribution over the vocabulary."""
+
+    def _learn(self, totals: np.ndarray, counts: np.ndarray) -> None:
+        self.feature_log_prob_ = log_shares(totals, self.alpha)
+
+
+class ComplementNB(CountingNB):
+    """Scores a class by how badly all the other classes explain a row, which suits skewed classes."""
+
+    def __init__(
+        self, *, alpha: NonNegative = 1.0, fit_prior: bool = True, class_prior: Priors = None, norm: bool = False
+    ) -> None:
+        super().__init__(alpha=alpha, fit_prior=fit_prior, class_prior=class_prior)
+        self.norm = norm
+
+    def _learn(self, totals: np.ndarray, counts: np.ndarray) -> None:
+        others = log_shares(totals.sum(axis=0) - totals, max(self.alpha, 1e-10))
+        self.feature_log_prob_ = others / others.sum(axis=1, keepdims=True) if self.norm else -others
+        self.class_log_prior_ = np.zeros(len(counts))  # the method has no prior
+
+
+class BernoulliNB(CountingNB):
+    """Naive Bayes for presence: a feature above `binarize` is present, and an absent one is evidence too."""
+
+    def __init__(
+        self,
+        *,
+        alpha: NonNegative = 1.0,
+        binarize: NonNegative | None = 0.0,
+        fit_prior: bool = True,
+        class_prior: Priors = None,
+    ) -> None:
+        super().__init__(alpha=alpha, fit_prior=fit_prior, class_prior=class_prior)
+        self.binarize = binarize
+
+    def _counts(self, X: Matrix) -> Matrix:
+        if self.binarize is None:
+            return X
+        if sparse.issparse(X):
+            return sparse.csr_array(((X.data > self.binarize).astype(float), X.indices, X.indptr), X.shape)
+        return (self.binarize < X).view(np.uint8)
+
+    def _learn(self, totals: np.ndarray, counts: np.ndarray) -> None:
+        alpha = max(self.alpha, 1e-10)  # at 0, a feature that is always present would give inf - inf
+        self.feature_log_prob_ = log((totals + alpha) / (counts[:, None] + 2 * alpha))
+        self.absent_log_prob_ = log((counts[:, None] - totals + alpha) / (counts[:, None] + 2 * alpha))
+
+    def _log_likelihood(self, X: Matrix) -> np.ndarray:
+        absent = self.absent_log_prob_
+        return weigh(self._counts(X), self.feature_log_prob_ - absent) + absent.sum(axis=1)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = False
+        return tags

@@ -1,0 +1,107 @@
+"""The distances that define the answer. They use no BLAS, so they round alike on every CPU."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numkong
+import numpy as np
+from scipy import sparse
+
+from bench.models.base import Matrix
+from bench.models.threads import blocks
+
+BLOCK_ELEMENTS = 2**18
+BYTE_COLUMNS = 66_048  # 32-bit sums of byte products overflow past 66,051 terms
+LARGEST = 1e150  # squares of larger values overflow
+
+
+@dataclass(frozen=True)
+class Space:
+    """Training rows and queries under a metric. Euclidean distances are kept squared."""
+
+    train: Matrix
+    queries: Matrix
+    metric: str
+
+    @property
+    def bytes(self) -> bool:
+        return bool(self.train.dtype == self.queries.dtype == np.uint8)
+
+    @cached_property
+    def extent(self) -> tuple[float, float]:
+        """The least and the greatest value."""
+        values = [part for part in self._values() if part.size]
+        low = float(min((part.min() for part in values), default=0))
+        high = float(max((part.max() for part in values), default=0))
+        if max(-low, high) > LARGEST:
+            raise ValueError(f"values beyond {LARGEST:g} are too large to measure distances: scale them")
+        return low, high
+
+    @cached_property
+    def whole(self) -> bool:
+        """Whether all values are whole numbers, small enough that float64 dot products are exact."""
+        if self.bytes:
+            return True
+        low, high = self.extent
+        return max(-low, high) ** 2 * self.train.shape[1] < 2**50 and all(
+            np.array_equal(part[block], np.rint(part[block]))
+            for part in self._values()
+            for block in [slice(64), *blocks(len(part), BLOCK_ELEMENTS)]
+        )
+
+    def _values(self) -> list[np.ndarray]:
+        return [part.data if sparse.issparse(part) else part.reshape(-1) for part in (self.train, self.queries)]
+
+    def between(self, query_rows: np.ndarray, train_rows: np.ndarray) -> np.ndarray:
+        """The distance of each listed pair."""
+        n, width = self.train.shape
+        if sparse.issparse(self.train):
+            width = 1 + self.train.nnz // n + self.queries.nnz // self.queries.shape[0]
+        result = np.empty(len(query_rows))
+        for block in blocks(len(result), BLOCK_ELEMENTS // width):
+            result[block] = self._measure(self.queries[query_rows[block]], self.train[train_rows[block]])
+        return result
+
+    def _measure(self, a: Matrix, b: Matrix) -> np.ndarray:
+        if self.bytes and self.metric == "euclidean":
+            return sum(np.asarray(numkong.sqeuclidean(a[:, part], b[:, part])) for part in byte_parts(a))
+        a, b = a.astype(np.float64, copy=False), b.astype(np.float64, copy=False)
+        if self.metric == "cosine":
+            if self.whole:
+                return cosine_from_dots(row_sums(a * b), row_sums(a * a), row_sums(b * b))
+            # Half the squared gap between unit vectors keeps its digits when the angle is tiny.
+            a, b = unit_rows(a), unit_rows(b)
+            gap = a - b
+            return np.where(row_sums(abs(a)) * row_sums(abs(b)) > 0, row_sums(gap * gap) / 2, 1.0)
+        gap = a - b
+        return row_sums(abs(gap) if self.metric == "manhattan" else gap * gap)
+
+
+def byte_parts(rows: np.ndarray) -> list[slice]:
+    return blocks(rows.shape[1], BYTE_COLUMNS)
+
+
+def row_sums(rows: Matrix) -> np.ndarray:
+    return rows @ np.ones(rows.shape[1]) if sparse.issparse(rows) else rows.sum(axis=1)
+
+
+def unit_rows(rows: Matrix) -> Matrix:
+    """Rows of length 1. Dividing by the largest value first makes parallel rows equal to the last bit."""
+    largest = abs(rows).max(axis=1)
+    rows = _divide_rows(rows, largest.toarray().ravel() if sparse.issparse(largest) else largest)
+    return _divide_rows(rows, np.sqrt(row_sums(rows * rows)))
+
+
+def _divide_rows(rows: Matrix, divisors: np.ndarray) -> Matrix:
+    divisors = np.where(divisors > 0, divisors, 1.0)
+    if not sparse.issparse(rows):
+        return rows / divisors[:, None]
+    data = rows.data / np.repeat(divisors, np.diff(rows.indptr))
+    return sparse.csr_array((data, rows.indices, rows.indptr), rows.shape)
+
+
+def cosine_from_dots(dots: np.ndarray, a_squares: np.ndarray, b_squares: np.ndarray) -> np.ndarray:
+    """Cosine distance for whole numbers. One division comes before the root, so equal angles tie exactly."""
+    ratio = dots * dots
+    ratio /= np.maximum(a_squares, 1) * np.maximum(b_squares, 1)
+    return np.maximum(1 - np.copysign(np.sqrt(ratio, out=ratio), dots), 0)

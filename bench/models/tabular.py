@@ -1,0 +1,132 @@
+"""Naive Bayes straight on a table: categories by name, and missing values left out of the product."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import NonNegativeInt
+from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
+
+from bench.models.base import NaiveBayes, NonNegative, log_shares
+
+Missing = Literal["omit", "category"]
+
+
+def is_number(column: pd.Series) -> bool:
+    return column.dtype.kind in "fiu"
+
+
+def observed_levels(column: pd.Series, missing: Missing = "omit") -> list[Any]:
+    """The values that occur, with None last if a missing value counts as one of them."""
+    levels = column.dropna().unique().tolist()
+    return [*levels, None] if missing == "category" and column.isna().any() else levels
+
+
+def level_codes(column: pd.Series, levels: list[Any]) -> np.ndarray:
+    """Each value's position in `levels`, or -1 if it is not there."""
+    codes, values = pd.factorize(column)
+    position = {level: index for index, level in enumerate(levels)}
+    return np.array([position.get(value, -1) for value in [*values.tolist(), None]])[codes]
+
+
+def cross_counts(shape: tuple[int, ...], *codes: np.ndarray) -> np.ndarray:
+    """The contingency table of the rows in which every code is known."""
+    known = np.all([code >= 0 for code in codes], axis=0)
+    if not known.any():
+        return np.zeros(shape)
+    cells = np.ravel_multi_index([code[known] for code in codes], shape)
+    return np.bincount(cells, minlength=int(np.prod(shape))).reshape(shape)
+
+
+class TableNB(NaiveBayes):
+    """Each column adds one term to the log-likelihood. By default a column is a set of categories."""
+
+    alpha: float
+    missing: Missing = "omit"
+
+    def _validate(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        if isinstance(X, pd.DataFrame):
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        else:
+            X = np.array(X, dtype=object) if isinstance(X, list) else X  # keeps numbers beside words
+            X = pd.DataFrame(validate_data(self, X, reset=reset, dtype=None, ensure_all_finite="allow-nan"))
+        X = X.set_axis(range(X.shape[1]), axis=1).infer_objects()
+        return X.astype({name: "str" for name, dtype in X.dtypes.items() if dtype == np.dtype(object)})
+
+    def _categories(self, X: pd.DataFrame) -> pd.DataFrame:
+        """The columns to treat as categories, named by their position in X."""
+        return X
+
+    def _fit(self, X: pd.DataFrame, codes: np.ndarray) -> None:
+        self._set_prior(np.bincount(codes))
+        self.levels_: list[list[Any]] = []
+        self.log_tables_: list[np.ndarray] = []
+        for _, column in self._categories(X).items():
+            levels = observed_levels(column, self.missing)
+            counts = cross_counts((len(self.classes_), len(levels)), codes, level_codes(column, levels))
+            self.levels_.append(levels)
+            # The row of zeros at -1 leaves a missing or unseen value out of the product.
+            self.log_tables_.append(np.pad(log_shares(counts, self.alpha).T, ((0, 1), (0, 0))))
+
+    def _terms(self, X: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
+        """Each column's position and its log-likelihoods (n_samples, n_classes)."""
+        columns = self._categories(X).items()
+        for (position, column), levels, table in zip(columns, self.levels_, self.log_tables_, strict=True):
+            yield position, table[level_codes(column, levels)]
+
+    def _log_likelihood(self, X: pd.DataFrame) -> np.ndarray:
+        return sum((term for _, term in self._terms(X)), start=np.zeros((len(X), len(self.classes_))))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+class CategoricalNB(TableNB):
+    """Naive Bayes in which every distinct value, numbers included, is a category.
+
+    A value unseen in training is left out. So is a missing one, unless `missing="category"`.
+    """
+
+    def __init__(self, *, alpha: NonNegative = 1.0, missing: Missing = "omit") -> None:
+        self.alpha = alpha
+        self.missing = missing
+
+
+class MixedNB(TableNB):
+    """Naive Bayes with normal distributions for numeric columns and categories for the rest."""
+
+    def __init__(
+        self, *, alpha: NonNegative = 1.0, var_smoothing: NonNegative = 1e-9, ddof: NonNegativeInt = 0
+    ) -> None:
+        self.alpha = alpha
+        self.var_smoothing = var_smoothing
+        self.ddof = ddof
+
+    def _categories(self, X: pd.DataFrame) -> pd.DataFrame:
+        return X.drop(columns=self.numeric_)
+
+    def _fit(self, X: pd.DataFrame, codes: np.ndarray) -> None:
+        self.numeric_ = [position for position, column in X.items() if is_number(column)]
+        super()._fit(X, codes)
+        numbers = X[self.numeric_].astype(float)
+        by_class, overall = numbers.groupby(codes), numbers.var(ddof=0)
+        # A class that never shows a value borrows the whole column's mean and variance.
+        self.theta_ = by_class.mean().fillna(numbers.mean()).to_numpy()
+        spread = by_class.var(ddof=0) * by_class.count() / (by_class.count() - self.ddof).clip(lower=1)
+        self.var_ = spread.fillna(overall).to_numpy() + self.var_smoothing * overall.max()
+        self.informative_ = (overall > 0).to_numpy()
+        if not self.var_[:, self.informative_].all():
+            raise ValueError("a numeric column is constant within a class: set var_smoothing above 0")
+
+    def _terms(self, X: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
+        yield from super()._terms(X)
+        for index in np.flatnonzero(self.informative_):
+            values = X[self.numeric_[index]].astype(float).to_numpy()[:, None]
+            mean, variance = self.theta_[:, index], self.var_[:, index]
+            term = -0.5 * (np.log(2 * np.pi * variance) + (values - mean) ** 2 / variance)
+            yield self.numeric_[index], np.where(np.isnan(values), 0, term)

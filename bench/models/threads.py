@@ -1,0 +1,43 @@
+"""Work in blocks, side by side, under the same thread limit that BLAS obeys."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from threadpoolctl import ThreadpoolController
+
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
+
+# Below this many array elements, starting threads costs more than it saves.
+WORTH_THREADS = 1_000_000
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def thread_count() -> int:
+    """BLAS's current limit, so that `threadpool_limits` and `OMP_NUM_THREADS` govern these models too."""
+    return min((library.num_threads for library in _blas().lib_controllers), default=os.cpu_count() or 1)
+
+
+@contextmanager
+def parallel(elements: int) -> Iterator[Map]:
+    """Yield an order-keeping map. Callers cut their blocks so that no result depends on the thread count."""
+    threads = thread_count() if elements >= WORTH_THREADS else 1
+    with _blas().limit(limits=1):
+        if threads == 1:
+            yield lambda function, items: list(map(function, items))
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                yield lambda function, items: list(pool.map(function, items))
+
+
+def blocks(stop: int, size: int, start: int = 0) -> list[slice]:
+    """Consecutive slices of at most `size` that cover range(start, stop)."""
+    size = max(1, size)
+    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
