@@ -11,7 +11,7 @@ from scipy.special import xlogy
 from bench.models.base import NonNegative, log_shares
 from bench.models.tabular import Missing, TableNB, cross_counts, level_codes
 
-MAX_COLUMNS = 1000
+
 MAX_TABLE_CELLS = 10_000_000
 
 
@@ -22,13 +22,15 @@ class TAN(TableNB):
     Goldszmidt), rooted at the first column. Where a parent's value is unknown, its child falls back to NB.
     """
 
+    MAX_COLUMNS = 1000
+
     def __init__(self, *, alpha: NonNegative = 1.0, missing: Missing = "category") -> None:
         self.alpha = alpha
         self.missing = missing
 
     def _fit(self, X: pd.DataFrame, codes: np.ndarray) -> None:
-        if X.shape[1] > MAX_COLUMNS:
-            raise ValueError(f"TAN compares every pair of columns and takes {MAX_COLUMNS}, got {X.shape[1]}")
+        if X.shape[1] > self.MAX_COLUMNS:
+            raise ValueError(f"TAN takes up to {self.MAX_COLUMNS} columns, got {X.shape[1]}")
         super()._fit(X, codes)
         sizes = [len(levels) for levels in self.levels_]
         if len(self.classes_) * np.prod(sorted(sizes)[-2:]) > MAX_TABLE_CELLS:

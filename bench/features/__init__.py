@@ -1,0 +1,1 @@
+"""Feature steps: transformers from images, text or tables to numbers."""

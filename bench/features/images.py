@@ -1,0 +1,75 @@
+"""Steps on images (n, height, width) in grey or (n, height, width, 3) in RGB. None of them learns."""
+
+from typing import Annotated
+
+import cv2
+import numpy as np
+from pydantic import Field
+
+from bench.errors import Unsuitable
+from bench.features.chain import Transformer
+
+Bins = Annotated[int, Field(ge=1, le=64)]
+
+
+class Flatten(Transformer):
+    """Each pixel is a column."""
+
+    takes = "images"
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return X.reshape(len(X), -1)
+
+
+class ColorHistogram(Transformer):
+    """Square roots of the hue, saturation and value histogram, of the whole image and of its centre."""
+
+    takes = "images"
+
+    def __init__(self, bins: tuple[Bins, Bins, Bins] = (16, 6, 6), center: bool = True) -> None:
+        self.bins, self.center = bins, center
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        if X.ndim != 4:
+            raise Unsuitable("color_histogram needs colour images: set `color: true` on the data set")
+        return np.array([self._describe(cv2.cvtColor(image, cv2.COLOR_RGB2HSV)) for image in X])
+
+    def _describe(self, hsv: np.ndarray) -> np.ndarray:
+        top, left = hsv.shape[0] // 4, hsv.shape[1] // 4
+        regions = [hsv, hsv[top : hsv.shape[0] - top, left : hsv.shape[1] - left]][: 1 + self.center]
+        ranges = [0, 180, 0, 256, 0, 256]
+        counts = [cv2.calcHist([part], [0, 1, 2], None, list(self.bins), ranges).ravel() for part in regions]
+        return np.concatenate([np.sqrt(count / count.sum()) for count in counts])
+
+
+class Hog(Transformer):
+    """Histograms of oriented gradients, of unit length, on the grey image resized to a square.
+
+    `size` defaults to the shorter side, at most 128, and `cell` to an eighth of it.
+    """
+
+    takes = "images"
+
+    def __init__(
+        self,
+        size: Annotated[int, Field(ge=4, le=2048)] | None = None,
+        cell: Annotated[int, Field(ge=2)] | None = None,
+        orientations: Bins = 9,
+    ) -> None:
+        self.size, self.cell, self.orientations = size, cell, orientations
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        from skimage.feature import hog
+
+        side = self.size or min(128, *X.shape[1:3])
+        cell = self.cell or max(2, round(side / 8))
+        if side < 2 * cell:
+            raise Unsuitable(f"hog needs two cells of {cell} pixels across, but the images have {side} pixels")
+
+        def describe(image: np.ndarray) -> np.ndarray:
+            grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
+            square = cv2.resize(grey, (side, side), interpolation=cv2.INTER_AREA)
+            vector = hog(square, self.orientations, (cell, cell), cells_per_block=(2, 2))
+            return (vector / (np.sqrt((vector * vector).sum()) or 1)).astype(np.float32)
+
+        return np.array([describe(image) for image in X])

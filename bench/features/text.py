@@ -1,0 +1,140 @@
+"""Text to sparse counts, in two steps: cutting it into terms learns nothing, and the vocabulary does."""
+
+import re
+import sys
+import unicodedata
+import warnings
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from pydantic import Field, PositiveInt
+from scipy import sparse
+
+from bench.features.chain import Transformer
+from bench.features.selection import largest
+
+Analyzer = Literal["word", "char", "char_wb"]
+Tokens = Literal["ascii", "unicode"]
+Length = Annotated[int, Field(ge=1, le=10)]
+ASCII_WORD = re.compile("[a-z]+")
+UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"  # kana and Han: each character counts as a word
+
+
+@cache
+def _unicode_word() -> re.Pattern[str]:
+    # `\w` leaves out combining marks, which would cut Hindi or Thai words at each vowel.
+    characters = map(chr, range(0x300, min(sys.maxunicode, 0x1FFFF)))
+    marks = "".join(character for character in characters if unicodedata.category(character)[0] == "M")
+    return re.compile(f"[{UNSPACED}]|(?:[^\\W{UNSPACED}]|[{marks}])+")
+
+
+@dataclass(frozen=True)
+class Bag:
+    """Counts (n_documents, n_terms) of the sorted `terms`."""
+
+    counts: Any
+    terms: pd.Index
+
+    def __getitem__(self, rows: Any) -> "Bag":
+        return Bag(self.counts[rows], self.terms)
+
+
+class Terms(Transformer):
+    """Cuts each document into lower-cased words or character n-grams."""
+
+    takes = "text"
+
+    def __init__(self, analyzer: Analyzer, tokens: Tokens, ngram_range: tuple[int, int]) -> None:
+        self.analyzer, self.tokens, self.ngram_range = analyzer, tokens, ngram_range
+
+    def _cut(self, document: str) -> list[str]:
+        text = unicodedata.normalize("NFC", document).lower()
+        sizes = range(min(self.ngram_range), max(self.ngram_range) + 1)
+        if self.analyzer == "word":
+            words = (ASCII_WORD if self.tokens == "ascii" else _unicode_word()).findall(text)
+            if max(sizes) == 1:
+                return words
+            return [" ".join(words[at : at + n]) for n in sizes for at in range(len(words) - n + 1)]
+        runs = [" ".join(text.split())] if self.analyzer == "char" else [f" {word} " for word in text.split()]
+        return [run[at : at + n] for run in runs for n in sizes for at in range(len(run) - n + 1)]
+
+    def transform(self, X: Iterable[str]) -> Bag:
+        numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        columns, starts, lost = array("i"), array("q", [0]), 0
+        for document in X:
+            columns.extend(map(numbers.__getitem__, self._cut(document)))
+            lost += len(columns) == starts[-1] and any(map(str.isalpha, document))
+            starts.append(len(columns))
+        if lost and (self.analyzer, self.tokens) == ("word", "ascii"):
+            warnings.warn(
+                f"{lost:,} of {len(starts) - 1:,} documents have no a-z words and are empty to the model; "
+                "use `counts: {tokens: unicode}` or `counts: {analyzer: char}` under `features`",
+                stacklevel=2,
+            )
+        terms = sorted(numbers)
+        rank = np.argsort([numbers[term] for term in terms]).astype(np.int32)
+        parts = (np.ones(len(columns)), rank[np.asarray(columns)], np.asarray(starts, dtype=np.int32))
+        counts = sparse.csr_array(parts, shape=(len(starts) - 1, len(terms)))
+        counts.sum_duplicates()
+        return Bag(counts, pd.Index(terms, dtype=object))
+
+
+class Counts(Transformer):
+    """Counts of the terms in the training rows: a-z words, words in any script, or character n-grams."""
+
+    takes = "text"
+    learns = True
+
+    def __init__(
+        self,
+        analyzer: Analyzer = "word",
+        tokens: Tokens = "unicode",
+        ngram_range: tuple[Length, Length] | None = None,
+        min_df: PositiveInt = 1,
+        max_features: PositiveInt | None = None,
+        binary: bool = False,
+    ) -> None:
+        self.analyzer, self.tokens = analyzer, tokens
+        self.ngram_range = ngram_range or ((1, 1) if analyzer == "word" else (2, 5))
+        self.min_df, self.max_features, self.binary = min_df, max_features, binary
+
+    def cutter(self) -> Terms:
+        """The step that must come before this one."""
+        return Terms(self.analyzer, self.tokens, self.ngram_range)
+
+    def fit(self, X: Bag, y: np.ndarray) -> Self:
+        documents = np.bincount(X.counts.indices, minlength=len(X.terms))
+        kept = np.flatnonzero(documents >= self.min_df)
+        if self.max_features:
+            kept = kept[largest(X.counts.sum(axis=0)[kept], self.max_features)]
+        self.terms = X.terms[kept].tolist()
+        self.idf = np.log((1 + X.counts.shape[0]) / (1 + documents[kept])) + 1
+        return self
+
+    def transform(self, X: Bag) -> Any:
+        columns = X.terms.get_indexer(pd.Index(self.terms, dtype=object))
+        found = np.flatnonzero(columns >= 0)
+        picked = X.counts[:, columns[found]]
+        data = np.ones(picked.nnz) if self.binary else picked.data
+        parts = (data, found[picked.indices].astype(picked.indices.dtype), picked.indptr)
+        return sparse.csr_array(parts, shape=(picked.shape[0], len(self.terms)))
+
+    def names(self, given: list[str] | None) -> list[str]:
+        return self.terms
+
+
+class Tfidf(Counts):
+    """Counts weighted by each term's rarity in the training rows, scaled to unit length."""
+
+    def transform(self, X: Bag) -> Any:
+        counts = super().transform(X)
+        counts.data = counts.data * self.idf[counts.indices]
+        counts.data /= np.repeat(np.sqrt(counts.power(2).sum(axis=1)), np.diff(counts.indptr))
+        return counts

@@ -1,0 +1,78 @@
+"""Users' own classes and functions, named by import path."""
+
+import ast
+import sys
+from collections.abc import Iterable
+from importlib import import_module, invalidate_caches
+from importlib.metadata import packages_distributions, version
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from bench.errors import UserError, suggest
+
+
+def is_import_path(name: str) -> bool:
+    return "." in name or ":" in name
+
+
+def search_also(folders: Iterable[str]) -> None:
+    """Let import paths name modules that lie beside the config."""
+    sys.path.extend(folder for folder in folders if folder not in sys.path)
+    invalidate_caches()
+
+
+def import_object(path: str) -> Any:
+    """The class or function at `package.module.Name` or `package.module:Name`."""
+    module_name, _, name = path.replace(":", ".").rpartition(".")
+    if module_name == "__main__":
+        raise UserError(f"'{path}' cannot be imported by a worker process. Move it into a .py file.")
+    try:
+        module = import_module(module_name)
+    except Exception as error:
+        raise UserError(
+            f"cannot import '{module_name}' ({type(error).__name__}: {error}). "
+            "Install it, or put its .py file beside the config."
+        ) from error
+    if not callable(found := getattr(module, name, None)):
+        public = [other for other in dir(module) if not other.startswith("_")]
+        raise UserError(f"'{module_name}' has no class or function '{name}'. {suggest(name, public)}")
+    return found
+
+
+def code_fingerprint(path: str) -> str:
+    """Changes when the code behind an import path does: its source, local imports or package version."""
+    digest = xxhash.xxh3_64()
+    named = path.replace(":", ".").rpartition(".")[0]
+    pending, seen = [named, getattr(import_object(path), "__module__", named)], set()
+    while pending:
+        name = pending.pop()
+        file = getattr(sys.modules.get(name), "__file__", None)
+        if name in seen or not file or name.partition(".")[0] in sys.stdlib_module_names:
+            continue
+        seen.add(name)
+        source = Path(file).read_bytes()
+        digest.update(source)
+        if {"site-packages", "dist-packages"} & set(Path(file).parts):
+            digest.update(_package_version(name.partition(".")[0]).encode())
+        elif file.endswith(".py"):
+            pending += _imported_by(source, sys.modules[name].__package__ or "")
+    return digest.hexdigest()
+
+
+def _package_version(package: str) -> str:
+    known = getattr(sys.modules[package], "__version__", None)
+    return str(known or [version(name) for name in packages_distributions().get(package, [])])
+
+
+def _imported_by(source: bytes, package: str) -> list[str]:
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            parent = package.rsplit(".", node.level - 1)[0] if node.level else ""
+            base = ".".join(filter(None, [parent, node.module]))
+            names += [base, *(f"{base}.{alias.name}" for alias in node.names)]
+    return names

@@ -1,0 +1,78 @@
+"""A function's or class's signature is its list of options: for checking a config, and for `list`."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from bench.errors import UserError, suggest
+
+
+class OptionError(UserError):
+    """An option is unknown, missing or out of range."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(message)
+        self.key = key
+
+
+@cache
+def options_of(factory: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(factory).parameters
+
+
+def describe_options(factory: Callable[..., Any]) -> str:
+    """Such as `path, size=None, color=False`."""
+    return ", ".join(
+        name if option.default is option.empty else f"{name}={option.default!r}"
+        for name, option in options_of(factory).items()
+    )
+
+
+def check_options(
+    factory: Callable[..., Any], given: Mapping[str, Any], owner: str, also: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    """The given options, converted to their annotated types. `also` lists other keys worth suggesting."""
+    options = options_of(factory)
+    open_ended = any(option.kind is option.VAR_KEYWORD for option in options.values())
+    for key in given:
+        if key not in options and not open_ended:
+            raise OptionError(key, f"{owner} has no option '{key}'. {suggest(key, [*options, *also])}")
+    for key, option in options.items():
+        variadic = option.kind in (option.VAR_KEYWORD, option.VAR_POSITIONAL)
+        if option.default is option.empty and not variadic and key not in given:
+            raise OptionError(key, f"{owner} needs `{key}`.")
+    if factory.__module__.startswith("bench.") and not hasattr(factory, "_parameter_constraints"):
+        return {key: check_value(key, value, options[key].annotation, owner) for key, value in given.items()}
+    return {key: _check_foreign(factory, key, value, owner) for key, value in given.items()}
+
+
+def check_value(key: str, value: Any, annotation: Any, owner: str) -> Any:
+    try:
+        checked = _adapter(annotation).validate_python(value)
+    except ValidationError as error:
+        reasons = dict.fromkeys(problem["msg"].removeprefix("Input ") for problem in error.errors())
+        raise OptionError(key, f"`{key}` of {owner} {', or '.join(reasons)}; got {value!r}.") from None
+    if isinstance(value, bool) and not isinstance(checked, bool):
+        raise OptionError(key, f"`{key}` of {owner} should be a number; got {value!r}.")
+    return checked
+
+
+@cache
+def _adapter(annotation: Any) -> TypeAdapter:
+    return TypeAdapter(annotation, config=ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False))
+
+
+def _check_foreign(factory: Callable[..., Any], key: str, value: Any, owner: str) -> Any:
+    """scikit-learn's classes declare their ranges. YAML has no tuples, so a list stands for one."""
+    from sklearn.utils._param_validation import InvalidParameterError, validate_parameter_constraints
+
+    if isinstance(value, list) and isinstance(getattr(options_of(factory).get(key), "default", 0), tuple):
+        value = tuple(value)
+    try:
+        validate_parameter_constraints(getattr(factory, "_parameter_constraints", {}), {key: value}, owner)
+    except InvalidParameterError as error:
+        raise OptionError(key, str(error)) from None
+    return value

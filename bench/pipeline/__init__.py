@@ -1,0 +1,1 @@
+"""From a recipe in the config to a fitted chain of feature steps and a classifier."""

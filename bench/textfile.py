@@ -1,0 +1,42 @@
+"""Bytes to text, for every file that a person may have typed or saved."""
+
+import codecs
+import warnings
+from pathlib import Path
+
+import chardet
+
+from bench.errors import UserError
+
+MAX_BYTES = 2**30
+
+
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
+    """The file's content, or a refusal that says why it cannot be had."""
+    try:
+        with path.open("rb") as file:
+            too_large = path.stat().st_size > limit
+            data = b"" if too_large else file.read() if path.is_file() else file.read(limit + 1)
+    except OSError as error:
+        raise UserError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    if too_large or len(data) > limit:
+        raise UserError(f"{path}: is larger than the limit of {limit / 2**20:g} MiB. Use a smaller file.")
+    return data
+
+
+def decode(data: bytes, source: object, encoding: str | None = None) -> str:
+    """Text with `\\n` line ends and no byte-order mark."""
+    used = encoding or chardet.detect(data, max_bytes=max(len(data), 1), prefer_superset=True)["encoding"]
+    if used is None:
+        raise UserError(f"{source}: is not a text file. Save it as UTF-8 text, or set `encoding`.")
+    try:
+        text = data.decode(used)
+    except (UnicodeError, LookupError) as error:
+        raise UserError(f"{source}: cannot be read as {used} ({error}). Set `encoding`.") from None
+    if not encoding and not data.isascii() and not codecs.lookup(used).name.startswith("utf-8"):
+        warnings.warn(f"{source}: read as {used}, not UTF-8. Set `encoding` if that is wrong.", stacklevel=2)
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, encoding: str | None = None, limit: int = MAX_BYTES) -> str:
+    return decode(read_bytes(path, limit), path.name, encoding)
