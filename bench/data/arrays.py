@@ -1,0 +1,118 @@
+"""Loaders whose data arrives as arrays: an .npz file, OpenML, or the user's own function."""
+
+import zipfile
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import PositiveInt
+from scipy import sparse
+
+from bench.data.dataset import Dataset
+from bench.data.images import image_dataset
+from bench.data.labels import encode_labels
+from bench.data.locations import cache_home
+from bench.data.table import sheet_dataset
+from bench.data.tables.columns import ColumnReader
+from bench.data.tables.files import frame_to_sheet
+from bench.errors import UserError, some
+
+MAX_BYTES = 2**34
+LABEL = "(label)"
+
+
+def arrays(path: Path) -> Dataset:
+    """An .npz file with `X` and `y`, such as embeddings; `groups`, `X_test` and `y_test` are optional."""
+    parts = read_npz(path)
+    if not parts.keys() >= {"X", "y"} or ("X_test" in parts) != ("y_test" in parts):
+        raise UserError(f"{path}: holds {some(parts)}, but needs X and y. Use numpy.savez(file, X=X, y=y).")
+    X, y, is_test = parts["X"], parts["y"], None
+    if "X_test" in parts:
+        if parts["X_test"].shape[1:] != X.shape[1:] or len(parts["X_test"]) != len(parts["y_test"]):
+            raise UserError(f"{path}: X_test must have the columns of X, and a row for each of y_test.")
+        is_test = np.arange(len(X) + len(parts["X_test"])) >= len(X)
+        X, y = np.concatenate([X, parts["X_test"]]), np.concatenate([y, parts["y_test"]])
+    return replace(from_arrays(path.name, X, y, parts.get("groups")), is_test=is_test)
+
+
+def read_npz(path: Path) -> dict[str, np.ndarray]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        if size > MAX_BYTES:
+            raise ValueError(f"it unpacks past the limit of {MAX_BYTES // 2**30} GiB")
+        with np.load(path, allow_pickle=False) as content:
+            return dict(content)
+    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+        raise UserError(
+            f"{path}: cannot be read ({error}). Save it with numpy.savez, and text labels with astype(str)."
+        ) from None
+
+
+def openml(id: PositiveInt | None = None, dataset: str | None = None, version: PositiveInt | None = None) -> Dataset:
+    """A data set from openml.org, by `id`, or by its name as `dataset` with an optional `version`."""
+    from sklearn.datasets import fetch_openml
+
+    if (id is None) == (dataset is None):
+        raise UserError("the openml loader needs either `id` or `dataset`.")
+    source, home = f"OpenML {id or dataset}", str(cache_home())
+    try:
+        found = fetch_openml(dataset, version=version or "active", data_id=id, data_home=home, n_retries=1)
+    except (OSError, ValueError) as error:
+        raise UserError(f"{source}: cannot be fetched from https://www.openml.org ({error}).") from None
+    return replace(from_arrays(source, found.data, found.target), credit=f"{source}: {found.url}")
+
+
+def from_function(name: str, function: Callable[..., Any], options: dict[str, Any]) -> Dataset:
+    """The function returns `(X, y)`, `(X, y, groups)`, or a scikit-learn Bunch."""
+    try:
+        result = function(**options)
+    except Exception as error:
+        raise UserError(f"{name} failed: {type(error).__name__}: {error}") from error
+    if isinstance(result, Mapping) and {"data", "target"} <= result.keys():
+        y, names = np.asarray(result["target"]), result.get("target_names")
+        named = names is not None and y.dtype.kind in "iu" and y.max() < len(names)
+        result = (result["data"], np.asarray(names)[y] if named else y)
+    if not isinstance(result, tuple | list) or len(result) not in (2, 3):
+        raise UserError(f"{name} must return (X, y) or (X, y, groups), but returned {type(result).__name__}.")
+    return from_arrays(name, *result)
+
+
+def from_arrays(source: str, X: Any, y: Any, groups: Any = None) -> Dataset:
+    """X is a DataFrame, strings, uint8 images, or rows of numbers, dense or sparse."""
+    if not isinstance(X, pd.DataFrame) and not sparse.issparse(X):
+        X = np.asarray(X, dtype=object if len(X) and isinstance(next(iter(X)), str) else None)
+    y = np.asarray(y)
+    y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
+    if y.ndim != 1 or not len(y) or X.shape[:1] != y.shape or (groups is not None and len(groups) != len(y)):
+        raise UserError(f"{source}: X has shape {X.shape} and y {y.shape}. Give one label (and group) a row.")
+    if pd.isna(y).any():
+        raise UserError(f"{source}: y is missing at row {pd.isna(y).argmax()}. Give every row a label.")
+    dataset = _by_kind(source, X, y)
+    return dataset if groups is None else replace(dataset, groups=encode_labels(np.asarray(groups))[0])
+
+
+def _by_kind(source: str, X: Any, y: np.ndarray) -> Dataset:
+    if not isinstance(X, pd.DataFrame):
+        if X.ndim == 1 and X.dtype == object:
+            return Dataset("text", X, *encode_labels(y))
+        if X.dtype == np.uint8 and (X.ndim == 3 or X.shape[3:] == (3,)):
+            return image_dataset(np.ascontiguousarray(X), y)
+        if X.dtype.kind in "fiub":
+            X = as_numbers(X)
+            if np.isfinite(X.data if sparse.issparse(X) else X.sum(dtype=np.float64)).all():
+                return Dataset("numbers", X, *encode_labels(y), reading={"width": X.shape[1]})
+            if sparse.issparse(X):
+                raise UserError(f"{source}: the sparse X holds NaN or infinity. Remove them.")
+        X = pd.DataFrame(X.reshape(len(X), -1)).add_prefix("x")
+    sheet = frame_to_sheet(X.assign(**{LABEL: pd.Categorical(y)}), source)
+    return sheet_dataset(ColumnReader(sheet), [LABEL], None, {})
+
+
+def as_numbers(X: Any) -> Any:
+    if sparse.issparse(X):
+        return sparse.csr_array(X, dtype=np.float64)
+    return np.ascontiguousarray(X.reshape(len(X), -1), X.dtype if X.dtype in (np.uint8, np.float32) else float)

@@ -1,0 +1,80 @@
+"""What every loader returns."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import xxhash
+from scipy import sparse
+
+Kind = Literal["images", "text", "table", "numbers"]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Samples in file order. `X` depends on the kind:
+
+    images: uint8 (n, height, width) in grey or (n, height, width, 3) in RGB. text: an array of str.
+    table: a DataFrame of float, category and str (free text) columns. numbers: a 2-D array or CSR matrix.
+    """
+
+    kind: Kind
+    X: Any
+    y: np.ndarray  # positions in `classes`
+    classes: tuple[str, ...]
+    samples: Sequence[str] | np.ndarray | None = None  # paths or row numbers; by default 0, 1, 2, ...
+    shares: np.ndarray | None = None  # (n, n_classes), where a label is a distribution and `y` its top
+    groups: np.ndarray | None = None  # rows with one number stay on one side of a split
+    is_test: np.ndarray | None = None  # the data set's own test part
+    optimal: np.ndarray | None = None  # the Bayes-optimal predictions, where the true distribution is known
+    reading: dict[str, Any] = field(default_factory=dict)  # how `predict` must read new samples
+    credit: str = ""
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def sample_names(self) -> np.ndarray:
+        return np.arange(len(self)) if self.samples is None else np.asarray(self.samples, dtype=object)
+
+    def preview(self, row: int, length: int = 300) -> str:
+        """A text or table sample in words."""
+        if self.kind == "text":
+            text = self.X[row]
+        elif self.kind == "table":
+            cells = self.X.iloc[row, :30].dropna().items()
+            text = ", ".join(f"{k}: {v:.12g}" if isinstance(v, float) else f"{k}: {v}" for k, v in cells)
+        else:
+            return ""
+        return text if len(text) <= length else text[: length - 1] + "…"
+
+    def fingerprint(self) -> str:
+        """Changes with any value, label, name or order, and not with the way the file was saved."""
+        digest = xxhash.xxh3_128()
+        for part in (self.X, self.y, self.classes, self.samples, self.shares, self.groups, self.is_test):
+            _feed(digest, part)
+        return digest.hexdigest()
+
+
+def take(X: Any, rows: np.ndarray) -> Any:
+    """The given rows of any kind of data; a view where they are consecutive."""
+    consecutive = len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
+    index = slice(rows[0], rows[-1] + 1) if consecutive else rows
+    return X.iloc[index] if isinstance(X, pd.DataFrame) else X[index]
+
+
+def _feed(digest: Any, part: Any) -> None:
+    if isinstance(part, pd.DataFrame):
+        for name, column in part.items():
+            _feed(digest, [name, column.dtype.name])
+            _feed(digest, column.to_numpy())
+    elif sparse.issparse(part):
+        for piece in (part.shape, part.data, part.indices.astype(np.int64), part.indptr.astype(np.int64)):
+            _feed(digest, piece)
+    elif isinstance(part, np.ndarray) and part.dtype != object:
+        digest.update(f"{part.dtype}{part.shape}".encode())
+        digest.update(np.ascontiguousarray(part))
+    else:
+        digest.update(json.dumps(None if part is None else list(part)).encode())

@@ -1,0 +1,109 @@
+"""The `table` loader."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import BeforeValidator, Field, PositiveInt, StrictBool
+
+from bench.data.dataset import Dataset
+from bench.data.labels import fold
+from bench.data.tables.columns import ColumnReader, ColumnType, warn_if_identifier
+from bench.data.tables.files import read_sheet
+from bench.data.tables.numbers import Decimal
+from bench.data.tables.sheet import Sheet
+from bench.data.tables.targets import labelled_rows, read_labels
+from bench.errors import UserError
+
+
+def _listed(value: Any) -> Any:
+    return () if value is None else value if isinstance(value, list | tuple) else [value]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Delimiter = Annotated[str, Field(pattern=r'^[^"\r\n]$')]
+Header = StrictBool | PositiveInt | None
+
+
+def table(
+    path: Path,
+    label: Names = (),
+    test: Path | None = None,
+    group: str | None = None,
+    ignore: Names = (),
+    categorical: Names = (),
+    text: Names = (),
+    missing: Names | None = None,
+    decimal: Decimal | None = None,
+    exact_case: bool = False,
+    header: Header = None,
+    delimiter: Delimiter | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> Dataset:
+    """Your table: CSV, TSV, xlsx, Parquet or ARFF. The label is the last column unless you name it."""
+    expected = [*label, *ignore, *categorical, *text]
+    first, *others = (
+        read_sheet(file, expected, encoding=encoding, delimiter=delimiter, header=header, sheet=sheet)
+        for file in filter(None, [path, test])
+    )
+    ignored = [first.find(name, "`ignore`") for name in ignore]
+    first = replace(first, columns={name: cells for name, cells in first.columns.items() if name not in ignored})
+    reader = ColumnReader(first.followed_by(others[0]) if others else first, decimal, missing, exact_case)
+    types: dict[str, ColumnType] = {first.find(name, "`categorical`"): "category" for name in categorical}
+    types |= {first.find(name, "`text`"): "text" for name in text}
+    return sheet_dataset(reader, label, group, types)
+
+
+def sheet_dataset(
+    reader: ColumnReader, label: Sequence[str], group: str | None, types: dict[str, ColumnType]
+) -> Dataset:
+    """Every column but the label and the group is a feature."""
+    whole = reader.sheet
+    group = group and whole.find(group, "`group`")
+    others = [name for name in whole.columns if name != group]
+    labels = [whole.find(name, "`label`") for name in label] or others[-1:]
+    if not (features := [name for name in others if name not in labels]):
+        raise UserError(f"{whole.source}: has no column besides the label. Check `delimiter` and `ignore`.")
+    rows = labelled_rows(reader, labels)
+    reader = replace(reader, sheet=whole.take(rows))
+    y, classes, shares = read_labels(reader, labels)
+    if len(classes) > max(20, len(y) / 2):
+        raise UserError(
+            f"{whole.source}: column '{labels[0]}' has {len(classes):,} different values in {len(y):,} rows, "
+            "so it does not look like classes. Set `label` to the column to predict."
+        )
+    frame = pd.DataFrame({name: reader.read(name, types.get(name)) for name in features})
+    for name, column in frame.items():
+        if name not in types:
+            warn_if_identifier(whole.source, name, column)
+    only_text = len(features) == 1 and frame.dtypes.iloc[0] == "str"
+    return Dataset(
+        "text" if only_text else "table",
+        frame.iloc[:, 0].fillna("").to_numpy(dtype=object) if only_text else frame,
+        y,
+        classes,
+        samples=None if len(rows) == len(whole) else rows,
+        shares=shares,
+        groups=_groups(reader.sheet, group) if group else None,
+        is_test=rows >= min(whole.later) if whole.later else None,
+        reading=reading_of(frame) | {"decimal": reader.decimal, "missing": reader.missing},
+    )
+
+
+def reading_of(frame: pd.DataFrame) -> dict[str, Any]:
+    """Each column's type, and its categories, so that new rows are read like these."""
+    levels = {name: list(column.cat.categories) for name, column in frame.select_dtypes("category").items()}
+    types = {name: "number" if column.dtype.kind == "f" else "text" for name, column in frame.items()}
+    return {"columns": types | dict.fromkeys(levels, "category"), "levels": levels}
+
+
+def _groups(sheet: Sheet, name: str) -> np.ndarray:
+    keys = np.array([fold(cell) for cell in sheet.text(name)], dtype=object)
+    if (keys == "").any():
+        where = sheet.where(int((keys == "").argmax()))
+        raise UserError(f"{where}: the group column '{name}' is empty. Give every row a group.")
+    return pd.factorize(keys)[0]

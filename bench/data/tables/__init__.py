@@ -1,0 +1,1 @@
+"""Table files to typed columns: `files` reads cells, `layout` finds the table, `columns` types it."""

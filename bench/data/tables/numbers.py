@@ -1,0 +1,61 @@
+"""Numbers as people and spreadsheets write them."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+Decimal = Literal[".", ","]
+
+MISSING = frozenset({"", "?", "nan", "na", "n/a", "#n/a", "null", "<na>"})
+# In a column of numbers these can mean nothing else; among categories they may be real values.
+NO_NUMBER = MISSING | {"none", "-", "--", "–", "—", ".", "n.a.", "nil", "missing", "\\n"}
+CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b")
+SPACING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
+
+
+def _pattern(point: str, group: str) -> re.Pattern[str]:
+    whole = rf"(?:[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}}|\d+)"
+    return re.compile(rf"[+-]?(?:{whole}(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?")
+
+
+PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
+
+
+def is_missing_number(cell: str) -> bool:
+    return cell.strip().lower() in NO_NUMBER
+
+
+def parse_number(cell: str, decimal: Decimal) -> float | None:
+    """Also takes grouped digits, a currency, a percentage and an accountant's minus. None if it is no number."""
+    text, factor = cell.strip(), 1.0
+    if len(text) > 60:
+        return None
+    if not PATTERNS[decimal].fullmatch(text):
+        text = SPACING.sub("", CURRENCY.sub("", text.replace("−", "-").lstrip("'"))).strip()
+        if text.endswith("%"):
+            text, factor = text[:-1].strip(), 100.0
+        if text[:1] + text[-1:] == "()" or text[-1:] == "-":
+            text = "-" + text.strip("()-")
+        text = re.sub(r"^([+-])\s+", r"\1", text).strip()
+        if not PATTERNS[decimal].fullmatch(text):
+            return None
+    value = float(text.replace("," if decimal == "." else ".", "").replace(",", ".")) / factor
+    return value if math.isfinite(value) else None
+
+
+def looks_like_number(cell: str) -> bool:
+    return parse_number(cell, ".") is not None or parse_number(cell, ",") is not None
+
+
+def decimal_marks(cells: Iterable[str]) -> tuple[set[Decimal], str | None]:
+    """The marks that some cell proves to be the decimal one, and a cell such as 1,234 that fits both."""
+    proven: set[Decimal] = set()
+    doubtful = None
+    for cell in (cell for cell in cells if "." in cell or "," in cell):
+        with_point, with_comma = parse_number(cell, "."), parse_number(cell, ",")
+        if with_point is not None and with_comma is not None:
+            doubtful = doubtful or cell
+        elif with_point is not None or with_comma is not None:
+            proven.add("," if with_point is None else ".")
+    return proven, doubtful
