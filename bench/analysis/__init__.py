@@ -1,0 +1,1 @@
+"""Summaries, verdicts and regression checks: tables in, tables out."""

@@ -1,0 +1,57 @@
+"""What happens to each class, pooled over the splits."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bench.metrics import ratio
+
+PER_CLASS_COLUMNS = ["dataset", "model", "class", "precision", "recall", "f1", "support"]
+
+
+def class_codes(names: pd.Series, classes: list[str]) -> np.ndarray:
+    codes, seen = pd.factorize(names)
+    return pd.Index(classes, dtype="str").get_indexer(seen)[codes]
+
+
+def confusions(predictions: pd.DataFrame, dataset: str, classes: list[str]) -> dict[str, np.ndarray]:
+    """Each model's counts, with true classes in rows. Every class has its row and column, tested or not."""
+    matrices, size = {}, len(classes)
+    for model, rows in predictions[predictions.dataset == dataset].groupby("model", sort=False):
+        cells = class_codes(rows.true, classes) * size + class_codes(rows.predicted, classes)
+        matrices[str(model)] = np.bincount(cells, minlength=size * size).reshape(size, size)
+    return matrices
+
+
+def per_class_table(predictions: pd.DataFrame, datasets: dict[str, Any]) -> pd.DataFrame:
+    parts = []
+    for dataset, facts in datasets.items():
+        matrices = confusions(predictions, dataset, facts["classes"])
+        for model in facts["pipelines"]:
+            matrix = matrices.get(model, np.zeros((len(facts["classes"]), 1), dtype=int))
+            support = matrix.sum(axis=1)
+            hits, claimed = (matrix.diagonal(), matrix.sum(axis=0)) if model in matrices else (support, support)
+            scores = (ratio(hits, claimed), ratio(hits, support), ratio(2 * hits, support + claimed))
+            values = (dataset, model, facts["classes"], *scores, support)
+            parts.append(pd.DataFrame(dict(zip(PER_CLASS_COLUMNS, values, strict=True))))
+    return pd.concat(parts, ignore_index=True)
+
+
+def top_confusions(matrix: np.ndarray, classes: list[str], limit: int = 5) -> list[tuple[str, str, int, float]]:
+    """True class, predicted class, count, and the count's share of the true class."""
+    true, predicted = np.nonzero(matrix)
+    true, predicted = true[true != predicted], predicted[true != predicted]
+    worst = np.argsort(-matrix[true, predicted], kind="stable")[:limit]
+    return [
+        (classes[row], classes[column], int(matrix[row, column]), matrix[row, column] / matrix[row].sum())
+        for row, column in zip(true[worst], predicted[worst], strict=True)
+    ]
+
+
+def precision_recall(is_positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Precision and recall at each distinct threshold, from the strictest down."""
+    order = np.argsort(-scores, kind="stable")
+    last = np.flatnonzero(np.diff(scores[order], append=-np.inf))
+    hits = np.cumsum(is_positive[order])[last]
+    return hits / (last + 1), hits / hits[-1]

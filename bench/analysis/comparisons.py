@@ -1,0 +1,84 @@
+"""Who wins: every pair of models on a data set, compared on the splits that both finished."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from bench.analysis.statistics import ALPHA, Estimate, bootstrap, corrected_mean, holm, mcnemar
+from bench.analysis.summary import full_cells
+from bench.metrics import gain_sign, label_scores, mean_pearson
+
+COLUMNS = ["dataset", "model_a", "model_b", "difference", "low", "high", "p_value", "verdict"]
+COLUMNS += ["metric", "test", "n_splits", "p_unadjusted", "fit_ratio", "predict_ratio"]
+
+
+def comparison_table(
+    runs: pd.DataFrame, predictions: pd.DataFrame, distributions: pd.DataFrame, metric: str, margin: float
+) -> pd.DataFrame:
+    """`difference` is a's score less b's, and the ratios are a's time over b's."""
+    rows = []
+    for dataset, planned in runs.groupby("dataset", sort=False):
+        scored = full_cells(planned).dropna(subset=metric).set_index(["seed", "fold"])
+        cells = {model: scored[scored.model == model] for model in planned.model.unique()}
+        pairs = []
+        for a, b in combinations(cells, 2):
+            both = cells[a].index.intersection(cells[b].index)
+            first, second = cells[a].loc[both], cells[b].loc[both]
+            if len(both) == 1:
+                samples = distributions if metric == "pearson" else predictions
+                seed, fold = both[0]
+                split = samples[(samples.dataset == dataset) & (samples.seed == seed) & (samples.fold == fold)]
+                estimate, test = _on_one_split(split[split.model == a], split[split.model == b], metric)
+                if test == "none":
+                    estimate = Estimate(float(first[metric].iloc[0] - second[metric].iloc[0]))
+            elif len(both):
+                differences = (first[metric] - second[metric]).to_numpy(dtype=float)
+                estimate, test = (
+                    corrected_mean(differences, first.n_train.mean(), first.n_test.mean()),
+                    "corrected t",
+                )
+            else:
+                estimate, test = Estimate(np.nan), "none"
+            pairs.append(
+                {"dataset": dataset, "model_a": a, "model_b": b, "metric": metric, "test": test}
+                | {"difference": estimate.value, "low": estimate.low, "high": estimate.high}
+                | {"p_unadjusted": estimate.p_value, "n_splits": len(both)}
+                | {f"{phase}_ratio": _ratio(first, second, f"{phase}_seconds") for phase in ("fit", "predict")}
+            )
+        for pair, p_value in zip(pairs, holm(np.array([pair["p_unadjusted"] for pair in pairs])), strict=True):
+            pair["p_value"] = p_value
+            rows.append(pair | {"verdict": _verdict(pair, margin)})
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _ratio(first: pd.DataFrame, second: pd.DataFrame, column: str) -> float:
+    return first[column].median() / max(second[column].median(), 1e-9) if len(first) else np.nan
+
+
+def _on_one_split(first: pd.DataFrame, second: pd.DataFrame, metric: str) -> tuple[Estimate, str]:
+    if metric == "pearson":
+        columns = (first.true_share, first.predicted_share, second.predicted_share)
+        true, a, b = (column.to_numpy(dtype=float).reshape(-1, first.label.nunique()) for column in columns)
+        estimate = bootstrap(lambda at: mean_pearson(true[at], a[at]) - mean_pearson(true[at], b[at]), len(true))
+        return estimate, "bootstrap"
+    codes, classes = pd.factorize(pd.concat([first.true, first.predicted, second.predicted]))
+    true, a, b = codes.reshape(3, -1)
+    if metric == "accuracy":
+        return mcnemar(a == true, b == true), "McNemar"
+    if metric not in ("balanced_accuracy", "macro_f1"):
+        return Estimate(np.nan), "none"  # the stored predictions do not hold every probability
+
+    def difference(rows: np.ndarray) -> float:
+        scores = [label_scores(true[rows], predicted[rows], len(classes))[metric] for predicted in (a, b)]
+        return scores[0] - scores[1]
+
+    return bootstrap(difference, len(true)), "bootstrap"
+
+
+def _verdict(pair: dict, margin: float) -> str:
+    if -margin <= pair["low"] and pair["high"] <= margin:
+        return "equivalent"
+    if pair["p_value"] < ALPHA:
+        return pair["model_a"] if gain_sign(pair["metric"]) * pair["difference"] > 0 else pair["model_b"]
+    return "undecided"

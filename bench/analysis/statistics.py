@@ -1,0 +1,66 @@
+"""Intervals and tests for scores on overlapping splits, and on a single one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+ALPHA = 0.05
+Z = float(special.ndtri(1 - ALPHA / 2))
+RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value, its 95% interval, and the two-sided p-value for the claim that it is 0."""
+
+    value: float
+    low: float = np.nan
+    high: float = np.nan
+    p_value: float = np.nan
+
+
+def corrected_mean(values: np.ndarray, n_train: float, n_test: float) -> Estimate:
+    """Nadeau and Bengio's t-test. Splits of one data set overlap, so their scores vary too little."""
+    mean, count = float(values.mean()), len(values)
+    if count < 2:
+        return Estimate(mean)
+    # Equal scores on a few splits show only that the spread is below what the test rows can resolve.
+    variance = values.var(ddof=1) if np.ptp(values) > 1e-12 else 1 / (count * n_test**2)
+    error = float(np.sqrt(variance * (1 / count + n_test / n_train)))
+    reach = float(special.stdtrit(count - 1, 1 - ALPHA / 2)) * error
+    return Estimate(mean, mean - reach, mean + reach, float(2 * special.stdtr(count - 1, -abs(mean) / error)))
+
+
+def mcnemar(first_right: np.ndarray, second_right: np.ndarray) -> Estimate:
+    """The exact test on the rows where only one model is right, with Bonett and Price's interval."""
+    wins, losses, n = (
+        (first_right & ~second_right).sum(),
+        (second_right & ~first_right).sum(),
+        len(first_right),
+    )
+    p_value = min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5)))
+    up, down = (wins + 1) / (n + 2), (losses + 1) / (n + 2)
+    reach = Z * np.sqrt((up + down - (up - down) ** 2) / (n + 2))
+    return Estimate((wins - losses) / n, max(-1, up - down - reach), min(1, up - down + reach), p_value)
+
+
+def bootstrap(difference: Callable[[np.ndarray], float], n: int) -> Estimate:
+    """A percentile interval from resampling the test rows, the same rows for both models."""
+    random = np.random.default_rng(0)
+    draws = np.array([difference(random.integers(n, size=n)) for _ in range(RESAMPLES)])
+    draws = draws[np.isfinite(draws)]
+    if not len(draws):
+        return Estimate(difference(np.arange(n)))
+    low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2])
+    tail = (min((draws <= 0).sum(), (draws >= 0).sum()) + 1) / (len(draws) + 1)
+    return Estimate(difference(np.arange(n)), low, high, min(1.0, 2 * tail))
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """P-values adjusted for making all these comparisons at once. NaN is no comparison."""
+    order = np.argsort(p_values)[: np.isfinite(p_values).sum()]
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)))
+    return adjusted

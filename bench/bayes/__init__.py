@@ -1,0 +1,1 @@
+"""Beta updating and Bayesian networks."""

@@ -1,0 +1,133 @@
+"""A discrete Bayesian network: reading, exact queries and sampling."""
+
+import gzip
+import logging
+import warnings
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bench.errors import UserError, import_extra, suggest
+from bench.textfile import read_text
+
+MAX_BYTES = 2**25
+
+
+@dataclass(frozen=True)
+class Network:
+    """`tables[v]` has an axis for v's states and then one for each of `parents[v]`."""
+
+    name: str
+    states: dict[str, list[str]]
+    parents: dict[str, list[str]]
+    tables: dict[str, np.ndarray]
+    model: Any  # pgmpy's
+
+    def variable(self, name: str) -> str:
+        return _match(name, list(self.states), f"{self.name} has no variable")
+
+    def evidence(self, items: list[str]) -> dict[str, str]:
+        """From items such as `smoke=yes`, or several of them joined by commas."""
+        found: dict[str, str] = {}
+        for item in filter(str.strip, ",".join(items).split(",")):
+            name, sign, state = (part.strip() for part in item.partition("="))
+            if not sign:
+                raise UserError(f"evidence is written VARIABLE=state; got '{item}'.")
+            name = self.variable(name)
+            state = _match(state, self.states[name], f"{name} has no state")
+            if found.setdefault(name, state) != state:
+                raise UserError(f"the evidence is impossible: {name} is given as {found[name]} and as {state}.")
+        return found
+
+    def order(self) -> list[str]:
+        """Parents before their children."""
+        return list(TopologicalSorter(self.parents).static_order())
+
+    def factorisation(self) -> str:
+        given = {name: " | " + ", ".join(parents) if parents else "" for name, parents in self.parents.items()}
+        return f"P({', '.join(self.order())}) = " + " ".join(f"P({name}{given[name]})" for name in self.order())
+
+    def posterior(self, target: str, evidence: dict[str, str]) -> dict[str, float]:
+        """Exact, by variable elimination."""
+        from pgmpy.inference import VariableElimination
+
+        others = {name: state for name, state in evidence.items() if name != target}
+        # pgmpy drops evidence that cannot sway the target, even if it is impossible; so each item is checked.
+        engine, accepted = VariableElimination(self.model), dict[str, str]()
+
+        def ask(variable: str, given: dict[str, str]) -> np.ndarray:
+            return engine.query([variable], given, elimination_order="MinFill", show_progress=False).values
+
+        for name, state in evidence.items():
+            if not ask(name, accepted)[self.states[name].index(state)] > 0:
+                given = ", ".join(f"{other}={value}" for other, value in accepted.items())
+                why = f"{name}={state} has probability 0" + (f" given {given}" if given else "")
+                raise UserError(f"the evidence is impossible in {self.name}: {why}.")
+            accepted[name] = state
+        if target in evidence:
+            return {state: float(state == evidence[target]) for state in self.states[target]}
+        return dict(zip(self.states[target], ask(target, others).tolist(), strict=True))
+
+    def sample(self, size: int, seed: int) -> dict[str, np.ndarray]:
+        """Each variable's state numbers in independent draws from the joint."""
+        random, drawn = np.random.RandomState(seed), dict[str, np.ndarray]()
+        for name in self.order():
+            steps = self.tables[name].cumsum(axis=0)[:, *(drawn[parent] for parent in self.parents[name])]
+            steps = steps.reshape(len(steps), -1)
+            drawn[name] = (random.random_sample(size) * steps[-1] >= steps[:-1]).sum(axis=0)
+        return drawn
+
+    def likeliest(self, target: str, drawn: dict[str, np.ndarray]) -> np.ndarray:
+        """The target's likeliest state given all the others: the Bayes-optimal prediction."""
+        trial = drawn | {target: np.arange(len(self.states[target]))[:, None]}
+        scores = np.zeros((len(self.states[target]), len(drawn[target])))
+        for name, parents in self.parents.items():
+            if target in (name, *parents):
+                with np.errstate(divide="ignore"):
+                    scores += np.log(self.tables[name][tuple(trial[other] for other in (name, *parents))])
+        return scores.argmax(axis=0)
+
+
+def _match(name: str, names: list[str], complaint: str) -> str:
+    """The name itself, or the only one that differs from it in case alone."""
+    alike = [name] if name in names else [other for other in names if other.casefold() == name.casefold()]
+    if len(alike) != 1:
+        raise UserError(f"{complaint} '{name}'. {suggest(name, names)}")
+    return alike[0]
+
+
+def load_network(source: str) -> Network:
+    """From a BIF file, or by a classic network's name."""
+    with warnings.catch_warnings(action="ignore"):
+        readwrite = import_extra("pgmpy.readwrite", "networks", "A Bayesian network")
+        import_extra("pgmpy.inference", "networks", "A Bayesian network")
+    logging.getLogger("pgmpy").setLevel(logging.ERROR)
+    examples = Path(str(files("pgmpy") / "utils/example_models"))
+    shipped = {file.name.removesuffix(".bif.gz"): file for file in examples.glob("*.bif.gz")}
+    path = Path(source).expanduser()
+    if path.is_file() or path.suffix:
+        name, text = path.name, read_text(path, limit=MAX_BYTES)
+    else:
+        name = _match(source, sorted(shipped), "there is no BIF file or classic network")
+        text = gzip.decompress(shipped[name].read_bytes()).decode()
+    try:
+        model = readwrite.BIFReader(string=text + "\n").get_model()
+        if not model.nodes:
+            raise ValueError("it declares no variables")
+        model.check_model()
+    except Exception as error:  # the parser raises whatever it trips over
+        if "loop" in str(error).lower() or "cycle" in str(error).lower():
+            raise UserError(f"{name}: has a cycle, and a Bayesian network may not ({error})") from None
+        raise UserError(f"{name}: is not a valid BIF network ({type(error).__name__}: {error})") from None
+    tables = {variable: model.get_cpds(variable) for variable in model.nodes}
+    return Network(
+        name,
+        {variable: list(table.state_names[variable]) for variable, table in tables.items()},
+        {variable: list(table.variables[1:]) for variable, table in tables.items()},
+        {variable: np.asarray(table.values) for variable, table in tables.items()},
+        model,
+    )

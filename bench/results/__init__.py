@@ -1,0 +1,1 @@
+"""The result files: the only code that knows their format."""

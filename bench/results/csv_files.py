@@ -1,0 +1,48 @@
+"""CSV that a spreadsheet opens as text, and that reads back to the same values."""
+
+import re
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+TEXT_COLUMNS = {"dataset", "model", "status", "message", "engine", "host", "cpu", "tuned", "split", "sample"}
+TEXT_COLUMNS |= {"true", "predicted", "label", "kind", "text", "image"}
+# A spreadsheet runs a cell that starts like a formula, unless it is just a signed number.
+FORMULA = re.compile(r"'*(?![+-]\d+(?:\.\d+)?\Z)[=+\-@\t\r]")
+
+
+def defuse(value: Any) -> Any:
+    """A leading apostrophe makes a spreadsheet show the text."""
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+
+
+def restore(value: str) -> str:
+    return value[1:] if value[:1] == "'" and FORMULA.match(value, 1) else value
+
+
+def _convert_text(table: pd.DataFrame, convert: Any) -> pd.DataFrame:
+    table = table.rename(columns=convert)
+    for position, (_, column) in enumerate(table.items()):
+        if column.dtype.kind == "O" and any(convert(value) != value for value in column.dropna().unique()):
+            table.isetitem(position, column.map(convert, na_action="ignore"))
+    return table
+
+
+def write_csv(table: pd.DataFrame, target: Path | IO[str], header: bool = True) -> None:
+    _convert_text(table, defuse).to_csv(target, index=False, header=header, lineterminator="\n")
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """Names such as `NA` and `01` stay text."""
+    names = pd.read_csv(path, nrows=0).columns
+    text = [name for name in names if name in TEXT_COLUMNS]
+    blanks = {name: [""] for name in names if name not in text}
+    table = pd.read_csv(
+        path,
+        dtype=dict.fromkeys(text, "str"),
+        keep_default_na=False,
+        na_values=blanks,
+        float_precision="round_trip",
+    )
+    return _convert_text(table, restore)

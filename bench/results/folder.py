@@ -1,0 +1,123 @@
+"""A run's folder: one writer at a time, whole sets of files, and never a file that is not ours.
+
+New files are written to `.bench/staged`. Renaming that to `.bench/ready` commits them all at once; they are
+then moved into place. Readers look in `ready` first, so a crash at any point leaves one whole set.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from bench.errors import UserError, some
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+PRIVATE = ".bench"
+
+
+def locate(folder: Path, name: str) -> Path:
+    """Where the committed version of a file is."""
+    ready = folder / PRIVATE / "ready" / name
+    return ready if ready.exists() else folder / name
+
+
+def check_version(content: Any, path: Path, what: str, newest: int) -> dict[str, Any]:
+    """The content, if it has a `format_version` that this release reads."""
+    if not isinstance(content, dict) or not isinstance(version := content.get("format_version"), int):
+        raise UserError(f"{path}: is not {what} of nbknn-bench.")
+    if version > newest:
+        raise UserError(f"{path}: has format {version}, but this release reads up to {newest}. Upgrade nbknn-bench.")
+    return content
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    path = locate(folder, MANIFEST)
+    try:
+        content = json.loads(path.read_bytes())
+    except OSError:
+        raise UserError(f"{folder}: holds no finished run. Give the folder that `run` wrote to.") from None
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path}: is damaged ({error}). Run the config again into an empty folder.") from None
+    return check_version(content, path, "a run's manifest", FORMAT_VERSION)
+
+
+def _listed_files(manifest: Path) -> set[str]:
+    """The files that a manifest claims as its run's, short of any outside its folder."""
+    try:
+        content = json.loads(manifest.read_bytes())
+        names = {*content["files"], MANIFEST} if content["format_version"] else set()
+    except (OSError, ValueError, KeyError, TypeError):
+        return set()
+    return {name for name in names if PurePosixPath(name).parent.as_posix() in (".", "confusion") and "\\" not in name}
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.private = path, path / PRIVATE
+
+    def refuse_foreign(self, names: Iterable[str]) -> None:
+        """Refuse if writing these would overwrite a file that no run here wrote."""
+        ours = _listed_files(self.path / MANIFEST)
+        foreign = [name for name in names if os.path.lexists(self.path / name) and name not in ours]
+        if (self.path / "confusion").is_file():
+            foreign.append("confusion")
+        if foreign:
+            message = f"already holds {some(foreign)}, which no run wrote and this one would overwrite"
+            raise UserError(f"{self.path}: {message}. Move them, or choose another folder with --out.")
+
+    @contextmanager
+    def replacing(self, manifest: dict[str, Any], keep: Iterable[str] = ()) -> Iterator[Path]:
+        """Yield a folder to write into. Its files then replace all of this run's but those to `keep`."""
+        staged = self.private / "staged"
+        shutil.rmtree(staged, ignore_errors=True)
+        staged.mkdir()
+        try:
+            yield staged
+            written = _files_in(staged)
+            self.refuse_foreign([*written, MANIFEST])
+            listing = manifest | {"files": sorted({*written, *keep} - {MANIFEST})}
+            (staged / MANIFEST).write_text(json.dumps(listing, indent=1, default=str) + "\n", encoding="utf-8")
+            staged.rename(self.private / "ready")
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
+        self.finish_moving()
+
+    def finish_moving(self) -> None:
+        ready = self.private / "ready"
+        if (ready / MANIFEST).exists():
+            for name in _listed_files(self.path / MANIFEST) - _listed_files(ready / MANIFEST):
+                (self.path / name).unlink(missing_ok=True)
+            for name in sorted(_files_in(ready), key=lambda name: name == MANIFEST):
+                (self.path / name).parent.mkdir(exist_ok=True)
+                (ready / name).replace(self.path / name)
+            with suppress(OSError):
+                (self.path / "confusion").rmdir()  # only if no heatmap is left
+        shutil.rmtree(ready, ignore_errors=True)
+
+
+def _files_in(folder: Path) -> list[str]:
+    return [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+
+
+@contextmanager
+def open_for_writing(path: Path) -> Iterator[RunFolder]:
+    """Lock the folder. The system frees the lock when the process ends, however it ends."""
+    folder, lock = RunFolder(path), FileLock(path / PRIVATE / "lock")
+    try:
+        folder.private.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"{path}: another run is writing here. Wait for it, or use another --out.") from None
+    except OSError as error:
+        raise UserError(f"{path}: cannot be written to ({error.strerror}). Choose another folder.") from None
+    try:
+        folder.finish_moving()
+        yield folder
+    finally:
+        lock.release()

@@ -1,0 +1,88 @@
+"""What runs inside a worker process. Heavy imports wait until the process is tied to its parent's life."""
+
+import ctypes
+import gc
+import os
+import platform
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import psutil
+
+if TYPE_CHECKING:
+    from bench.runner.cell import Cell, Outcome
+
+PR_SET_PDEATHSIG = 1
+
+
+def settle(parent: int) -> None:
+    """Make sure that this process dies with the run, and leaves stdout and Ctrl-C to it."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)
+    if sys.platform == "linux":
+        # The kernel delivers this even if a model is stuck in native code that holds the GIL.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        with suppress(OSError):  # when memory runs out, the kernel should end a cell rather than the run
+            Path("/proc/self/oom_score_adj").write_text("1000")
+        if os.getppid() != parent:
+            os._exit(1)
+    else:
+        threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
+
+
+def _exit_after(parent: int) -> None:
+    with suppress(psutil.Error):
+        process = psutil.Process(parent)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)
+
+
+@cache
+def get_ready() -> None:
+    """The imports, which no cell's timeout should pay for."""
+    import sklearn.model_selection  # noqa: F401
+
+    import bench.runner.measure  # noqa: F401
+
+    gc.freeze()  # so that a collection during a timed call need not walk the libraries
+
+
+@lru_cache(maxsize=1)
+def _measurer(file: str) -> Any:
+    import joblib
+
+    from bench.runner.measure import Measurer
+
+    return Measurer(joblib.load(file, mmap_mode="r"))
+
+
+@lru_cache(maxsize=1)
+def _limit_threads(threads: int, _modules_loaded: int) -> None:
+    """Set again whenever an import may have brought another thread pool."""
+    import cv2
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(threads)
+    cv2.setNumThreads(threads)
+
+
+def measure(file: str, cell: "Cell", threads: int) -> "Outcome":
+    from bench.imports import search_also
+    from bench.pipeline.assembly import describe
+    from bench.runner.machine import cpu_name
+
+    search_also(cell.folders)
+    measurer = _measurer(file)
+    with suppress(Exception):  # measuring meets the same fault, and reports it
+        describe(cell.recipe, measurer.work.dataset.kind)  # imports what the recipe names
+    _limit_threads(threads, len(sys.modules))
+    outcome = measurer.measure(cell)
+    outcome.row.update(host=platform.node(), cpu=cpu_name(), threads=threads)
+    return outcome

@@ -1,0 +1,134 @@
+"""Run cells on Dask distributed. Each Dask worker gets the same isolated process as a local run."""
+
+import multiprocessing
+import shutil
+import tempfile
+import threading
+import time
+import uuid
+import warnings
+import weakref
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from loky import cpu_count
+
+import bench
+from bench.errors import UserError, import_extra
+from bench.runner.dispatch import WorkerLost
+from bench.runner.worker import Worker
+
+if TYPE_CHECKING:
+    from bench.runner.cell import Cell, Outcome
+
+CONNECT_SECONDS = 10
+PATIENCE_SECONDS = 30  # how long a cluster may be without workers
+POLL_SECONDS = 0.5
+CHUNK_BYTES = 2**26
+
+
+class Site:
+    """A run's process and data on one Dask worker. Dask drops it, and so ends them, when the client goes."""
+
+    def __init__(self, version: str) -> None:
+        from distributed import get_worker
+
+        if version != bench.__version__:
+            raise RuntimeError(f"it has nbknn-bench {bench.__version__}, not {version}")
+        multiprocessing.current_process().daemon = False  # Dask's flag would forbid a child process
+        self.folder = Path(tempfile.mkdtemp(prefix="nbknn-bench-", dir=get_worker().local_directory))
+        self.worker, self.waiter = Worker(), ThreadPoolExecutor(1)
+        weakref.finalize(self, _vacate, self.worker, self.folder)
+
+    def receive(self, name: str, offset: int, chunk: bytes) -> None:
+        with (self.folder / name).open("r+b" if offset else "wb") as file:
+            file.seek(offset)
+            file.write(chunk)
+
+    def measure(self, cell: "Cell", name: str, threads: int | None, timeout: float | None) -> "Outcome":
+        from distributed import get_worker
+        from distributed.worker import thread_state
+
+        host = get_worker()
+        threads = threads or min(host.state.nthreads, cpu_count())
+        future = self.waiter.submit(self.worker.measure, cell, self.folder / name, threads, timeout)
+        while True:
+            with suppress(TimeoutError):
+                return future.result(POLL_SECONDS)
+            if host.state.tasks[thread_state.key].state == "cancelled":  # the run was stopped or killed
+                self.worker.close()
+                raise CancelledError
+
+
+def _vacate(worker: Worker, folder: Path) -> None:
+    worker.close()
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+class ClusterPool:
+    """A slot is a Dask worker's address. Data goes through the scheduler, once to each worker."""
+
+    def __init__(self, address: str) -> None:
+        distributed = import_extra("distributed", "cluster", "--scheduler")
+        try:
+            self.client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise UserError(f"no Dask scheduler answers at {address} ({error}). Start `dask scheduler`.") from None
+        self.sites: dict[str, Any] = {}
+        self.sent: set[tuple[str, Path]] = set()
+        self.stopped = threading.Event()
+        warnings.filterwarnings("ignore", "Sending large graph")
+        if not self.slots():
+            self.close()
+            raise UserError(f"the scheduler at {address} has no workers. Start `dask worker {address}`.")
+
+    def _addresses(self) -> list[str]:
+        try:
+            return sorted(self.client.nthreads()) if self.client.status == "running" else []
+        except (OSError, RuntimeError, AttributeError):  # the scheduler is gone
+            return []
+
+    def slots(self) -> list[str]:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not (addresses := self._addresses()) and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+        return addresses
+
+    def measure(self, slot: str, cell: "Cell", data: Path, threads: int | None, timeout: float | None) -> "Outcome":
+        if slot not in self.sites:
+            self.sites[slot] = self._finish(slot, Site, bench.__version__)
+        site = self.sites[slot]
+        if (slot, data) not in self.sent:
+            with data.open("rb") as file:
+                for offset in range(0, data.stat().st_size, CHUNK_BYTES):
+                    self._finish(slot, Site.receive, site, data.name, offset, file.read(CHUNK_BYTES))
+            self.sent.add((slot, data))
+        outcome = self._finish(slot, Site.measure, site, cell, data.name, threads, timeout, fetch=True)
+        outcome.row["contended"] = True  # other work may share the machine
+        return outcome
+
+    def _finish(self, slot: str, function: Any, *arguments: Any, fetch: bool = False) -> Any:
+        """Run a task on that one worker and wait for it; a task pinned to a dead worker would wait for ever."""
+        done = threading.Event()
+        future = self.client.submit(function, *arguments, workers=[slot], key=f"nbknn-{uuid.uuid4().hex}")
+        future.add_done_callback(lambda _: done.set())
+        while not self.stopped.is_set():
+            if done.wait(POLL_SECONDS):
+                if future.status == "error" and slot in self._addresses():
+                    advice = "Install the same nbknn-bench on every worker, and give it disk space."
+                    raise UserError(f"the Dask worker at {slot} failed: {future.exception()}. {advice}")
+                if future.status == "finished":
+                    with suppress(TimeoutError, CancelledError, OSError):
+                        return future.result(timeout=CONNECT_SECONDS) if fetch else future
+                break
+            if slot not in self._addresses():
+                break
+        self.sites.pop(slot, None)
+        self.sent -= {entry for entry in self.sent.copy() if entry[0] == slot}
+        raise WorkerLost
+
+    def close(self) -> None:
+        self.stopped.set()
+        self.client.close()

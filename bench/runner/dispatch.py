@@ -1,0 +1,91 @@
+"""Hand cells to workers as they fall idle. Local and cluster runs differ only in their pool."""
+
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from loky import cpu_count
+
+from bench.runner.worker import Worker
+
+if TYPE_CHECKING:
+    from bench.runner.cell import Cell, Outcome
+
+MOST_LOSSES = 3  # a cell that is on this many machines as they vanish is taken to be the cause
+MOST_WORKERS = 1024
+
+
+class WorkerLost(Exception):
+    """The machine that had the cell went away, so another may try it."""
+
+
+class Pool(Protocol):
+    def slots(self) -> list[Any]:
+        """The places where one cell at a time can run now."""
+
+    def measure(self, slot: Any, cell: "Cell", data: Path, threads: int | None, timeout: float | None) -> "Outcome":
+        """Run the cell and wait for it."""
+
+    def close(self) -> None: ...
+
+
+class LocalPool:
+    def __init__(self, jobs: int) -> None:
+        self.workers = [Worker() for _ in range(jobs)]
+        for worker in self.workers[: cpu_count()]:
+            worker.start()
+
+    def slots(self) -> list[Worker]:
+        return self.workers
+
+    def measure(self, slot: Worker, cell: "Cell", data: Path, threads: int | None, timeout: float | None) -> "Outcome":
+        jobs = len(self.workers)
+        outcome = slot.measure(cell, data, max(1, (threads or cpu_count()) // jobs), timeout)
+        outcome.row["contended"] = jobs > 1
+        return outcome
+
+    def close(self) -> None:
+        for worker in self.workers:
+            worker.close()
+
+
+def dispatch(
+    pool: Pool,
+    cells: Iterable["Cell"],
+    files: dict[str, Path],
+    threads: int | None,
+    timeout: float | None,
+    finished: Callable[["Cell", "Outcome"], None],
+) -> None:
+    """Call `finished` for each cell, before its worker gets the next one, and close the pool."""
+    from bench.runner.cell import Outcome
+
+    pending = deque((cell, 0) for cell in cells)
+    running: dict[Future[Outcome], tuple[Any, Cell, int]] = {}
+    with ThreadPoolExecutor(MOST_WORKERS) as waiters:
+        try:
+            while pending or running:
+                busy = [slot for slot, _, _ in running.values()]
+                for slot in (slot for slot in pool.slots() if pending and slot not in busy):
+                    cell, losses = pending.popleft()
+                    future = waiters.submit(pool.measure, slot, cell, files[cell.dataset], threads, timeout)
+                    running[future] = (slot, cell, losses)
+                if not running:  # the pool has waited for a worker, in vain
+                    for cell, _ in pending:
+                        finished(cell, Outcome.failure("error", "the cluster has no workers left"))
+                    return
+                for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+                    _, cell, losses = running.pop(future)
+                    if not isinstance(future.exception(), WorkerLost):
+                        finished(cell, future.result())
+                    elif losses + 1 < MOST_LOSSES:
+                        pending.appendleft((cell, losses + 1))
+                    else:
+                        finished(
+                            cell,
+                            Outcome.failure("error", f"{MOST_LOSSES} workers were lost while running it"),
+                        )
+        finally:
+            pool.close()  # first, so that the waiting threads return

@@ -1,0 +1,118 @@
+"""Which rows train and which test. A split depends on the data and its settings alone, never on a model."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import xxhash
+
+from bench.config.settings import Split
+from bench.data.dataset import Dataset
+from bench.data.duplicates import Copies, linked
+from bench.errors import UserError, some
+
+
+@dataclass(frozen=True)
+class Rows:
+    train: np.ndarray
+    test: np.ndarray
+
+    def fingerprint(self) -> str:
+        return xxhash.xxh3_64_hexdigest(np.concatenate([self.train, [-1], self.test]).astype("<i8"))
+
+
+def method_of(dataset: Dataset, split: Split) -> str:
+    return split.method or ("holdout" if dataset.is_test is None else "given")
+
+
+def seeds_of(dataset: Dataset, split: Split) -> tuple[int, ...]:
+    """A given split is one split, however many seeds there are: repeating it would feign certainty."""
+    return split.seeds[:1] if method_of(dataset, split) == "given" else split.seeds
+
+
+def inseparable(dataset: Dataset, copies: Copies | None, split: Split) -> np.ndarray | None:
+    """Numbers that are shared by rows which must stay on one side: a group's, and copies if so set."""
+    if copies is None or split.duplicates != "group":
+        return dataset.groups
+    if dataset.groups is None:
+        return copies.family
+    pairs = np.column_stack([copies.family, dataset.groups + len(dataset)])
+    return linked(2 * len(dataset), pairs)[copies.family]
+
+
+def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed: int) -> list[Rows]:
+    """One split for a holdout or a given split; one for each fold of a k-fold."""
+    method, n = method_of(dataset, split), len(dataset)
+    if method == "given":
+        return [_given(dataset, groups)]
+    strata = dataset.y if split.stratify else np.zeros(n, dtype=int)
+    if split.stratify and (lonely := np.flatnonzero(np.bincount(dataset.y) == 1)).size:
+        raise UserError(
+            f"only one sample has the class {some(repr(dataset.classes[code]) for code in lonely)}, so a split "
+            "cannot be stratified. Add samples, remove that one, or set `split: {stratify: false}`."
+        )
+    if groups is None:
+        return _scikit_learn_splits(strata, split, method, seed)
+    test_share = split.test_size if split.test_size < 1 else split.test_size / n
+    shares = [1 / split.folds] * split.folds if method == "kfold" else [test_share, 1 - test_share]
+    if len(np.unique(groups)) < len(shares) or test_share >= 1:
+        raise UserError(f"{len(np.unique(groups))} group(s) of {n} rows are too few for this split.")
+    return folds_of(deal(groups, strata, shares, seed))[: None if method == "kfold" else 1]
+
+
+def _given(dataset: Dataset, groups: np.ndarray | None) -> Rows:
+    if dataset.is_test is None or dataset.is_test.all() or not dataset.is_test.any():
+        raise UserError("`method: given` needs a test part: a `test` file, or train/ and test/ folders.")
+    train, test = np.flatnonzero(~dataset.is_test), np.flatnonzero(dataset.is_test)
+    if groups is not None and (shared := np.isin(groups[train], groups[test])).any():
+        if shared.all():
+            raise UserError("every training row shares a group with a test row, so none is left to train on.")
+        message = f"{shared.sum():,} training rows are left out, as their group or a copy is in the test part."
+        warnings.warn(message, stacklevel=2)
+        train = train[~shared]
+    return Rows(train, test)
+
+
+def _scikit_learn_splits(strata: np.ndarray, split: Split, method: str, seed: int) -> list[Rows]:
+    from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
+
+    rows, stratify = np.arange(len(strata)), strata if split.stratify else None
+    try:
+        if method == "holdout":
+            return [Rows(*train_test_split(rows, test_size=split.test_size, random_state=seed, stratify=stratify))]
+        folds = (StratifiedKFold if split.stratify else KFold)(split.folds, shuffle=True, random_state=seed)
+        return [Rows(*pair) for pair in folds.split(rows, strata)]
+    except ValueError as error:
+        raise UserError(f"{len(rows)} samples cannot be split so: {error}. Change `split`.") from None
+
+
+def deal(groups: np.ndarray, strata: np.ndarray, shares: list[float], seed: int) -> np.ndarray:
+    """Each row's part. Shuffled groups go, one by one, to the part that most lacks their first row's class."""
+    _, first, inverse, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
+    # Shuffled from file order, so that the result does not depend on how the groups are numbered.
+    order = np.random.RandomState(seed).permutation(np.argsort(first))
+    parts = range(len(shares))
+    filled, totals = [[0] * len(shares) for _ in range(strata.max() + 1)], [0] * len(shares)
+    homes = np.empty(len(first), dtype=int)
+    for group, size, stratum in zip(order, sizes[order].tolist(), strata[first[order]].tolist(), strict=True):
+        own = filled[stratum]
+        home = min(parts, key=lambda part: ((own[part] + size / 2) / shares[part], totals[part]))
+        homes[group] = home
+        own[home] += size
+        totals[home] += size
+    for part in (part for part in parts if not totals[part]):  # with very few groups, a part may get none
+        homes[order[homes[order] == np.bincount(homes).argmax()][-1]] = part
+    return homes[inverse]
+
+
+def folds_of(parts: np.ndarray) -> list[Rows]:
+    return [Rows(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in np.unique(parts)]
+
+
+def share_of(train: np.ndarray, y: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """That share of each class's training rows, at least one. A larger share contains a smaller one."""
+    if share == 1:
+        return train
+    shuffled = np.random.RandomState(seed).permutation(len(train))
+    members = (shuffled[y[train[shuffled]] == code] for code in np.unique(y[train]))
+    return train[np.sort(np.concatenate([rows[: max(1, round(share * len(rows)))] for rows in members]))]

@@ -1,0 +1,82 @@
+"""A reusable process in which cells run, so that a hang or a crash costs one cell and not the run."""
+
+import os
+import re
+import signal
+import threading
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import psutil
+from loky import BrokenProcessPool, ProcessPoolExecutor
+
+from bench.runner import child
+
+if TYPE_CHECKING:
+    from bench.runner.cell import Cell, Outcome
+
+# loky would take a worker that holds a large data set for a leak, and replace it.
+ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+CAUSES = {"SIGKILL": "was killed (SIGKILL), most likely for running out of memory"}
+
+
+class Worker:
+    """On Linux the process also dies with the thread that started it, so call from threads that last."""
+
+    def __init__(self) -> None:
+        self._lock, self._closed = threading.Lock(), False
+        self._pool: Any = None
+        self._ready: Future[None] | None = None
+
+    def start(self) -> Any:
+        """Begin the process's imports now, without waiting for them."""
+        with self._lock:
+            if self._closed:
+                raise RuntimeError("the run has stopped")
+            if self._pool is None:
+                arguments = (os.getpid(),)
+                self._pool = ProcessPoolExecutor(1, initializer=child.settle, initargs=arguments, env=ENVIRONMENT)
+                self._ready = _without_interrupts(self._pool)
+            return self._pool
+
+    def measure(self, cell: "Cell", data: Path, threads: int, timeout: float | None) -> "Outcome":
+        from bench.runner.cell import Outcome
+
+        pool = self.start()
+        try:
+            assert self._ready is not None
+            self._ready.result()
+            return pool.submit(child.measure, str(data), cell, threads).result(timeout)
+        except TimeoutError:
+            outcome = Outcome.failure("timeout", f"stopped at the timeout of {timeout:g} seconds")
+        except BrokenProcessPool as error:
+            code = next(iter(re.findall(r"\{(\w+\(-?\d+\))\}", str(error))), "")  # such as SIGSEGV(-11)
+            cause = CAUSES.get(code.partition("(")[0], f"crashed: {code or 'no exit code'}")
+            outcome = Outcome.failure("error", f"the worker process {cause}")
+        self._kill()
+        return outcome
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        self._kill()
+
+    def _kill(self) -> None:
+        with self._lock:
+            pool, self._pool = self._pool, None
+        if pool is not None:
+            with suppress(psutil.Error):
+                pool.shutdown(kill_workers=True)
+
+
+def _without_interrupts(pool: Any) -> "Future[None]":
+    """Start the process with Ctrl-C blocked, or one during its start-up would print a traceback."""
+    if not hasattr(signal, "pthread_sigmask"):
+        return pool.submit(child.get_ready)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        return pool.submit(child.get_ready)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
