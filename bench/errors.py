@@ -35,6 +35,5 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
         return import_module(module)
     except ImportError as error:
         raise UserError(
-            f"{purpose} needs the '{extra}' extra ({error}). "
-            f'In the nbknn-bench folder, run: pip install ".[{extra}]"'
+            f"{purpose} needs the '{extra}' extra ({error}). In the nbknn-bench folder, run: pip install \".[{extra}]\""
         ) from error

@@ -20,7 +20,6 @@ def is_import_path(name: str) -> bool:
 def search_also(folders: Iterable[str]) -> None:
     """Let import paths name modules that lie beside the config."""
     sys.path.extend(folder for folder in folders if folder not in sys.path)
-    invalidate_caches()
 
 
 def import_object(path: str) -> Any:
@@ -28,6 +27,8 @@ def import_object(path: str) -> Any:
     module_name, _, name = path.replace(":", ".").rpartition(".")
     if module_name == "__main__":
         raise UserError(f"'{path}' cannot be imported by a worker process. Move it into a .py file.")
+    if module_name not in sys.modules:
+        invalidate_caches()  # the file may be newer than this process
     try:
         module = import_module(module_name)
     except Exception as error:

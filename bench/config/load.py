@@ -13,8 +13,8 @@ from bench.config.settings import Config, DatasetSettings, General, ModelSetting
 from bench.data.registry import loader_for
 from bench.errors import UserError, suggest
 from bench.imports import search_also
-from bench.pipeline.estimators import model_classes, resolve_model
 from bench.options import OptionError, check_options, check_value
+from bench.pipeline.estimators import model_classes, resolve_model
 from bench.pipeline.recipe import Engine, Recipe
 
 SECTIONS = ("datasets", "models", "split", "timing", "regression")
@@ -145,7 +145,10 @@ def _model(
         hint = f"{suggest(key, MODEL_KEYS)} The estimator's own parameters go under `params`."
         raise OptionError(key, f"a model has no key '{key}'. {hint}")
     engine = check_value("engine", entry.get("engine", engine), Engine, model)
-    known, only = [dataset.name for dataset in datasets], [str(name) for name in as_list(entry.get("datasets"))]
+    known, only = (
+        [dataset.name for dataset in datasets],
+        [str(name) for name in as_list(entry.get("datasets"))],
+    )
     for name in (name for name in only if name not in known):
         raise OptionError("datasets", f"there is no data set named '{name}'. {suggest(name, known)}")
     recipe = Recipe(model, {}, read_steps(document, (*place, "features"), entry.get("features")), engine)

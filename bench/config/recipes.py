@@ -6,8 +6,8 @@ from typing import Any
 from bench.config.document import Document, Place
 from bench.errors import UserError, suggest
 from bench.features.registry import step_factory
-from bench.pipeline.estimators import resolve_model
 from bench.options import OptionError, check_options, check_value, options_of
+from bench.pipeline.estimators import resolve_model
 from bench.pipeline.recipe import Recipe, Step
 
 MAX_CANDIDATES = 10_000

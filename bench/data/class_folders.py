@@ -68,7 +68,9 @@ def note_skipped(root: Path, skipped: list[str], why: str) -> None:
 def classes_from_paths(files: list[str]) -> tuple[list[str], np.ndarray | None]:
     """Each file's class, and which files lie under `test/` if the top folders are `train/` and `test/`."""
     folders = [tuple(printable(file).split("/")[:-1]) for file in files]
-    shared = min(len(os.path.commonprefix(folders)), min(map(len, folders)) - 1)
+    # Folders that only wrap the whole set, as unpacking an archive leaves them, say nothing.
+    levels = [len(set(names)) for names in zip(*folders, strict=False)]
+    shared = next((depth for depth, count in enumerate(levels) if count > 1), len(levels) - 1)
     folders = [folder[shared:] for folder in folders]
     tops, is_test = {folder[0].lower() for folder in folders}, None
     if len(tops) > 1 and tops <= TRAIN_NAMES | TEST_NAMES | VALIDATION_NAMES:

@@ -8,8 +8,8 @@ from PIL import Image, UnidentifiedImageError
 
 MAX_PIXELS = 175_000_000
 FORMATS = ["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "JPEG2000", "AVIF", "SUN"]
-SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".jp2")
-SUFFIXES += (".pgm", ".ppm", ".pbm", ".avif", ".heic", ".heif")  # type: ignore[assignment]
+SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff", ".webp", ".jp2"}
+SUFFIXES |= {".pgm", ".ppm", ".pbm", ".avif", ".heic", ".heif"}
 # EXIF orientation: whether to mirror first, and then the quarter turns anticlockwise.
 ORIENTATIONS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
 
@@ -32,7 +32,7 @@ def decode_image(data: bytes, name: str, color: bool) -> np.ndarray:
     except Image.DecompressionBombError:
         raise BadImage(too_large) from None
     except (OSError, ValueError, SyntaxError) as error:
-        if isinstance(error, UnidentifiedImageError) and not name.lower().endswith(SUFFIXES):
+        if isinstance(error, UnidentifiedImageError) and not name.lower().endswith(tuple(SUFFIXES)):
             raise NotAnImage from None
         raise BadImage("damaged, or not in a supported format" if data else "empty") from None
     if header.width * header.height > MAX_PIXELS:

@@ -28,6 +28,4 @@ def image_dataset(
 ) -> Dataset:
     reading = {"size": [pixels.shape[2], pixels.shape[1]], "color": pixels.ndim == 4}
     samples = None if files is None else [printable(file) for file in files]
-    return Dataset(
-        "images", pixels, *encode_labels(labels), samples, is_test=is_test, reading=reading, credit=credit
-    )
+    return Dataset("images", pixels, *encode_labels(labels), samples, is_test=is_test, reading=reading, credit=credit)

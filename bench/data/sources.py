@@ -3,9 +3,7 @@
 from bench.data.download import Source
 
 _FASHION = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com"
-FASHION_FILES = [
-    f"{part}-{kind}-ubyte.gz" for kind in ("images-idx3", "labels-idx1") for part in ("train", "t10k")
-]
+FASHION_FILES = [f"{part}-{kind}-ubyte.gz" for kind in ("images-idx3", "labels-idx1") for part in ("train", "t10k")]
 
 SOURCES = {
     "sms": Source(

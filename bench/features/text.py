@@ -114,9 +114,14 @@ class Counts(Transformer):
         kept = np.flatnonzero(documents >= self.min_df)
         if self.max_features:
             kept = kept[largest(X.counts.sum(axis=0)[kept], self.max_features)]
-        self.terms = X.terms[kept].tolist()
+        # One string, as a saved model would give each item of a list an entry of its own.
+        self.vocabulary = "\n".join(X.terms[kept])
         self.idf = np.log((1 + X.counts.shape[0]) / (1 + documents[kept])) + 1
         return self
+
+    @property
+    def terms(self) -> list[str]:
+        return self.vocabulary.split("\n") if self.vocabulary else []
 
     def transform(self, X: Bag) -> Any:
         columns = X.terms.get_indexer(pd.Index(self.terms, dtype=object))
@@ -124,7 +129,7 @@ class Counts(Transformer):
         picked = X.counts[:, columns[found]]
         data = np.ones(picked.nnz) if self.binary else picked.data
         parts = (data, found[picked.indices].astype(picked.indices.dtype), picked.indptr)
-        return sparse.csr_array(parts, shape=(picked.shape[0], len(self.terms)))
+        return sparse.csr_array(parts, shape=(picked.shape[0], len(columns)))
 
     def names(self, given: list[str] | None) -> list[str]:
         return self.terms

@@ -78,7 +78,12 @@ class ComplementNB(CountingNB):
     """Scores a class by how badly all the other classes explain a row, which suits skewed classes."""
 
     def __init__(
-        self, *, alpha: NonNegative = 1.0, fit_prior: bool = True, class_prior: Priors = None, norm: bool = False
+        self,
+        *,
+        alpha: NonNegative = 1.0,
+        fit_prior: bool = True,
+        class_prior: Priors = None,
+        norm: bool = False,
     ) -> None:
         super().__init__(alpha=alpha, fit_prior=fit_prior, class_prior=class_prior)
         self.norm = norm

@@ -23,9 +23,7 @@ class GaussianNB(NaiveBayes):
 
     _TIE = 8 * EPSILON
 
-    def __init__(
-        self, *, priors: Priors = None, var_smoothing: NonNegative = 1e-9, ddof: NonNegativeInt = 0
-    ) -> None:
+    def __init__(self, *, priors: Priors = None, var_smoothing: NonNegative = 1e-9, ddof: NonNegativeInt = 0) -> None:
         self.priors = priors
         self.var_smoothing = var_smoothing
         self.ddof = ddof

@@ -11,7 +11,6 @@ from scipy.special import xlogy
 from bench.models.base import NonNegative, log_shares
 from bench.models.tabular import Missing, TableNB, cross_counts, level_codes
 
-
 MAX_TABLE_CELLS = 10_000_000
 
 

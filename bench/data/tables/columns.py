@@ -65,7 +65,9 @@ class ColumnReader:
             if np.isinf(cells).any():
                 where = self.sheet.where(int(np.isinf(cells).argmax()))
                 raise UserError(f"{where}: column '{name}' is infinite. Leave the cell empty, or correct it.")
-            return np.where(np.isin(self.sheet.text(name), list(self.missing)), np.nan, cells) if self.missing else cells
+            return (
+                np.where(np.isin(self.sheet.text(name), list(self.missing)), np.nan, cells) if self.missing else cells
+            )
         codes, values = pd.factorize(cells)
         blank = np.array([self._is_missing(value, NO_NUMBER) for value in values], dtype=bool)
         numbers = np.full(len(values), np.nan)
@@ -137,7 +139,7 @@ def warn_if_identifier(source: str, name: str, column: pd.Series) -> None:
     unique = len(values) >= 20 and values.nunique() >= 0.98 * len(values)
     if column.dtype.kind == "f":
         steps = np.diff(np.sort(values))
-        is_date = len(values) >= 20 and values.between(5e8, 4e9).all() or values.between(5e11, 4e12).all()
+        is_date = (len(values) >= 20 and values.between(5e8, 4e9).all()) or values.between(5e11, 4e12).all()
         counts_up = (steps == 1).mean() > 0.9 if unique else False
         is_id = unique and (values % 1 == 0).all() and (counts_up or values.is_monotonic_increasing)
     elif isinstance(column.dtype, pd.CategoricalDtype):

@@ -1,0 +1,67 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import io
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+import bench
+from bench.cli import bayes, catalogue, experiments, serving
+from bench.errors import UserError
+from bench.report.console import complain, warn
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(experiments.run)
+app.command()(experiments.validate)
+app.command()(catalogue.init)
+app.command("list")(catalogue.list_all)
+app.command()(experiments.report)
+app.command()(experiments.baseline)
+app.command()(experiments.check)
+app.command()(serving.train)
+app.command()(serving.predict)
+app.add_typer(bayes.app, name="bayes")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"nbknn-bench {bench.__version__}")
+        raise typer.Exit
+
+
+@app.callback(context_settings={"help_option_names": ["-h", "--help"]})
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Naive Bayes or KNN on your data: which wins, by how much, at what cost, and is it still true?"""
+
+
+def _show_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
+    from bench.notes import FOR_DEVELOPERS
+
+    if not issubclass(category, FOR_DEVELOPERS):
+        warn(str(message))
+
+
+def main() -> None:
+    """Exit codes: 0 fine, 1 regression, 2 bad usage, config or data, 3 a cell failed, 130 interrupted."""
+    warnings.showwarning = _show_warning
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(
+            prog_name="python -m bench" if sys.argv[0].endswith("__main__.py") else None,
+            args=bayes.spread_given(sys.argv[1:]),
+        )
+    except UserError as error:
+        complain(str(error))
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (OSError, MemoryError) as error:
+        complain(f"{str(error) or 'out of memory'}. Finished cells of a run are kept for --resume.")
+        sys.exit(2)

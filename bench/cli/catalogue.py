@@ -1,0 +1,42 @@
+"""Commands that show what there is to choose from."""
+
+import inspect
+import textwrap
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def init(example: Annotated[str, typer.Argument(help="`list` shows the examples.")] = "faces") -> None:
+    """Write an example config into this folder."""
+    from bench.config.examples import write_example
+
+    files = write_example(example, Path())
+    print(f"Wrote {' and '.join(map(str, files))}. Next: python -m bench run {files[0]}")
+
+
+def list_all() -> None:
+    """List the loaders, features and models with their options."""
+    from bench.config.examples import example_names
+    from bench.data.registry import LOADERS, loader_for
+    from bench.features.registry import STEPS, step_factory
+    from bench.pipeline.estimators import MODELS, resolve_model
+
+    _section("Loaders (or the import path of a function)", {name: loader_for(name) for name in LOADERS})
+    _section("\nFeatures (or the import path of a transformer)", {name: step_factory(name) for name in STEPS})
+    print(f"  {'union':17}Steps side by side: {{union: [a, b], weights: [1, 2]}}")
+    models = {name: resolve_model(name, {}, "fast").factory for name in MODELS}
+    _section("\nModels (or the import path of an estimator)", models)
+    print(f"\nExamples for `init`: {', '.join(example_names())}")
+
+
+def _section(title: str, entries: dict[str, Any]) -> None:
+    from bench.options import describe_options
+
+    print(title)
+    for name, factory in entries.items():
+        summary = (inspect.getdoc(factory) or "").partition("\n")[0]
+        print(textwrap.fill(summary, 100, initial_indent=f"  {name:17}", subsequent_indent=" " * 19))
+        if options := describe_options(factory):
+            print(textwrap.fill(options, 100, initial_indent=" " * 21, subsequent_indent=" " * 21))

@@ -1,0 +1,112 @@
+"""Commands that run a config or work on its results."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bench.report.console import stderr, visible, warn
+
+if TYPE_CHECKING:
+    from bench.results.baseline import Baseline
+
+ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML config file.")]
+RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `run` wrote to.")]
+
+
+def run(
+    config: ConfigFile,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: results/<the config's name>.")] = None,
+    baseline: Annotated[Path | None, typer.Option(metavar="DIR", help="Then check against this baseline.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Run only cells that are missing or failed.")] = False,
+    jobs: Annotated[int, typer.Option(min=1, max=1024, metavar="N", help="Cells to run side by side.")] = 1,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+) -> None:
+    """Run an experiment and write its tables and reports."""
+    from bench import experiment
+
+    out, reference = out or Path("results", config.stem), None
+    if baseline:  # read first, so that a wrong path costs no run
+        from bench.report.publish import CHECK_FILES
+        from bench.results.baseline import read_baseline
+        from bench.results.folder import RunFolder as Folder
+
+        reference = read_baseline(baseline)
+        Folder(out).refuse_foreign(CHECK_FILES)
+    try:
+        results = experiment.run(config, out, resume=resume, jobs=jobs, scheduler=scheduler)
+    except KeyboardInterrupt:
+        stderr.print("Interrupted. Add --resume to keep the cells that finished.")
+        raise typer.Exit(130) from None
+    from bench.report.terminal import print_results
+
+    print_results(results)
+    print(visible(f"\nReport: {out / 'report.html'}"))
+    if reference:
+        _judge(out, reference)
+    status = results.runs.status
+    if status.isin(["error", "timeout"]).any() or not (status == "ok").any():
+        raise typer.Exit(3)
+
+
+def validate(config: ConfigFile) -> None:
+    """Check a config and its data, and print the plan. Fits nothing."""
+    from bench.config.load import load_config
+    from bench.report.tables import setting
+    from bench.results.collect import dataset_facts
+    from bench.runner.plan import plan_dataset
+
+    settings, total = load_config(config), 0
+    for dataset in settings.datasets:
+        planned = plan_dataset(settings, dataset)
+        facts, total = dataset_facts(planned), total + len(planned.cells)
+        for note in planned.notes:
+            warn(f"{dataset.name}: {note}")
+        print(visible(f"{dataset.name}: {setting(facts, len({(cell.seed, cell.fold) for cell in planned.cells}))}"))
+        for kind in ("number", "category", "text"):
+            if names := [name for name, own in facts["columns"].items() if own == kind]:
+                print(visible(f"  {kind} columns: {', '.join(names[:30])}{', ...' if names[30:] else ''}"))
+        for model, steps in facts["pipelines"].items():
+            print(visible(f"  {model}: {' → '.join(steps)}"))
+    print(f"The config is valid: {total:,} cells to run.")
+
+
+def report(folder: RunFolder) -> None:
+    """Rebuild a run's tables, pictures and reports from its raw files."""
+    from bench.report.publish import rebuild_reports
+    from bench.report.terminal import print_results
+
+    print_results(rebuild_reports(folder))
+    print(visible(f"\nReport: {folder / 'report.html'}"))
+
+
+def baseline(
+    folder: RunFolder,
+    destination: Annotated[Path, typer.Argument(metavar="DEST", help="A folder, or a .json file.")],
+) -> None:
+    """Save a run as a small baseline to commit."""
+    from bench.results.baseline import baseline_of, write_baseline
+    from bench.results.store import load_results
+
+    saved = baseline_of(load_results(folder))
+    print(visible(f"Saved {len(saved.cells):,} cells to {write_baseline(saved, destination)}"))
+
+
+def check(
+    folder: RunFolder,
+    baseline: Annotated[Path, typer.Argument(metavar="BASELINE", help="A baseline, or another run.")],
+) -> None:
+    """Compare a run with a baseline; exit 1 if it is worse."""
+    from bench.results.baseline import read_baseline
+
+    _judge(folder, read_baseline(baseline))
+
+
+def _judge(folder: Path, reference: "Baseline") -> None:
+    from bench.report.gate import terminal_text
+    from bench.report.publish import publish_check
+
+    findings = publish_check(folder, reference)
+    print(terminal_text(findings))
+    if any(finding.fails for finding in findings):
+        raise typer.Exit(1)

@@ -1,0 +1,77 @@
+"""Pictures for the `bayes` commands."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bench.bayes.beta import Beta
+from bench.errors import UserError
+from bench.report.pictures import drawable, figure
+
+BLUE, ORANGE, GREY = "#2166ac", "#f4a259", "#e8ebef"
+SUFFIXES = (".png", ".svg", ".pdf")
+MOST_NODES = 250
+
+
+def draw_coin(updates: pd.DataFrame, level: float, bias: float | None, path: Path) -> None:
+    """One panel for each row of `updates`."""
+    across = min(len(updates), 5)
+    down = -(-len(updates) // across)
+    with figure(max(5.5, 2.5 * across), 2.1 * down + 0.6, "constrained") as picture:
+        for index, row in enumerate(updates.itertuples(), 1):
+            axes = picture.add_subplot(down, across, index)
+            inside = np.linspace(max(row.low, 1e-3 * row.high), min(row.high, 1 - 1e-3 * (1 - row.low)), 200)
+            chances, belief = np.union1d(np.linspace(0.001, 0.999, 400), inside), Beta(row.a, row.b)
+            axes.plot(chances, belief.density(chances), color=BLUE)
+            axes.fill_between(inside, belief.density(inside), color=BLUE, alpha=0.25, linewidth=0)
+            if bias is not None:
+                axes.axvline(bias, color="#444", linestyle="--", linewidth=1)
+            axes.set(xlim=(0, 1), ylim=(0, 1.15 * belief.density(chances).max()), yticks=[], xticks=[0, 0.5, 1])
+            axes.set_title(f"heads: {row.heads:,} of {row.n:,}\n{row.low:.3f} to {row.high:.3f}", size=9)
+            axes.spines[["top", "left", "right"]].set_visible(False)
+        truth = "" if bias is None else "; dashed: the true chance"
+        picture.supxlabel(f"chance of heads (shaded: {level * 100:g}% credible interval{truth})", size=10)
+        picture.savefig(path)
+
+
+def draw_network(parents: dict[str, list[str]], order: list[str], asked: set[str], given: set[str], path: Path) -> None:
+    """Causes above their effects. `order` has parents first."""
+    if len(order) > MOST_NODES:
+        raise UserError(f"{len(order)} variables are past the limit of {MOST_NODES} for a drawing.")
+    if path.suffix.lower() not in SUFFIXES:
+        raise UserError(f"{path}: a picture's name must end in one of {', '.join(SUFFIXES)}.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    depth: dict[str, int] = {}
+    for name in order:
+        depth[name] = 1 + max((depth[parent] for parent in parents[name]), default=-1)
+    children = {name: [other for other in order if name in parents[other]] for name in order}
+    for name in (name for name in order if children[name] and not parents[name]):
+        depth[name] = min(depth[child] for child in children[name]) - 1
+    layers = [[name for name in order if depth[name] == level] for level in range(max(depth.values()) + 1)]
+    x = dict.fromkeys(order, 0.5)
+    for layer in layers * 6:  # each node moves towards its neighbours, which untangles the arrows
+        layer.sort(key=lambda name: np.mean([x[other] for other in parents[name] + children[name]] or [1]))
+        x |= {name: (rank + 0.5) / len(layer) for rank, name in enumerate(layer)}
+    labels = {name: drawable(name, f"#{number}", 18) for number, name in enumerate(parents, 1)}
+    width = max(5.0, max(map(len, layers)) * (0.085 * max(map(len, labels.values())) + 0.5))
+    with figure(width, 0.95 * len(layers) + 0.5, "constrained") as picture:
+        axes = picture.add_subplot(xlim=(0, 1), ylim=(len(layers) - 0.6, -0.4))
+        axes.set_axis_off()
+        boxes = {}
+        for name in order:
+            fill, ink = (BLUE, "white") if name in asked else (ORANGE if name in given else GREY, "black")
+            box = {"boxstyle": "round,pad=0.4", "facecolor": fill, "edgecolor": "#555"}
+            boxes[name] = axes.text(x[name], depth[name], labels[name], ha="center", va="center", color=ink, bbox=box)
+        picture.supxlabel("blue: asked about; orange: observed", size=9)
+        picture.draw_without_rendering()  # places the boxes at which the arrows stop
+        for name, parent in ((child, above) for child in order for above in parents[child]):
+            arrow = {
+                "arrowstyle": "-|>",
+                "color": "#555",
+                "patchA": boxes[parent].get_bbox_patch(),
+                "patchB": boxes[name].get_bbox_patch(),
+            }
+            arrow["connectionstyle"] = f"arc3,rad={0.2 if depth[name] - depth[parent] > 1 else 0}"
+            axes.annotate("", (x[name], depth[name]), (x[parent], depth[parent]), arrowprops=arrow, zorder=1)
+        picture.savefig(path)

@@ -1,0 +1,55 @@
+"""Numbers and names as people read them."""
+
+import re
+
+import pandas as pd
+
+from bench.report.console import visible
+
+METRIC_NAMES = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "macro_f1": "macro F1",
+    "roc_auc": "ROC AUC",
+    "log_loss": "log loss",
+    "pearson": "Pearson r",
+}
+NOTHING = "–"
+
+
+def score(value: float) -> str:
+    return NOTHING if pd.isna(value) else f"{value:.3f}"
+
+
+def duration(seconds: float) -> str:
+    if pd.isna(seconds):
+        return NOTHING
+    if seconds >= 0.9995:
+        return f"{seconds:.3g} s" if seconds < 100 else f"{seconds:,.0f} s"
+    return f"{seconds * 1000:.3g} ms" if seconds >= 0.01 else f"{seconds * 1000:.1f} ms"
+
+
+def megabytes(size: float) -> str:
+    return NOTHING if pd.isna(size) else f"{size:,.0f} MB" if size >= 10 else f"{size:.1f} MB"
+
+
+def p_text(p_value: float) -> str:
+    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
+
+
+def markdown(text: object) -> str:
+    """Text that Markdown shows as it is. An underscore inside a word is safe, and stays readable."""
+    escaped = re.sub(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(visible(text).split()))
+    escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    # A word joiner keeps a name from mentioning a person, or turning into a link or an emoji.
+    return re.sub(r"@(?=\w)|:(?=//|\w+:)|(?<=www)(?=\.)", "\\g<0>&#8288;", escaped)
+
+
+def markdown_table(header: list[str], rows: list[list[str]]) -> str:
+    lines = [[markdown(cell) for cell in row] for row in (header, *rows)]
+    lines.insert(1, ["---"] * len(header))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -1,0 +1,20 @@
+"""`summary.md`: the short form, for a pull request."""
+
+from bench.report.formats import markdown, markdown_table
+from bench.report.tables import pearson_table, rank_rows, score_table, setting
+from bench.report.verdicts import verdict_for
+from bench.results.store import Results
+
+
+def summary_markdown(results: Results) -> str:
+    parts = [f"# {markdown(results.manifest['config']['name'])}"]
+    for dataset, rows in results.summary.groupby("dataset", sort=False):
+        verdict, facts = verdict_for(results, dataset), results.manifest["datasets"][dataset]
+        parts += [f"## {markdown(dataset)}", f"**{markdown(verdict.sentence)}**"]
+        parts.append("\n".join(f"- Note: {markdown(caution)}" for caution in verdict.cautions))
+        tables = [score_table(results, dataset, wide=False), pearson_table(results, dataset)]
+        parts += [markdown_table(*table) for table in tables if table]
+        parts.append(f"{setting(facts, rows.n_splits.max())}. Scores are means; times are medians.")
+    if ranks := rank_rows(results):
+        parts += ["## Across data sets", markdown_table(*ranks)]
+    return "\n\n".join(filter(None, parts)) + "\n"

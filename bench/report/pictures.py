@@ -1,0 +1,36 @@
+"""What all PNG figures share: no pyplot state, no math markup, and no empty boxes for missing glyphs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from bench.report.console import visible
+
+FONT = "DejaVu Sans"  # ships with matplotlib
+STYLE = {"text.parse_math": False, "text.usetex": False, "font.family": FONT, "font.size": 9}
+
+
+@contextmanager
+def figure(width: float, height: float, layout: str | None = None) -> Iterator[Figure]:
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+        made = Figure((width, height), dpi=110, layout=layout)
+        FigureCanvasAgg(made)
+        yield made
+
+
+@cache
+def _glyphs() -> frozenset[int]:
+    return frozenset(font_manager.get_font(font_manager.findfont(FONT)).get_charmap())
+
+
+def drawable(text: str, fallback: str, longest: int = 24) -> str:
+    """The text, shortened, or the fallback if the font lacks one of its characters."""
+    text = visible(text)
+    if not text.isascii() and not _glyphs().issuperset(map(ord, text)):
+        return fallback
+    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"

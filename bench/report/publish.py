@@ -1,0 +1,80 @@
+"""Write a run's files into its folder."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from bench.analysis.classes import confusions
+from bench.analysis.regression import Finding, compare, tolerances
+from bench.report.gate import junit_xml, regression_markdown
+from bench.report.markdown import summary_markdown
+from bench.results.baseline import Baseline
+from bench.results.csv_files import write_csv
+from bench.results.folder import MANIFEST, RunFolder, open_for_writing, read_manifest
+from bench.results.store import (
+    DERIVED_TABLES,
+    RAW_TABLES,
+    Results,
+    confusion_stems,
+    load_results,
+    write_tables,
+)
+
+CHECK_FILES = ("regression.md", "junit.xml")
+
+
+def run_files(datasets: list[str]) -> list[str]:
+    """Every file that a run may write."""
+    pictures = [stem + suffix for stem in confusion_stems(datasets).values() for suffix in (".png", ".csv")]
+    return [
+        MANIFEST,
+        "report.html",
+        "summary.md",
+        *(f"{name}.csv" for name in RAW_TABLES + DERIVED_TABLES),
+        *pictures,
+    ]
+
+
+def publish_run(results: Results, folder: RunFolder) -> None:
+    with folder.replacing(results.manifest) as staged:
+        write_tables(results, RAW_TABLES, staged)
+        _write_derived(results, staged)
+
+
+def rebuild_reports(path: Path) -> Results:
+    read_manifest(path)  # before the lock creates anything there
+    with open_for_writing(path) as folder:
+        results = load_results(path)
+        with folder.replacing(results.manifest, keep=results.manifest["files"]) as staged:
+            _write_derived(results, staged)
+    return results
+
+
+def publish_check(path: Path, baseline: Baseline) -> list[Finding]:
+    read_manifest(path)
+    with open_for_writing(path) as folder:
+        results = load_results(path)
+        findings = compare(results.runs, results.manifest, baseline.cells, baseline.fingerprints)
+        with folder.replacing(results.manifest, keep=results.manifest["files"]) as staged:
+            text = regression_markdown(findings, tolerances(results.manifest["config"]))
+            (staged / "regression.md").write_text(text, encoding="utf-8")
+            (staged / "junit.xml").write_bytes(junit_xml(findings))
+    return findings
+
+
+def _write_derived(results: Results, staged: Path) -> None:
+    from bench.report.heatmaps import draw_heatmaps
+    from bench.report.html import report_html
+
+    write_tables(results, DERIVED_TABLES, staged)
+    heatmaps = {}
+    for dataset, stem in confusion_stems(list(results.manifest["datasets"])).items():
+        classes = results.manifest["datasets"][dataset]["classes"]
+        if matrices := confusions(results.predictions, dataset, classes):
+            heatmaps[dataset] = staged / f"{stem}.png"
+            heatmaps[dataset].parent.mkdir(exist_ok=True)
+            draw_heatmaps(dataset, classes, matrices, heatmaps[dataset])
+            counts = pd.concat({model: pd.DataFrame(matrix, classes, classes) for model, matrix in matrices.items()})
+            write_csv(counts.reset_index(names=["model", "true"], allow_duplicates=True), staged / f"{stem}.csv")
+    (staged / "summary.md").write_text(summary_markdown(results), encoding="utf-8")
+    (staged / "report.html").write_text(report_html(results, heatmaps), encoding="utf-8")

@@ -1,0 +1,98 @@
+"""The tables that the terminal, Markdown and HTML reports share, as rows of text."""
+
+from typing import Any
+
+import pandas as pd
+
+from bench.report.formats import METRIC_NAMES, NOTHING, counted, duration, megabytes, score
+from bench.results.store import Results
+
+Table = tuple[list[str], list[list[str]]]  # the header and the rows
+
+
+def setting(facts: dict[str, Any], n_splits: int) -> str:
+    """Such as `400 images, 40 classes, 10 stratified holdouts`."""
+    split = facts["split"]
+    noun = {"images": "image", "text": "text"}.get(facts["kind"], "row")
+    manner = "stratified " * split["stratify"] + "grouped " * split["grouped"]
+    splits = {
+        "given": "its own test part",
+        "holdout": counted(n_splits, f"{manner}holdout"),
+        "kfold": f"{len(split['seeds'])} × {manner}{split['folds']}-fold",
+    }
+    return f"{counted(facts['shape'][0], noun)}, {len(facts['classes'])} classes, {splits[split['method']]}"
+
+
+def score_table(results: Results, dataset: str, wide: bool) -> Table:
+    """Mean scores and median times. Columns that no model has are left out; a model never is."""
+    summary, metric = (
+        results.summary[results.summary.dataset == dataset],
+        results.manifest["config"]["metric"],
+    )
+    bounds = zip(summary[f"{metric}_low"], summary[f"{metric}_high"], strict=True)
+    columns = {
+        "model": list(summary.model),
+        METRIC_NAMES[metric]: [score(value) for value in summary[metric]],
+        "95% interval": [NOTHING if pd.isna(low) else f"{low:.3f} to {high:.3f}" for low, high in bounds],
+    }
+    if (summary.status != "ok").any():
+        columns["status"] = [
+            f"{row.status} ({row.n_ok}/{row.n_splits} ok)" if 0 < row.n_ok < row.n_splits else row.status
+            for row in summary.itertuples()
+        ]
+    others = [name for name in (METRIC_NAMES if wide else ("accuracy", "balanced_accuracy")) if name != metric]
+    shown = [(name, METRIC_NAMES[name] if wide else name.partition("_")[0], score) for name in others]
+    if summary.n_test_copies.sum():
+        shown.append(("accuracy_without_copies", "accuracy without copies" if wide else "no copies", score))
+    shown += [(f"{phase}_seconds", phase, duration) for phase in ("tune", "features", "fit", "predict")]
+    if wide:
+        shown += [("peak_mb", "peak memory", megabytes), ("model_mb", "model size", megabytes)]
+    for name, title, form in shown:
+        if summary[name].notna().any() and not (name == "features_seconds" and summary[name].max() < 1e-4):
+            columns[title] = [form(value) for value in summary[name]]
+    rows = [list(row) for row in zip(*columns.values(), strict=True)]
+    if pd.notna(optimal := summary.bayes_optimal_accuracy.max()):
+        rows.append(
+            [
+                "(Bayes-optimal)",
+                *(score(optimal) if title == "accuracy" else "" for title in list(columns)[1:]),
+            ]
+        )
+    return list(columns), rows
+
+
+def pearson_table(results: Results, dataset: str) -> Table | None:
+    summary = results.summary[results.summary.dataset == dataset]
+    if summary.pearson.isna().all():
+        return None
+    labels = results.manifest["datasets"][dataset]["classes"]
+    # From the cells, since in the summary `pearson_low` is the interval and not a label named `low`.
+    runs = results.runs[(results.runs.dataset == dataset) & (results.runs.train_share == 1)]
+    means = runs.groupby("model", sort=False)[[*(f"pearson_{label}" for label in labels), "pearson"]].mean()
+    return ["model", *labels, "mean"], [[model, *map(score, row)] for model, row in means.iterrows()]
+
+
+def pair_table(results: Results, dataset: str) -> Table:
+    rows = []
+    for pair in results.comparisons[results.comparisons.dataset == dataset].itertuples():
+        tested = pd.notna(pair.p_value)
+        rows.append(
+            [
+                f"{pair.model_a} − {pair.model_b}",
+                NOTHING if pd.isna(pair.difference) else f"{pair.difference:+.3f}",
+                f"{pair.low:+.3f} to {pair.high:+.3f}" if tested else NOTHING,
+                "< 0.001" if pair.p_value < 0.001 else score(pair.p_value),
+                pair.test,
+                pair.verdict,
+            ]
+        )
+    return ["pair", "difference", "95% interval", "p (Holm)", "test", "verdict"], rows
+
+
+def rank_rows(results: Results) -> Table | None:
+    if (count := results.ranks.n_datasets.max()) < 2 or len(results.ranks) < 2:
+        return None
+    rows = [
+        [row.model, NOTHING if pd.isna(row.mean_rank) else f"{row.mean_rank:.2f}"] for row in results.ranks.itertuples()
+    ]
+    return ["model", f"mean rank on {count} data sets"], rows

@@ -1,0 +1,155 @@
+"""New samples, read the way that the training data was."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bench.data.arrays import as_numbers, read_npz
+from bench.data.class_folders import list_files, printable
+from bench.data.decoding import BadImage, NotAnImage, decode_image, resize
+from bench.data.labels import fold
+from bench.data.tables.columns import ColumnReader
+from bench.data.tables.delimited import split_rows
+from bench.data.tables.files import TABLE_SUFFIXES, frame_to_sheet, read_sheet
+from bench.data.tables.layout import find_table
+from bench.data.tables.sheet import Sheet
+from bench.data.text import text_column
+from bench.errors import UserError, some
+from bench.models.threads import blocks
+from bench.textfile import MAX_BYTES, decode, read_bytes, read_text
+
+BATCH = 4096
+IMAGE_BATCH = 256
+STDIN = "-"
+
+Reading = dict[str, Any]
+Batch = tuple[list[str], Any]  # the samples' names, and the samples
+
+
+def as_samples(samples: Any, kind: str, reading: Reading) -> Any:
+    """Python values as the data that the pipeline was trained on."""
+    if isinstance(samples, str | os.PathLike | dict):
+        samples = [samples]
+    if kind == "text":
+        return np.array(list(samples), dtype=object)
+    if kind == "table":
+        return _typed(frame_to_sheet(pd.DataFrame(samples), "the table"), reading)
+    if kind == "numbers":
+        return _numbers(samples if sparse.issparse(samples) else np.asarray(samples), reading, "the samples")
+    return np.stack([_pixels(sample, reading) for sample in samples])
+
+
+def read_batches(sources: list[str], kind: str, reading: Reading, encoding: str | None) -> Iterator[Batch]:
+    """Samples are numbered from 0 across all the sources, except files, which keep their paths."""
+    count = 0
+    for source in sources:
+        if kind == "images" or (kind == "text" and Path(source).is_dir()):
+            yield from _file_batches(source, kind, reading, encoding)
+            continue
+        X = _read_rows(source, kind, reading, encoding)
+        for block in blocks(X.shape[0], BATCH):
+            yield [str(count + row) for row in range(block.start, block.stop)], X[block]
+        count += X.shape[0]
+
+
+def _text_of(source: str, encoding: str | None) -> str:
+    if source != STDIN:
+        return read_text(Path(source), encoding)
+    if len(data := sys.stdin.buffer.read(MAX_BYTES + 1)) > MAX_BYTES:
+        raise UserError(f"stdin: is larger than the limit of {MAX_BYTES // 2**20} MiB. Send it in parts.")
+    return decode(data, "stdin", encoding)
+
+
+def _read_rows(source: str, kind: str, reading: Reading, encoding: str | None) -> Any:
+    path, columns = Path(source), list(reading.get("columns", ()))
+    if kind == "numbers":
+        if "X" not in (parts := read_npz(path)):
+            raise UserError(f"{path}: has no array named X.")
+        return _numbers(parts["X"], reading, source)
+    if kind == "text" and path.suffix.lower() not in TABLE_SUFFIXES:
+        text = _text_of(source, encoding)
+        return np.array(text.removesuffix("\n").split("\n") if text else [], dtype=object)
+    if source == STDIN:
+        rows, delimiter = split_rows(_text_of(source, encoding), "stdin")
+        sheet = find_table(rows, "stdin", delimiter, None, columns)
+    else:
+        sheet = read_sheet(path, columns, encoding=encoding)
+    if kind == "table":
+        return _typed(sheet, reading)
+    known = sheet.lookup(columns[0]) if columns and columns[0][:7] != "column_" else None
+    return sheet.text(known or text_column(sheet, list(sheet.columns)))
+
+
+def _typed(sheet: Sheet, reading: Reading) -> pd.DataFrame:
+    reader, columns = ColumnReader(sheet, reading.get("decimal"), reading.get("missing"), exact_case=True), {}
+    for name, kind in reading["columns"].items():
+        column = reader.read(sheet.find(name, "this model"), kind)
+        if kind == "category":
+            levels = reading["levels"][name]
+            spelled = {fold(level): level for level in levels} | {level: level for level in levels}
+            known = {value: spelled.get(value, spelled.get(fold(value))) for value in column.cat.categories}
+            if unseen := [repr(value) for value, level in known.items() if level is None]:
+                warnings.warn(f"column '{name}': training had no {some(unseen)}; counted as missing.", stacklevel=2)
+            column = pd.Series(pd.Categorical(column.astype(object).map(known), levels))
+        columns[name] = column
+    return pd.DataFrame(columns)
+
+
+def _numbers(X: Any, reading: Reading, source: str) -> Any:
+    if X.dtype.kind not in "fiub" or X.ndim < 2 or np.prod(X.shape[1:]) != reading["width"]:
+        raise UserError(f"{source}: this model needs rows of {reading['width']} numbers; got the shape {X.shape}.")
+    X = as_numbers(X)
+    if not np.isfinite(X.sum()):
+        raise UserError(f"{source}: holds NaN or infinity, which the training data did not.")
+    return X
+
+
+def _file_batches(source: str, kind: str, reading: Reading, encoding: str | None) -> Iterator[Batch]:
+    """A folder stands for the files in it, and stdin for a list of paths."""
+    in_folder = Path(source).is_dir()
+    if in_folder:
+        files = [os.path.join(source, file) for file in list_files(Path(source))[0]]
+    else:
+        files = list(filter(None, _text_of(source, encoding).split("\n"))) if source == STDIN else [source]
+    for block in blocks(len(files), IMAGE_BATCH):
+        found: dict[str, Any] = {}
+        for file in files[block]:
+            try:
+                found[printable(file)] = read_text(Path(file), encoding) if kind == "text" else _decoded(file, reading)
+            except NotAnImage:
+                if not in_folder:
+                    raise UserError(f"{printable(file)}: is not an image, and this model takes images.") from None
+                warnings.warn(f"{printable(file)}: skipped, as it is not an image.", stacklevel=2)
+        if found:
+            yield list(found), np.array(list(found.values()), dtype=object if kind == "text" else np.uint8)
+
+
+def _decoded(file: str | os.PathLike[str], reading: Reading) -> np.ndarray:
+    try:
+        pixels = resize(decode_image(read_bytes(Path(file)), str(file), reading["color"]), reading["size"])
+    except BadImage as error:
+        raise UserError(f"{printable(str(file))}: cannot be read: {error}.") from None
+    return np.rint(pixels * (reading.get("levels", 255) / 255)).astype(np.uint8)
+
+
+def _pixels(sample: Any, reading: Reading) -> np.ndarray:
+    if isinstance(sample, str | os.PathLike):
+        try:
+            return _decoded(sample, reading)
+        except NotAnImage:
+            raise UserError(f"{sample}: is not an image.") from None
+    pixels, (width, height) = np.asarray(sample), reading["size"]
+    channels = (3,) if reading["color"] else ()
+    if pixels.shape == (height * width * max(channels, default=1),):
+        pixels = pixels.reshape(height, width, *channels)
+    if pixels.ndim < 2 or pixels.shape[2:] != channels or (pixels != pixels.astype(np.uint8)).any():
+        shape = "(height, width, 3) in RGB" if channels else "(height, width)"
+        raise UserError(f"an image must be a path, or an array {shape} of whole numbers from 0 to 255.")
+    return resize(pixels.astype(np.uint8), (width, height))
