@@ -76,9 +76,9 @@ class Network:
         """Each variable's state numbers in independent draws from the joint."""
         random, drawn = np.random.RandomState(seed), dict[str, np.ndarray]()
         for name in self.order():
-            steps = self.tables[name].cumsum(axis=0)[:, *(drawn[parent] for parent in self.parents[name])]
-            steps = steps.reshape(len(steps), -1)
-            drawn[name] = (random.random_sample(size) * steps[-1] >= steps[:-1]).sum(axis=0)
+            steps = np.moveaxis(self.tables[name], 0, -1).cumsum(axis=-1)
+            steps = steps[tuple(drawn[parent] for parent in self.parents[name])]
+            drawn[name] = (random.random_sample((size, 1)) * steps[..., -1:] >= steps[..., :-1]).sum(axis=1)
         return drawn
 
     def likeliest(self, target: str, drawn: dict[str, np.ndarray]) -> np.ndarray:

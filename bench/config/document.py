@@ -98,7 +98,7 @@ class _Converter:
             return self.mapping(node, place, depth + 1)
         key = next((part for part in reversed(place) if isinstance(part, str)), "")
         is_name = (key in NAME_KEYS or key == "datasets") and not FREE_KEYS.intersection(place)
-        if (is_name and not node.tag.endswith(":null")) or node.tag.endswith((":timestamp", ":value")):
+        if (is_name and not str(node.tag).endswith(":null")) or str(node.tag).endswith((":timestamp", ":value")):
             return node.value
         try:
             return self.yaml.constructor.construct_object(node)

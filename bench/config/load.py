@@ -81,7 +81,8 @@ def _section(document: Document, place: Place, parent: dict[str, Any], key: str,
 
 def _entries(document: Document, section: str, key: str) -> list[tuple[Place, dict[str, Any]]]:
     """A section's entries, where a bare name stands for `{key: name}`."""
-    entries, found = as_list(document.value.get(section)), []
+    entries = as_list(document.value.get(section))
+    found: list[tuple[Place, dict[str, Any]]] = []
     if not entries and not document.problems:  # a misspelt section has its own message
         with document.at(section):
             raise UserError(f"`{section}` needs at least one entry. `list` shows the choices.")

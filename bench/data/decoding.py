@@ -47,7 +47,7 @@ def decode_image(data: bytes, name: str, color: bool) -> np.ndarray:
     if pixels is None:
         raise BadImage("truncated or damaged")
     if transparent and pixels.ndim == 2:  # grey, with one level marked as transparent
-        pixels[pixels == header.info.get("transparency")] = np.iinfo(pixels.dtype).max
+        pixels[pixels == header.info.get("transparency")] = 256**pixels.itemsize - 1
     pixels = _to_bytes(pixels)
     if transparent:
         pixels = _upright(_on_white(pixels), header)

@@ -5,6 +5,7 @@ import os
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -35,7 +36,7 @@ def read_images(
         _check_total(root, len(files), (*size, 3 if color else 1))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         stem = xxhash.xxh3_64_hexdigest(os.fsencode(f"{root.absolute()}{size}{color}"))
-        parts = pool.map(lambda block: _digest(root, files[block]), blocks(len(files), 256))
+        parts = pool.map(partial(_digest, root), [files[block] for block in blocks(len(files), 256)])
         content = xxhash.xxh3_128_hexdigest(f"{DECODER}{list(parts)}".encode())
         entry = cache_home() / "images" / f"{stem}-{content}"
         try:
@@ -108,7 +109,7 @@ def _store(entry: Path, stem: str, pixels: np.ndarray, problems: dict[int, str])
     entry.parent.mkdir(parents=True, exist_ok=True)
     for old in entry.parent.glob(f"{stem}-*"):
         old.unlink()
-    partial = entry.with_suffix(f".{os.getpid()}.npy")
-    np.save(partial, pixels)
+    draft = entry.with_suffix(f".{os.getpid()}.npy")
+    np.save(draft, pixels)
     entry.with_suffix(".json").write_text(json.dumps(list(problems.items())))
-    partial.replace(entry.with_suffix(".npy"))
+    draft.replace(entry.with_suffix(".npy"))

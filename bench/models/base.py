@@ -18,8 +18,8 @@ Priors = Sequence[NonNegative] | None
 
 
 @cache
-def _parameter_checks(estimator: type) -> dict[str, TypeAdapter]:
-    hints = get_type_hints(estimator.__init__, include_extras=True)  # type: ignore[misc]
+def _parameter_checks(constructor: Any) -> dict[str, TypeAdapter]:
+    hints = get_type_hints(constructor, include_extras=True)
     return {name: TypeAdapter(hint) for name, hint in hints.items() if name != "return"}
 
 
@@ -51,7 +51,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return X
 
     def _begin_fit(self, X: Any, n_labels: int) -> Matrix:
-        for name, check in _parameter_checks(type(self)).items():
+        for name, check in _parameter_checks(type(self).__init__).items():
             value = getattr(self, name)
             try:
                 if isinstance(value, str) != isinstance(check.validate_python(_plain(value)), str):

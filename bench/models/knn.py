@@ -71,7 +71,7 @@ class KNN(LearnsDistributions):
             touching = distances == 0
             weights = np.where(touching[:, :1], touching, 1 / np.where(touching, 1, distances))
         if self.labels_.ndim == 2:
-            return sum(weights[:, [rank]] * self.labels_[rows[:, rank]] for rank in range(rows.shape[1]))
+            return (weights[:, :, None] * self.labels_[rows]).sum(axis=1)
         n_classes = len(self.classes_)
         slots = np.arange(len(rows))[:, None] * n_classes + self.labels_[rows]
         return np.bincount(slots.ravel(), weights.ravel(), len(rows) * n_classes).reshape(len(rows), -1)

@@ -24,7 +24,7 @@ class BatchedGaussianNB(GaussianNB):
         plain, classes = GaussianNB(priors=self.priors, var_smoothing=0), np.unique(y)
         for rows in _batches(X):
             plain.partial_fit(X[rows].toarray(), y[rows], classes)
-        vars(self).update({name: value for name, value in vars(plain).items() if name.endswith("_")})
+        self.__dict__.update({name: value for name, value in vars(plain).items() if name.endswith("_")})
         self.epsilon_ = self.var_smoothing * mean_variance_axis(X.astype(float), axis=0)[1].max()
         self.var_ = plain.var_ + self.epsilon_
         return self

@@ -77,10 +77,7 @@ def _all_rows_equal(X: Any) -> bool:
 def warn_if_swamped(X: Any, names: list[str]) -> None:
     """Distances add up the columns' variances, so one large unit can silence all the other columns."""
     X = X[:5000]
-    if sparse.issparse(X):
-        variance = X.power(2).mean(axis=0) - X.mean(axis=0) ** 2
-    else:
-        variance = X.var(axis=0, dtype=np.float64)
+    variance = X.power(2).mean(axis=0) - X.mean(axis=0) ** 2 if sparse.issparse(X) else X.var(axis=0)
     if (variance > 0).sum() > 1 and variance.max() > SWAMPING_SHARE * variance.sum():
         warnings.warn(
             f"the scale of column '{names[variance.argmax()]}' swamps the rest in KNN's distances; "

@@ -66,7 +66,7 @@ def spread_chart(cells: pd.DataFrame, summary: pd.DataFrame, metric: str) -> Cha
     for rank, row in enumerate(summary.to_dict("records")):
         values = cells[metric][cells.model == row["model"]].to_numpy(dtype=float)[:MOST_POINTS]
         jitter = np.linspace(-0.22, 0.22, len(values)) if len(values) > 1 else [0]
-        ends = [(row[f"{metric}_{end}"], -rank) for end in ("low", "high") if pd.notna(row[f"{metric}_{end}"])]
+        ends = [(row[f"{metric}_{end}"], -float(rank)) for end in ("low", "high") if pd.notna(row[f"{metric}_{end}"])]
         splits = [(value, shift - rank) for value, shift in zip(values, jitter, strict=True)]
         series.append(Series(row["model"], ends, [(row[metric], -rank)], splits))
     x = linear_axis(METRIC_NAMES[metric], [x for each in series for x, _ in each.line + each.faint])

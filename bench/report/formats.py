@@ -17,11 +17,11 @@ METRIC_NAMES = {
 NOTHING = "–"
 
 
-def score(value: float) -> str:
+def score(value: float, /) -> str:
     return NOTHING if pd.isna(value) else f"{value:.3f}"
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float, /) -> str:
     if pd.isna(seconds):
         return NOTHING
     if seconds >= 0.9995:
@@ -29,7 +29,7 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1000:.3g} ms" if seconds >= 0.01 else f"{seconds * 1000:.1f} ms"
 
 
-def megabytes(size: float) -> str:
+def megabytes(size: float, /) -> str:
     return NOTHING if pd.isna(size) else f"{size:,.0f} MB" if size >= 10 else f"{size:.1f} MB"
 
 

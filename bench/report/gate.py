@@ -20,7 +20,7 @@ COUNTS = {
 
 
 def headline(findings: list[Finding]) -> str:
-    counts = Counter(finding.kind for finding in findings)
+    counts = Counter[str](finding.kind for finding in findings)
     tally = ", ".join(f"{counts[kind]:,} {word}" for kind, word in COUNTS.items() if kind in counts)
     return f"Regression check {'FAILED' if any(finding.fails for finding in findings) else 'passed'}: {tally}"
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from typing import Literal
 
 import matplotlib
 from matplotlib import font_manager
@@ -16,7 +17,7 @@ STYLE = {"text.parse_math": False, "text.usetex": False, "font.family": FONT, "f
 
 
 @contextmanager
-def figure(width: float, height: float, layout: str | None = None) -> Iterator[Figure]:
+def figure(width: float, height: float, layout: Literal["constrained"] | None = None) -> Iterator[Figure]:
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         made = Figure((width, height), dpi=110, layout=layout)
         FigureCanvasAgg(made)

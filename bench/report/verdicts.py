@@ -25,7 +25,9 @@ def verdict_for(results: Results, dataset: str) -> Verdict:
     metric = results.manifest["config"]["metric"]
     summary = results.summary[results.summary.dataset == dataset].set_index("model")
     ranked = summary.dropna(subset=metric).sort_values(metric, ascending=gain_sign(metric) < 0, kind="stable")
-    cautions = [*_class_cautions(results, dataset, ranked), *_data_cautions(results, dataset, summary)]
+    # Where the score is on shares, the top label's accuracy is beside the point.
+    cautions = [] if metric == "pearson" else list(_class_cautions(results, dataset, ranked))
+    cautions += _data_cautions(results, dataset, summary)
     name = METRIC_NAMES[metric]
     if ranked.empty:
         return Verdict("", f"No model has a score for {name}.", cautions)
@@ -84,7 +86,7 @@ def _class_cautions(results: Results, dataset: str, ranked: pd.DataFrame) -> Ite
             continue
         weakest = per_class[per_class.model == model].sort_values("recall").iloc[0]
         if weakest.recall < POOR_RECALL and row.accuracy - row.balanced_accuracy > 0.05:
-            missed = f"{1 - weakest.recall:.0%} of {weakest['class']}"
+            missed = f"{1 - weakest.recall:.0%} of the class '{weakest['class']}'"
             yield f"{model} misses {missed}, despite its accuracy of {score(row.accuracy)}."
         lead = row.accuracy - row.majority_accuracy
         if lead < min(BARELY * (1 - row.majority_accuracy), row.majority_accuracy):

@@ -18,7 +18,7 @@ class Rows:
     test: np.ndarray
 
     def fingerprint(self) -> str:
-        return xxhash.xxh3_64_hexdigest(np.concatenate([self.train, [-1], self.test]).astype("<i8"))
+        return xxhash.xxh3_64_hexdigest(np.concatenate([self.train, [-1], self.test]).astype("<i8").tobytes())
 
 
 def method_of(dataset: Dataset, split: Split) -> str:

@@ -23,7 +23,9 @@ def explain(
     training: dict[str, list[str]],
 ) -> list[str]:
     if training:
-        return [_neighbours(*found, training) for found in zip(*estimator.kneighbors(X), strict=True)]
+        return [
+            _neighbours(distances, rows, training) for distances, rows in zip(*estimator.kneighbors(X), strict=True)
+        ]
     if not any(hasattr(estimator, name) for name in ("log_tables_", "theta_", "feature_log_prob_")):
         raise UserError("--explain works for Naive Bayes and KNN models only.")
     known = [classes[code] for code in estimator.classes_]

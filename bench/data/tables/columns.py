@@ -56,7 +56,7 @@ class ColumnReader:
             warnings.warn(f"{self.sheet.source}: {message}.", stacklevel=2)
         cells = np.where(pd.Series(cells, dtype=object).isin(blank), "", cells)
         unified = unify_spellings(cells, f"{self.sheet.source}, column '{name}'", self.exact_case or declared)
-        return pd.Series(np.where(unified == "", None, unified), dtype="str").astype("category")
+        return pd.Series(unified, dtype="str").mask(unified == "").astype("category")
 
     def _numbers(self, name: str, insist: bool) -> np.ndarray | None:
         """None if this is not a column of numbers."""

@@ -24,7 +24,7 @@ def split_rows(text: str, source: str, delimiter: str | None = None) -> tuple[li
     if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE):  # Excel's hint
         text, delimiter = text[declared.end() - 1 :], delimiter or declared[1]
     delimiter = delimiter or _likeliest_delimiter(text[: 2**20])
-    rows = []
+    rows: list[Row] = []
     for line, cells in _rows(text, delimiter, source, strict=True):
         check_size(source, len(rows), len(cells))
         rows.append((line, list(map(sys.intern, cells))))  # repeated values are kept once

@@ -64,7 +64,7 @@ class Space:
 
     def _measure(self, a: Matrix, b: Matrix) -> np.ndarray:
         if self.bytes and self.metric == "euclidean":
-            return sum(np.asarray(numkong.sqeuclidean(a[:, part], b[:, part])) for part in byte_parts(a))
+            return np.sum([np.asarray(numkong.sqeuclidean(a[:, part], b[:, part])) for part in byte_parts(a)], axis=0)
         a, b = a.astype(np.float64, copy=False), b.astype(np.float64, copy=False)
         if self.metric == "cosine":
             if self.whole:

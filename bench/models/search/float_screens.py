@@ -51,7 +51,7 @@ class FloatScreen(Screen):
         return self._centred(rows)
 
     def prepare_tile(self, rows: np.ndarray) -> np.ndarray:
-        tile = np.empty((len(rows), self.row_bytes // np.dtype(self.dtype).itemsize), self.dtype)
+        tile: np.ndarray = np.empty((len(rows), self.row_bytes // np.dtype(self.dtype).itemsize), self.dtype)
         for block in blocks(len(rows), 2**17 // rows.shape[1]):
             points = self._coordinates(rows[block])
             tile[block, :-2] = points
