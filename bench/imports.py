@@ -14,7 +14,8 @@ from bench.errors import UserError, suggest
 
 
 def is_import_path(name: str) -> bool:
-    return "." in name or ":" in name
+    parts = name.replace(":", ".").split(".")
+    return len(parts) > 1 and all(map(str.isidentifier, parts))
 
 
 def search_also(folders: Iterable[str]) -> None:

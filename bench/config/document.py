@@ -62,6 +62,7 @@ def read_document(path: Path) -> Document:
     except MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         hint = "Indent with spaces, not tabs." if "\\t" in str(error.problem) else "Check the YAML there."
+        hint = "The file has no-break spaces: retype them." if "\xa0" in text else hint
         since = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
         raise UserError(f"{path}, line {mark.line + 1}: {error.problem}{since}. {hint}") from None
     except YAMLError as error:

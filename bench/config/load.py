@@ -97,9 +97,11 @@ def _entries(document: Document, section: str, key: str) -> list[tuple[Place, di
 
 
 def _name(entry: dict[str, Any], default: str) -> str:
-    name = check_value("name", entry.get("name", re.split("[.:]", default)[-1]), str, default)
-    if not name.strip() or not name.isprintable() or len(name) > 100 or name in RESERVED_NAMES:
-        raise OptionError("name", f"{name!r} cannot be a name: use up to 100 characters, and not a verdict.")
+    name = check_value("name", entry.get("name") or re.split("[.:]", default)[-1], str, default)
+    if not name.strip() or re.search("[\\x00-\\x1f]", name) or len(name) > 100 or name in RESERVED_NAMES:
+        raise OptionError(
+            "name", f"{name!r} cannot be a name: use up to 100 characters on one line, and not a verdict."
+        )
     return name
 
 

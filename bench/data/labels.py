@@ -38,7 +38,7 @@ def as_text(value: Any) -> str:
 
 def fold(text: str) -> str:
     """The form under which spellings that differ in case, spacing or Unicode composition are equal."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def unify_spellings(cells: np.ndarray, where: str, exact_case: bool) -> np.ndarray:

@@ -31,8 +31,9 @@ class Axis:
 def linear_axis(title: str, values: Any) -> Axis:
     low, high = np.nanmin(values), np.nanmax(values)
     pad = (high - low) * 0.06 or 0.01
-    ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low - pad, high + pad)
-    marks = {tick: f"{round(tick, 10) + 0:,g}" for tick in ticks if low - pad <= tick <= high + pad}
+    ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low - pad, high + pad)
+    decimals = max(0, -int(np.floor(np.log10(ticks[1] - ticks[0]) + 1e-9)))
+    marks = {tick: f"{round(tick, decimals) + 0:,.{decimals}f}" for tick in ticks if low - pad <= tick <= high + pad}
     return Axis(title, low - pad, high + pad, marks)
 
 

@@ -34,7 +34,7 @@ def megabytes(size: float, /) -> str:
 
 
 def p_text(p_value: float) -> str:
-    return "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+    return "p<0.001" if p_value < 0.001 else f"p={p_value:.3f}"
 
 
 def counted(count: float, noun: str) -> str:

@@ -22,7 +22,7 @@ def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarr
     numbered = any(label.startswith("#") and label != name for label, name in zip(labels, classes, strict=True))
     labels, size = labels[::pooled], len(labels[::pooled])
     step, longest = -(-size // MOST_LABELS), max(map(len, labels))
-    side = float(np.clip(0.4 * size, 2.6, 6.4))
+    side = float(np.clip(0.4 * size, 2.6, 4.4 if MOST_WITH_NUMBERS < size <= MOST_LABELS else 6.4))
     font = 9 if size <= MOST_WITH_NUMBERS else 7
     upright = longest * font / 110 < side / size
     # Margins are worked out, in inches, because a layout engine would draw everything twice.
@@ -71,7 +71,7 @@ def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarr
             axes.tick_params(length=0 if step == 1 else 2)
             axes.set(xlabel="predicted class", ylabel="true class")
             name = drawable(model, f"model {number}", int(side * 7))
-            axes.set_title(f"{name}: {matrix.trace() / matrix.sum():.1%} right", size=10, y=1)
+            axes.set_title(f"{name}: {matrix.trace() / matrix.sum():.1%} right", size=11, y=1)
         bar = picture.colorbar(
             axes.collections[0], picture.add_axes(placed[-1]), ticks=[0, 0.05, 0.25, 0.5, 1], format="{x:.0%}"
         )

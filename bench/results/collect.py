@@ -77,7 +77,8 @@ def _sample_tables(
     tables["predictions"] = keys.assign(
         true=classes[dataset.y[rows]], predicted=classes[predicted], p_positive=joined("p_positive")
     )
-    tables["mistakes"] = worst_samples(name, dataset, rows, predicted)
+    learners = keys.model.isin([name for name, recipe in planned.recipes.items() if recipe.model != "majority"])
+    tables["mistakes"] = worst_samples(name, dataset, rows[learners], predicted[learners])
     if dataset.shares is not None:
         tables["distributions"] = keys.loc[keys.index.repeat(len(classes))].assign(
             label=np.tile(dataset.classes, len(keys)),

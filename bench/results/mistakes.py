@@ -15,7 +15,7 @@ THUMBNAIL_SIDE = 112
 def worst_samples(name: str, dataset: Dataset, rows: np.ndarray, predicted: np.ndarray) -> pd.DataFrame:
     """`rows` and `predicted` list every prediction of every model on every split."""
     missed = predicted != dataset.y[rows]
-    tested, wrong = np.bincount(rows), np.bincount(rows, missed).astype(int)
+    tested, wrong = np.bincount(rows), np.bincount(rows[missed], minlength=rows.max(initial=-1) + 1)
     worst = [row for row in np.lexsort((tested, -wrong))[:SHOWN] if wrong[row]]
     names = dataset.sample_names()
     return pd.DataFrame(
