@@ -1,0 +1,1 @@
+"""Speed, memory and reliability, measured side by side: `python -m benchmarks`."""

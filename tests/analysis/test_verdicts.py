@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.metrics import precision_recall_curve
+
+from bench.analysis.classes import precision_recall
+from bench.analysis.statistics import corrected_mean, holm, mcnemar
+from bench.analysis.summary import rank_table
+from bench.report.verdicts import verdict_for
+from benchmarks.false_winners import false_winner_rates
+from tests.helpers import ROOT, arrays_entry, blobs, measure
+
+
+def test_the_corrected_t_test_is_the_plain_one_with_a_wider_error():
+    values = np.random.default_rng(0).normal(0.02, 0.02, 10)
+    t = stats.ttest_1samp(values, 0).statistic / np.sqrt(1 + 10 * 20 / 80)
+    estimate = corrected_mean(values, 80, 20)
+    assert estimate.p_value == pytest.approx(2 * stats.t.sf(abs(t), 9))
+    assert (estimate.low, estimate.high) == pytest.approx(stats.t.interval(0.95, 9, values.mean(), values.mean() / t))
+
+
+def test_two_equal_differences_on_a_few_rows_prove_nothing():
+    assert corrected_mean(np.array([0.1, 0.1]), 40, 10).p_value > 0.05
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(9, 2), (3, 3), (0, 7)])
+def test_mcnemar_is_the_exact_binomial_test(wins, losses):
+    first = np.repeat([True, False, True], [wins, losses, 50])
+    second = np.repeat([False, True, True], [wins, losses, 50])
+    assert mcnemar(first, second).p_value == pytest.approx(stats.binomtest(wins, wins + losses).pvalue)
+
+
+def test_holm_by_hand():
+    np.testing.assert_allclose(holm(np.array([0.04, 0.01, np.nan, 0.03])), [0.06, 0.03, np.nan, 0.06])
+
+
+def test_equally_good_models_rarely_get_a_winner():
+    corrected, uncorrected = false_winner_rates(500)
+    assert corrected <= 0.07 < 0.15 < uncorrected
+
+
+@pytest.mark.parametrize(("seeds", "test"), [([0], "McNemar"), (list(range(10)), "corrected t")])
+def test_the_three_verdicts(seeds, test):
+    models = [
+        "gaussian_nb",
+        "knn",
+        {"model": "knn", "name": "same"},
+        {"model": "knn", "name": "k7", "params": {"n_neighbors": 1}},
+    ]
+    pairs = measure(
+        datasets=["digits"], models=models, split={"seeds": seeds, "test_size": 0.5}, margin=0.004
+    ).comparisons
+    verdicts = pairs.set_index(["model_a", "model_b"]).verdict
+    assert (verdicts["gaussian_nb", "knn"], verdicts["knn", "same"]) == ("knn", "equivalent")
+    assert verdicts["knn", "k7"] == "undecided"
+    assert set(pairs.test) == {test}
+    assert (pairs.p_value >= pairs.p_unadjusted).all()
+
+
+@pytest.mark.parametrize(("metric", "seeds"), [("log_loss", range(5)), ("macro_f1", [0]), ("roc_auc", range(5))])
+def test_other_metrics_name_the_better_model(tmp_path, metric, seeds):
+    entry, split = arrays_entry(tmp_path, *blobs(300)), {"seeds": list(seeds)}
+    results = measure(datasets=[entry], models=["majority", "gaussian_nb"], metric=metric, split=split)
+    assert results.comparisons.verdict[0] == "gaussian_nb"
+    assert verdict_for(results, "data").sentence.startswith("gaussian_nb beats majority")
+
+
+def test_a_model_no_better_than_the_majority_is_called_out(tmp_path):
+    X, y = blobs(300, gap=0)
+    results = measure(datasets=[arrays_entry(tmp_path, X, y == 0)], models=["gaussian_nb", "knn"])
+    assert any("commonest class" in caution for caution in verdict_for(results, "data").cautions)
+
+
+def test_the_sms_verdict_says_that_knn_misses_half_the_spam(real):
+    real("sms")
+    verdict = verdict_for(measure(ROOT / "configs/sms.yaml"), "sms")
+    assert verdict.outcome == "multinomial_nb"
+    assert "knn misses 51% of the class 'spam'" in " ".join(verdict.cautions)
+    assert "disagree" in verdict.cautions[0]
+
+
+def test_mean_ranks():
+    summary = pd.DataFrame({"dataset": list("xxyyzz"), "model": list("ababab"), "accuracy": [1, 0, 1, 1, 0, np.nan]})
+    assert rank_table(summary, "accuracy").values.tolist() == [["a", 1.25, 2], ["b", 1.75, 2]]
+
+
+def test_precision_and_recall_agree_with_scikit_learn():
+    random = np.random.default_rng(0)
+    actual, scores = random.random(50) < 0.3, random.integers(0, 8, 50) / 8
+    np.testing.assert_allclose(
+        precision_recall(actual, scores), np.array(precision_recall_curve(actual, scores)[:2])[:, -2::-1]
+    )

@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "quick", max_examples=40, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def real():
+    """The path of something under BENCH_DATA. Skips the test if it is not there, so that nothing is downloaded."""
+
+    def locate(*names):
+        paths = [Path(os.environ.get("BENCH_DATA", "/nonexistent"), name).absolute() for name in names]
+        if not all(path.exists() for path in paths):
+            pytest.skip(f"needs {', '.join(names)} in BENCH_DATA")
+        return paths[0]
+
+    return locate

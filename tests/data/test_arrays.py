@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+import sklearn.datasets
+from sklearn.utils import Bunch
+
+from bench import UserError
+from tests.helpers import arrays_entry, blobs, labels_of, load, measure, write
+
+
+def test_npz_with_its_own_test_part(tmp_path):
+    X, y = blobs()
+    runs = measure(datasets=[arrays_entry(tmp_path, X[:90], y[:90], X_test=X[90:], y_test=y[90:])], models=["knn"]).runs
+    assert runs[["n_train", "n_test"]].values.tolist() == [[90, 30]]
+
+
+def test_missing_values_in_arrays_are_imputed(tmp_path):
+    X, y = blobs()
+    X[::7, 0] = np.nan
+    assert measure(datasets=[arrays_entry(tmp_path, X, y)], models=["gaussian_nb"]).summary.accuracy[0] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("parts", "words"),
+    [
+        ({"a": [1]}, "needs X and y"),
+        ({"X": np.eye(3), "y": [0, 1]}, "shape"),
+        ({"X": np.eye(2), "y": np.array([{}, {}])}, "cannot be read"),
+        ({"X": [[1, np.inf], [0, 1]], "y": [0, 1]}, "infinite"),
+    ],
+)
+def test_bad_npz(tmp_path, parts, words):
+    np.savez(tmp_path / "a.npz", **parts)
+    with pytest.raises(UserError, match=words):
+        load("arrays", path=tmp_path / "a.npz")
+
+
+def test_a_function_by_import_path(tmp_path):
+    assert load("sklearn.datasets.load_iris")[0].classes == ("setosa", "versicolor", "virginica")
+    write(tmp_path / "own_loader.py", "def texts(n):\n    return ['aa bb', 'cc dd'] * n, ['x', 'y'] * n\n")
+    config = write(tmp_path / "c.yaml", "datasets: [{loader: own_loader.texts, n: 10}]\nmodels: [multinomial_nb]")
+    assert measure(config).summary[["dataset", "accuracy"]].values.tolist() == [["texts", 1]]
+
+
+def test_openml_goes_through_scikit_learn(monkeypatch):
+    iris, asked = sklearn.datasets.load_iris(as_frame=True), {}
+
+    def fetch(name, **options):
+        if not asked.setdefault("id", options["data_id"]) == options["data_id"]:
+            raise OSError("offline")
+        return Bunch(data=iris.data, target=iris.target.astype(str).astype("category"), url="somewhere")
+
+    monkeypatch.setattr(sklearn.datasets, "fetch_openml", fetch)
+    dataset, _ = load("openml", id=61)
+    assert (asked, dataset.X.shape, labels_of(dataset)[-1]) == ({"id": 61}, (150, 4), "2")
+    with pytest.raises(UserError, match="cannot be fetched"):
+        load("openml", id=1)

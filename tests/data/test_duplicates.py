@@ -1,0 +1,52 @@
+import cv2
+import numpy as np
+import pytest
+
+from bench.data.dataset import Dataset
+from bench.data.duplicates import find_copies
+from tests.helpers import arrays_entry, blobs, load, measure
+
+
+def clusters(kind, X):
+    table = find_copies(Dataset(kind, X, np.zeros(len(X), int), ("a",))).clusters()
+    return [(rows.kind.iloc[0], rows.row.tolist()) for _, rows in table.groupby("cluster")]
+
+
+def test_texts():
+    texts = ["Call 0800 123 to win now", "ok", "call 0900 555 to WIN now!", "ok", "OK!", "see you at the station"]
+    texts += [f"you have won a free holiday to {place} please reply today" for place in ("Spain", "Italy")]
+    assert clusters("text", np.array(texts, object)) == [("exact", [1, 3]), ("near", [0, 2]), ("near", [6, 7])]
+
+
+def test_different_photographs_of_a_person_are_not_copies_but_a_resaved_one_is():
+    faces = load("faces")[0].X
+    assert clusters("images", faces) == []
+    resaved = cv2.imdecode(cv2.imencode(".jpg", faces[7], [cv2.IMWRITE_JPEG_QUALITY, 92])[1], cv2.IMREAD_GRAYSCALE)
+    brighter = cv2.add(faces[9], 5)
+    found = clusters("images", np.concatenate([faces, [faces[3], resaved, brighter]]))
+    assert found == [("exact", [3, 400]), ("near", [7, 401]), ("near", [9, 402])]
+
+
+def test_the_leak_is_measured_and_grouping_stops_it(tmp_path):
+    X, y = blobs(100, gap=0)
+    entry = arrays_entry(tmp_path, np.tile(X, (2, 1)), np.tile(y, 2))
+    model = {"model": "knn", "params": {"n_neighbors": 1}}
+    leaky = measure(datasets=[entry], models=[model]).summary.iloc[0]
+    assert leaky.accuracy > 0.75 > 0.5 > leaky.accuracy_without_copies
+    grouped = measure(datasets=[entry], models=[model], split={"duplicates": "group"}).summary.iloc[0]
+    assert (grouped.n_test_copies, grouped.accuracy < 0.5) == (0, True)
+
+
+@pytest.mark.parametrize(("name", "least", "most"), [("17flowers", 60, 70), ("faces94", 0, 0)])
+def test_real_images(real, name, least, most):
+    real(name)
+    dataset = load(name)[0]
+    table = find_copies(dataset).clusters()
+    assert least <= table.cluster.nunique() <= most
+    assert (table.assign(y=dataset.y[table.row]).groupby("cluster").y.nunique() == 1).all()
+
+
+def test_sms_has_403_surplus_copies(real):
+    real("sms")
+    exact = find_copies(load("sms")[0]).clusters().query("kind == 'exact'")
+    assert len(exact) - exact.cluster.nunique() == 403

@@ -1,0 +1,156 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bench import UserError
+from bench.data.tables import sheet
+from bench.data.tables.numbers import parse_number
+from tests.helpers import labels_of, load, measure, write
+
+CLEAN = "size,price,colour,label\n1.5,1200,red,yes\n2.25,,blue,no\n-3,15000,red,no\n4,7,,yes\n"
+EXPECTED = pd.DataFrame(
+    {
+        "size": [1.5, 2.25, -3, 4],
+        "price": [1200, np.nan, 15000, 7],
+        "colour": pd.Categorical(["red", "blue", "red", None]),
+    }
+)
+FORMS = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ",").replace("15000", "15.000"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "crlf and empty rows": CLEAN.replace("\n", "\r\n,,,\r\n\r\n"),
+    "title": "Prices in March\nExported by,us\n\n" + CLEAN,
+    "excel's hint": "sep=|\n" + CLEAN.replace(",", "|"),
+    "capitals": CLEAN.replace("label", "Label"),
+    "padding": CLEAN.replace(",", " , "),
+    "question marks": CLEAN.replace(",,", ",?,"),
+    "nan": CLEAN.replace(",,", ",NaN,"),
+    "money": CLEAN.replace("1200", '"$1,200"').replace("15000", '"$15,000.00"').replace("-3", "(3)"),
+    "total": CLEAN + "Total,16207,,\n",
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "repeated header": CLEAN.replace("-3,", "size,price,colour,label\n-3,"),
+    "utf-16": CLEAN.encode("utf-16"),
+}
+
+
+def table(tmp_path, content, name="t.csv", **options):
+    return load("table", path=write(tmp_path / name, content), **options)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("label", [(), ("label",)])
+def test_every_form_gives_the_clean_result(tmp_path, form, label):
+    dataset, _ = table(tmp_path, FORMS[form], label=label)
+    pd.testing.assert_frame_equal(dataset.X, EXPECTED)
+    assert labels_of(dataset) == ["yes", "no", "no", "yes"]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "arff"])
+def test_other_formats(tmp_path, suffix):
+    frame, path = pd.read_csv(io.StringIO(CLEAN)), tmp_path / f"t.{suffix}"
+    if suffix == "arff":
+        head = "@relation t\n@attribute size real\n@attribute price real\n@attribute colour {red,blue}\n"
+        write(path, head + "@attribute label {yes,no}\n@data\n" + CLEAN.partition("\n")[2].replace(",,", ",?,"))
+    else:
+        frame.to_excel(path, index=False, startrow=2) if suffix == "xlsx" else frame.to_parquet(path)
+    pd.testing.assert_frame_equal(load("table", path=path)[0].X, EXPECTED)
+    with pytest.raises(UserError, match="not.* valid"):
+        load("table", path=write(path, "something else"))
+
+
+def test_a_file_without_a_header_loses_no_row(tmp_path):
+    dataset, notes = table(tmp_path, CLEAN.partition("\n")[2])
+    assert len(dataset) == 4
+    assert "no header" in notes
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (CLEAN.replace("2.25", "two"), "line 3: column 'size'.*'two'"),
+        (CLEAN.replace("-3,", "-3,0,"), "line 4: has 5 fields"),
+        (CLEAN.replace("blue", '"blue'), "line 3: a quote"),
+        ("a;label\n1,234;x\n2,345;y\n3,456;x\n", "line 2.*decimal"),
+        (CLEAN.replace("price", "size"), "two columns are named 'size'"),
+        ("a,label\n", "no rows"),
+        ("a,b\n" + "".join(f"{n % 2},{n}.5\n" for n in range(50)), "does not look like classes"),
+        ("a,label\n1,x\n2,x\n", "only one class"),
+    ],
+)
+def test_refusals_name_the_line_and_the_cause(tmp_path, content, words):
+    with pytest.raises(UserError, match=words):
+        table(tmp_path, content)
+
+
+def test_an_empty_label_is_counted_and_samples_keep_their_row(tmp_path):
+    dataset, notes = table(tmp_path, CLEAN.replace("blue,no", "blue,"))
+    assert dataset.sample_names().tolist() == [0, 2, 3]
+    assert "1 row(s) with no label, such as t.csv, line 3" in notes
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        ("n", str),
+        ("k", lambda n: f"K{n * 7}"),
+        ("t", lambda n: 1.7e9 + n * n),
+        ("d", lambda n: f"2024-01-{n % 9 + 1:02}"),
+    ],
+)
+def test_ids_and_dates_are_warned_of(tmp_path, name, cell):
+    content = f"{name},x,label\n" + "".join(f"{cell(n)},{n % 5},{n % 2}\n" for n in range(40))
+    assert f"column '{name}' looks like" in (notes := table(tmp_path, content)[1])
+    assert "`ignore`" in notes
+    assert table(tmp_path, content, ignore=(name,))[1] == ""
+
+
+def test_options(tmp_path):
+    content = "who,zip,note,y\nann,01,it was very good,p\nbo,1,not good at all,q\nAnn,01,we all liked it,p\n"
+    test = write(tmp_path / "test.csv", "Y,note,zip,who\nq,far too long for me,2,cy\n")
+    dataset, _ = table(tmp_path, content, label=("y",), group="who", categorical=("zip",), test=test)
+    assert dataset.X.zip.tolist() == ["01", "1", "01", "2"]
+    assert dataset.reading["columns"] == {"zip": "category", "note": "text"}
+    assert (dataset.groups.tolist(), dataset.is_test.tolist()) == ([0, 1, 0, 2], [False, False, False, True])
+    with pytest.raises(UserError, match="Did you mean 'note'"):
+        table(tmp_path, content, ignore=("notes",))
+
+
+def test_several_label_columns_become_shares(tmp_path):
+    dataset, notes = table(tmp_path, "x,joy,fear\n1,30,10\n2,0,0\n3,0,2\n", label=("joy", "fear"))
+    assert (dataset.classes, dataset.shares.tolist()) == (("fear", "joy"), [[0.25, 0.75], [1, 0]])
+    assert "1 row" in notes
+
+
+def test_an_oversized_table_is_refused(tmp_path):
+    with pytest.raises(UserError, match="limit"):
+        table(tmp_path, "1," * (sheet.MAX_COLUMNS + 1))
+
+
+@given(st.integers(-(10**10), 10**10), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_grouped_numbers_read_back(cents, marks):
+    text = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
+    assert parse_number(text, marks[1]) == cents / 100
+
+
+@pytest.mark.parametrize("name", ["car", "diabetes", "kr.vs.kp", "letter", "mushroom", "nursery", "segment", "vote"])
+def test_every_sample_table_runs(real, name):
+    summary = measure(
+        datasets=[{"loader": "table", "path": real(f"samples/tables/{name}.arff")}],
+        models=["gaussian_nb", "mixed_nb", "discretized_nb", "knn"],
+        split={"seeds": [0]},
+    ).summary
+    assert set(summary.status) == {"ok"}
+    assert summary.accuracy.max() > summary.majority_accuracy.max()
+
+
+def test_the_courses_emotion_tables(real):
+    folder, label = real("samples/emotion_tables"), ("anger", "disgust", "fear", "joy", "sad", "surprise")
+    entry = {"loader": "table", "path": folder / "train_set.csv", "test": folder / "validation_set.csv", "label": label}
+    assert measure(datasets=[entry], models=["multinomial_nb"], metric="pearson").summary.pearson[0] > 0.3
+    with pytest.raises(UserError, match="test_set.csv: no row has a label"):
+        load("table", path=folder / "train_set.csv", test=folder / "test_set.csv", label=label)

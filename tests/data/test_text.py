@@ -1,0 +1,97 @@
+import pytest
+
+from bench import UserError
+from tests.helpers import labels_of, load, measure, write
+
+LINES = [
+    ("ham", '"Open quote at the café'),
+    ("spam", "Win £100 now, or never"),
+    ("ham", 'ends here"'),
+    ("spam", "a b c"),
+]
+TABBED = "".join(f"{label}\t{text}\n" for label, text in LINES)
+QUOTED = "".join('{},"{}"\n'.format(label, text.replace('"', '""')) for label, text in LINES)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TABBED,
+        "label\ttext\n" + TABBED,
+        TABBED.replace("\n", "\r\n\r\n"),
+        "".join(f"{text}\t{label}\n" for label, text in LINES),
+        TABBED.encode("utf-8-sig"),
+        TABBED.encode("utf-16"),
+        QUOTED,
+        "Label,Message\n" + QUOTED,
+        "My messages\n\nv1,v2\n" + QUOTED,
+    ],
+)
+def test_every_form_gives_the_same_rows(tmp_path, content):
+    dataset, _ = load("text", path=write(tmp_path / "m.txt", content))
+    assert list(zip(labels_of(dataset), dataset.X, strict=True)) == LINES
+
+
+@pytest.mark.parametrize(
+    ("encoding", "sentence"),
+    [("cp1252", "Voilà, the café’s naïve résumé costs £5 — très cher"), ("gbk", "今天天气很好，我们一起去公园散步吧")],
+)
+def test_an_encoding_is_found_even_late_in_the_file_and_is_named(tmp_path, encoding, sentence):
+    content = "ham\tplain words here\n" * 15_000 + f"spam\t{sentence}\n" * 30
+    path = write(tmp_path / "m.txt", content.encode(encoding))
+    dataset, notes = load("text", path=path)
+    assert dataset.X[-1] == sentence
+    assert "not UTF-8" in notes
+    assert load("text", path=path, encoding=encoding)[1] == ""
+
+
+def test_labels_stay_text(tmp_path):
+    names = ["NA", "None", "null", "01", "1"]
+    dataset, _ = load("text", path=write(tmp_path / "m.txt", "".join(f"{n}\tsome words for {n}\n" for n in names * 2)))
+    assert labels_of(dataset) == names * 2
+
+
+def test_spellings_of_one_label_merge_with_a_warning(tmp_path):
+    path = write(tmp_path / "m.txt", "spam\ta b c\nSpam\td e f\nspam \tg h i\nham\tj k l\nham\tm n o\n")
+    dataset, notes = load("text", path=path)
+    assert dataset.classes == ("ham", "spam")
+    assert "'Spam'" in notes
+    assert load("text", path=path, exact_case=True)[0].classes == ("Spam", "ham", "spam")
+
+
+@pytest.mark.parametrize("start", [TABBED, "ham\tone two three\nspam\tfour five six\n" * 2])
+def test_a_line_without_a_tab_is_refused(tmp_path, start):
+    with pytest.raises(UserError, match="line 5"):
+        load("text", path=write(tmp_path / "m.txt", start + "spam forgot the tab\nham\tfine again here\n"))
+
+
+def test_a_folder_for_each_class(tmp_path):
+    for name in ("pos/1.txt", "neg/1.txt", "README"):
+        write(tmp_path / name, f"in {name}")
+    dataset, notes = load("text", path=tmp_path)
+    assert (dataset.X.tolist(), labels_of(dataset)) == (["in neg/1.txt", "in pos/1.txt"], ["neg", "pos"])
+    assert "README" in notes
+
+
+def test_chinese_under_the_default_tokenizer_warns_and_unicode_words_work(tmp_path):
+    lines = [
+        f"{label}\t{text}{chr(0x4E00 + n)} x{'y' * n}"
+        for n in range(5)
+        for label, text in (("a", "天气"), ("b", "赚钱"))
+    ]
+    lines += [f"{label}\t{text}{chr(0x4E20 + n)}" for n in range(10) for label, text in (("a", "天气"), ("b", "赚钱"))]
+    summary = measure(
+        datasets=[{"loader": "text", "path": write(tmp_path / "m.txt", "\n".join(lines))}],
+        models=["multinomial_nb", {"model": "multinomial_nb", "name": "any", "features": ["counts"]}],
+    ).summary
+    assert "20 of 30 documents" in summary.message[0]
+    assert "unicode" in summary.message[0]
+    assert (summary.message[1], summary.accuracy[1]) == ("", 1)
+
+
+def test_sms_as_courses_and_kaggle_hand_it_out(real):
+    assert len(load("text", path=real("samples/SMSCollection.txt"))[0]) == 5574
+    dataset, notes = load("text", path=real("samples/spam.csv"))
+    assert (len(dataset), dataset.classes) == (5572, ("ham", "spam"))
+    assert "50 rows" in notes
+    assert "not UTF-8" in notes

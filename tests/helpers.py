@@ -1,0 +1,77 @@
+"""Ways to drive the product, and small data to drive it with."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from bench.config.load import load_config
+from bench.data.registry import load_dataset
+from bench.notes import collect_notes
+from bench.results.collect import collect
+from bench.runner.measure import Measurer
+from bench.runner.plan import plan_dataset
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "bench"]
+
+
+def cli(*arguments, cwd=None, code=0, stdin=None):
+    """Run the real command line, and check its exit code and that it shows no traceback."""
+    done = subprocess.run(
+        [*COMMAND, *map(str, arguments)], cwd=cwd, input=stdin, capture_output=True, encoding="utf-8", timeout=300
+    )
+    assert done.returncode == code, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def measure(source=None, **config):
+    """A whole run in this process, which spares the start of a worker."""
+    settings = load_config(source or config)
+    plan, outcomes = [plan_dataset(settings, dataset) for dataset in settings.datasets], {}
+    for planned in plan:
+        measurer = Measurer(planned.work)
+        outcomes |= {cell.key: measurer.measure(cell) for cell in planned.cells}
+    return collect(settings, plan, outcomes)
+
+
+def load(loader, **options):
+    """The data set, and its warnings as one string."""
+    with collect_notes() as notes:
+        dataset = load_dataset(loader, options)
+    return dataset, "\n".join(notes)
+
+
+def labels_of(dataset):
+    return [dataset.classes[code] for code in dataset.y]
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def write_config(folder, name="config", **config):
+    return write(folder / f"{name}.yaml", json.dumps(config, default=str))
+
+
+def arrays_entry(folder, X, y, name="data", **more):
+    np.savez(folder / f"{name}.npz", X=X, y=y, **more)
+    return {"loader": "arrays", "name": name, "path": folder / f"{name}.npz"}
+
+
+def blobs(n=120, columns=4, classes=3, gap=1.5, seed=0):
+    y = np.arange(n) % classes
+    return np.random.default_rng(seed).normal(size=(n, columns)) + gap * y[:, None], y
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)

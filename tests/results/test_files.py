@@ -1,0 +1,93 @@
+import json
+import os
+import shutil
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import bench
+from bench.results.baseline import baseline_of, read_baseline, write_baseline
+from bench.results.csv_files import read_csv, write_csv
+from bench.results.folder import locate, open_for_writing
+from bench.results.store import confusion_stems
+from tests.helpers import ROOT, write
+
+FIXTURES = ROOT / "tests/fixtures/format_1"
+
+
+@given(st.lists(st.text("=+-@'\t1.,\"\nNA ", min_size=1, max_size=5), min_size=1, max_size=5))
+def test_text_survives_a_csv_file(tmp_path, names):
+    write_csv(pd.DataFrame({"seed": 0, "true": names}), tmp_path / "t.csv")
+    assert read_csv(tmp_path / "t.csv").true.tolist() == names
+
+
+def test_a_spreadsheet_gets_no_formula_but_keeps_numbers(tmp_path):
+    write_csv(pd.DataFrame({"=h": ["=1+1", "@x", "-1", "-a"]}), tmp_path / "t.csv")
+    assert (tmp_path / "t.csv").read_text().split() == ["'=h", "'=1+1", "'@x", "-1", "'-a"]
+
+
+def test_names_never_steer_or_share_a_path():
+    stems = confusion_stems(["faces", "Faces", "../x", "a/b", "a_b", "..", "NUL"])
+    assert stems["faces"] == "confusion/faces"
+    assert len({stem.lower() for stem in stems.values()}) == 7
+    assert all(stem.count("/") == 1 and ".." not in stem for stem in stems.values())
+
+
+def publish(path, **files):
+    with open_for_writing(path) as folder, folder.replacing({"format_version": 1}) as staged:
+        for name, text in files.items():
+            write(staged / name, text)
+
+
+@pytest.mark.parametrize("survives", range(5))
+def test_a_crash_at_any_step_of_publishing_leaves_one_whole_set(tmp_path, monkeypatch, survives):
+    publish(tmp_path, a="old", b="old", stale="old")
+    steps = iter(range(survives))
+    with monkeypatch.context() as patch:
+        for name in ("rename", "replace"):
+            patch.setattr(os, name, lambda *paths, real=os.replace: (next(steps), real(*paths)))
+        try:
+            publish(tmp_path, a="new", b="new")
+        except (StopIteration, RuntimeError):
+            assert survives < 4
+    assert {locate(tmp_path, name).read_text() for name in "ab"} == {"new" if survives else "old"}
+    publish(tmp_path, a="newer")
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".bench", "a", "manifest.json"]
+
+
+def test_other_files_are_never_overwritten_or_deleted(tmp_path):
+    outside, mine = write(tmp_path / "outside", "mine"), write(tmp_path / "out/b", "mine")
+    write(tmp_path / "out/manifest.json", json.dumps({"format_version": 1, "files": ["../outside", str(outside)]}))
+    publish(tmp_path / "out", a="run")
+    with pytest.raises(bench.UserError, match="already holds b"):
+        publish(tmp_path / "out", b="run")
+    with pytest.raises(bench.UserError, match="left as it is"):
+        write_baseline(read_baseline(FIXTURES / "baseline.json"), mine)
+    assert mine.read_text() == outside.read_text() == "mine"
+
+
+def test_format_1_results_and_baselines_open():
+    results = bench.load_results(FIXTURES / "run")
+    assert (
+        results.summary.accuracy.tolist()
+        == results.predictions.eval("true == predicted").groupby(results.predictions.model, sort=False).mean().tolist()
+    )
+    assert (len(results.runs), len(results.predictions), len(results.comparisons)) == (8, 16, 1)
+    assert (
+        read_baseline(FIXTURES / "baseline.json").cells.accuracy.tolist()
+        == baseline_of(results).cells.accuracy.tolist()
+    )
+
+
+def test_newer_or_damaged_files_get_a_message(tmp_path):
+    folder = shutil.copytree(FIXTURES / "run", tmp_path / "run")
+    write(folder / "runs.csv", "nonsense\n")
+    with pytest.raises(bench.UserError, match="runs.csv: is missing or damaged"):
+        bench.load_results(folder)
+    with pytest.raises(bench.UserError, match="Upgrade"):
+        bench.load_results(write(folder / "manifest.json", '{"format_version": 99}').parent)
+    for text in ("{", '{"format_version": 1, "data": {}, "cells": []}'):
+        with pytest.raises(bench.UserError, match="not a valid baseline"):
+            read_baseline(write(tmp_path / "b.json", text))

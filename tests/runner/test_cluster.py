@@ -1,0 +1,91 @@
+"""A real Dask scheduler and two worker processes on loopback."""
+
+import json
+import shutil
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import psutil
+import pytest
+
+import bench
+from bench.runner import cluster as cluster_module
+from tests.helpers import COMMAND, ROOT, cli, measure, wait_for, write_config
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    shutil.copy(ROOT / "tests/troublemakers.py", tmp_path)
+
+    def launch(*arguments):
+        command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1", "--no-dashboard"]
+        command += ["--dashboard-address", "127.0.0.1:0"]
+        return subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    file = tmp_path / "scheduler.json"
+    processes = [launch("scheduler", "--port", "0", "--scheduler-file", file)]
+    try:
+        wait_for(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        options = ["--nthreads", "1", "--local-directory", tmp_path / "spill"]
+        processes += [launch("worker", address, *options), launch("worker", address, *options, "--no-nanny")]
+        with distributed.Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=60)
+        yield address
+    finally:
+        for process in processes:
+            for member in [*psutil.Process(process.pid).children(recursive=True), process]:
+                member.kill()
+            process.wait()
+
+
+def test_same_predictions_though_a_worker_is_killed_and_timeouts_hold(cluster, tmp_path, monkeypatch):
+    mark, sent, plain = tmp_path / "mark", [], cluster_module.ClusterPool._finish
+
+    def spy(self, slot, function, *arguments, **options):
+        if function is cluster_module.Site.receive:
+            sent.append((slot, arguments[1]))
+        return plain(self, slot, function, *arguments, **options)
+
+    monkeypatch.setattr(cluster_module.ClusterPool, "_finish", spy)
+    healthy = {"datasets": ["digits", {"loader": "faces", "split": {"seeds": [0]}}], "models": ["knn", "gaussian_nb"]}
+    slow = {"model": "troublemakers.Trouble", "datasets": ["digits"], "params": {"seconds": 0.3, "mark": mark}}
+    hang = {"model": "troublemakers.Trouble", "name": "hang", "datasets": ["faces"], "params": {"how": "hang"}}
+    config = write_config(tmp_path, **healthy | {"models": [*healthy["models"], slow, hang], "timeout": 5})
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(bench.run, config, scheduler=cluster)
+        wait_for(lambda: running.done() or mark.exists())
+        dask_worker = psutil.Process(int(mark.read_text())).parent()
+        assert dask_worker in psutil.Process().children(recursive=True)
+        dask_worker.kill()
+        results = running.result(120)
+    assert results.runs[results.runs.status != "ok"][["model", "status"]].values.tolist() == [["hang", "timeout"]]
+    ours = results.predictions.query("model != 'Trouble'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(ours, measure(**healthy).predictions)
+    assert len(sent) == len(set(sent)) >= 2
+
+
+def test_a_killed_run_leaves_no_process_or_data_on_the_cluster(cluster, tmp_path):
+    hang = {"model": "troublemakers.Trouble", "params": {"how": "hang", "mark": (mark := tmp_path / "mark")}}
+    write_config(tmp_path, datasets=["digits"], models=[hang], split={"seeds": [0]})
+    run = subprocess.Popen([*COMMAND, "run", "config.yaml", "--scheduler", cluster], cwd=tmp_path)
+    try:
+        wait_for(mark.exists)
+    finally:
+        run.kill()
+        run.wait()
+    wait_for(lambda: not psutil.pid_exists(int(mark.read_text())))
+    wait_for(lambda: not list((tmp_path / "spill").rglob("nbknn-bench-*")))
+
+
+def test_no_scheduler(tmp_path):
+    write_config(tmp_path, datasets=["digits"], models=["knn"])
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        assert "no Dask scheduler" in cli("run", "config.yaml", "--scheduler", address, cwd=tmp_path, code=2).stderr

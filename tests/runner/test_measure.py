@@ -1,0 +1,167 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics as theirs
+
+from bench import metrics
+from bench.analysis.classes import confusions
+from bench.models import KNN
+from bench.pipeline.estimators import MODELS
+from bench.runner import memory
+from tests.helpers import ROOT, arrays_entry, blobs, load, measure, write
+
+CLASSIC = {"seeds": [22], "stratify": False}
+ONE = {"seeds": [0]}
+
+
+@pytest.mark.parametrize("engine", ["fast", "sklearn"])
+def test_classic_digits(engine):
+    runs = measure(datasets=["digits"], models=["gaussian_nb", "knn"], split=CLASSIC, engine=engine).runs
+    assert (runs.accuracy * 360).round().tolist() == [296, 356]
+    assert set(runs.engine) == {engine}
+
+
+def test_the_classic_config_on_real_data(real):
+    real("17flowers", "faces94", "sms")
+    results = measure(ROOT / "configs/classic.yaml")
+    assert {k: v.tolist() for k, v in confusions(results.predictions, "sms", ["ham", "spam"]).items()} == {
+        "gaussian_nb": [[859, 114], [20, 122]],
+        "knn": [[973, 0], [74, 68]],
+        "multinomial_nb": [[966, 7], [16, 126]],
+    }
+    runs = results.runs.set_index("dataset")
+    assert runs.accuracy["17flowers"].tolist() == pytest.approx([0.24, 0.14], abs=0.02)
+    assert runs.accuracy["faces94"].tolist() == pytest.approx([0.982, 0.995], abs=0.01)
+    assert set(runs.n_test_exact_copies["sms"]) == {122}
+
+
+def test_the_sms_vocabulary_is_built_after_the_split(real):
+    from sklearn.model_selection import train_test_split
+
+    from bench.pipeline.assembly import build_chain
+    from bench.pipeline.recipe import Recipe
+
+    real("sms")
+    shared, learned = build_chain(Recipe("knn"), "text").divide()
+    bag = shared.transform(load("sms")[0].X)
+    train = train_test_split(np.arange(5574), test_size=0.2, random_state=22)[0]
+    assert (len(bag.terms), learned.fit_transform(bag[train], None).shape[1]) == (7785, 6915)
+
+
+def test_fashion_mnist_on_its_own_split(real):
+    real("fashion_mnist")
+    assert measure(ROOT / "configs/fashion.yaml").runs.accuracy.tolist() == [0.5856, 0.8554]
+
+
+def test_emotions_beat_the_published_result(real):
+    real("emotions")
+    runs = measure(ROOT / "configs/emotions.yaml").runs
+    assert runs.pearson.min() > 0.215
+    assert runs.filter(like="pearson_").mean(axis=1).tolist() == pytest.approx(runs.pearson.tolist())
+
+
+@pytest.mark.filterwarnings("ignore")
+@given(st.integers(0, 10**6), st.integers(2, 4))
+def test_metrics_agree_with_scikit_learn(seed, n_classes):
+    random = np.random.default_rng(seed)
+    true, votes = np.arange(30) % n_classes, random.integers(0, 3, (30, n_classes)) + np.eye(n_classes)[0]
+    chances, shares = votes / votes.sum(axis=1, keepdims=True), random.dirichlet(np.ones(n_classes), 30)
+    predicted = chances.argmax(axis=1)
+    assert metrics.all_scores(true, predicted, n_classes, chances, shares) == pytest.approx(
+        {
+            "accuracy": theirs.accuracy_score(true, predicted),
+            "balanced_accuracy": theirs.balanced_accuracy_score(true, predicted),
+            "macro_f1": theirs.f1_score(true, predicted, average="macro"),
+            "roc_auc": theirs.roc_auc_score(true, chances[:, 1] if n_classes == 2 else chances, multi_class="ovr"),
+            "log_loss": theirs.log_loss(true, chances),
+            "pearson": np.mean([np.corrcoef(a, b)[0, 1] for a, b in zip(shares.T, chances.T, strict=True)]),
+        }
+    )
+
+
+def test_a_pair_that_cannot_work_is_skipped_and_the_rest_run(tmp_path):
+    models = ["multinomial_nb", {"model": "knn", "params": {"n_neighbors": 500}}, "boosted_nb", "gaussian_nb"]
+    results = measure(datasets=[arrays_entry(tmp_path, *blobs())], models=models, split=ONE)
+    assert results.summary.status.tolist() == ["skipped", "skipped", "skipped", "ok"]
+    for message, cause in zip(results.summary.message, ["negative", "96 training rows", "two classes"], strict=False):
+        assert cause in message
+    assert (results.per_class.model.nunique(), len(results.comparisons), len(results.ranks)) == (4, 6, 4)
+
+
+@pytest.mark.parametrize("engine", ["fast", "sklearn"])
+def test_constant_features_are_an_error_not_a_score(tmp_path, engine):
+    entry = arrays_entry(tmp_path, np.ones((20, 3)), np.arange(20) % 2)
+    runs = measure(datasets=[entry], models=["gaussian_nb", "knn"], split=ONE, engine=engine).runs
+    assert (set(runs.status), runs.accuracy.isna().all(), "constant" in runs.message[0]) == ({"error"}, True, True)
+
+
+def test_no_model_fails_on_any_kind_of_data(tmp_path):
+    text = write(tmp_path / "m.txt", "".join(f"{n % 2}\tword {'ab'[n % 2] * (n % 5 + 1)} end\n" for n in range(40)))
+    loans = {"loader": "table", "path": ROOT / "datasets/loans.csv", "ignore": ["loan_id"]}
+    for engine in ("fast", "sklearn"):
+        datasets = ["digits", {"loader": "text", "path": text}, loans]
+        runs = measure(datasets=datasets, models=list(MODELS), split=ONE, engine=engine).runs
+        assert runs[runs.status == "error"].message.tolist() == []
+        assert set(runs[runs.status == "ok"].model) == set(MODELS)
+
+
+def test_the_engine_falls_back_and_says_so():
+    models = [{"model": "knn", "params": {"metric": "chebyshev"}}, {"model": "gaussian_nb", "params": {"ddof": 1}}]
+    for engine in ("fast", "sklearn"):
+        runs = measure(datasets=["digits"], models=models, split=ONE, engine=engine).runs
+        assert (runs.engine.tolist(), set(runs.status)) == (["sklearn", "fast"], {"ok"})
+
+
+def test_knn_warns_when_a_column_swamps_the_rest():
+    entry = {"loader": "table", "path": ROOT / "datasets/heights.csv"}
+    runs = measure(
+        datasets=[entry], models=["knn", {"model": "knn", "name": "s", "features": ["scale"]}], split=ONE
+    ).runs
+    assert ("'weight' swamps" in runs.message[0], runs.message[1]) == (True, "")
+
+
+def test_a_class_missing_from_the_test_part_keeps_its_place(tmp_path):
+    X, y = blobs(60)
+    entry = arrays_entry(tmp_path, X, y, X_test=X[y < 2], y_test=y[y < 2])
+    results = measure(datasets=[entry], models=["knn"])
+    assert confusions(results.predictions, "data", ["0", "1", "2"])["knn"].shape == (3, 3)
+    assert results.per_class.recall.isna().tolist() == [False, False, True]
+
+
+def test_selection_and_tuning_on_noise_score_at_chance(tmp_path):
+    X = np.random.default_rng(0).normal(size=(100, 5000))
+    model = {"model": "knn", "features": ["select"], "tune": {"select.k": [10, 50], "n_neighbors": [1, 5]}}
+    summary = measure(datasets=[arrays_entry(tmp_path, X, np.arange(100) % 2)], models=[model]).summary
+    assert summary.accuracy[0] == pytest.approx(0.5, abs=0.12)
+
+
+def test_tuning_never_sees_test_rows_and_searches_once_for_all_k(tmp_path, monkeypatch):
+    X, y = blobs(300, gap=0.6)
+    searches, plain = [], KNN._search
+    monkeypatch.setattr(KNN, "_search", lambda self, X, k: searches.append(len(X)) or plain(self, X, k))
+    model = {"model": "knn", "tune": {"n_neighbors": [1, 25, 1000]}}
+    chosen = []
+    for y_test in (y[:7], y[:7] * 0):
+        runs = measure(datasets=[arrays_entry(tmp_path, X, y, X_test=X[:7], y_test=y_test)], models=[model]).runs
+        chosen.append(json.loads(runs.tuned[0]))
+    assert chosen == [{"n_neighbors": 25}] * 2  # the test rows are training rows too, and would favour 1
+    assert searches.count(60) == 2 * 5
+    assert runs.tune_seconds[0] > 0
+
+
+def test_probabilities_are_not_part_of_the_predict_time():
+    row = measure(datasets=["digits"], models=["tests.troublemakers.SlowProbabilities"], split=ONE).runs.iloc[0]
+    assert (row.predict_seconds < 0.3, row.roc_auc) == (True, 0.5)
+
+
+@pytest.mark.parametrize("kernel", [True, False])
+def test_each_cell_has_its_own_peak_memory(monkeypatch, kernel):
+    if not kernel:
+        monkeypatch.setattr(memory, "_reset_kernel_mark", lambda: False)
+    hungry = {"model": "tests.troublemakers.Trouble", "params": {"how": "hungry"}}
+    runs = measure(datasets=["faces"], models=[hungry, "knn"], split=ONE).runs
+    assert runs.peak_mb[0] > (190 if kernel else 60) > 50 > runs.peak_mb[1]
+    assert runs.model_mb[1] == pytest.approx(320 * 92 * 112 / 2**20, rel=0.01)

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.model_selection import StratifiedKFold, train_test_split
+
+from bench import UserError
+from bench.config.settings import Split
+from bench.data.dataset import Dataset
+from bench.runner.splits import make_splits, share_of
+
+
+def dataset(y, **more):
+    return Dataset("numbers", np.zeros((len(y), 1)), np.array(y), tuple("abc"), **more)
+
+
+def test_splits_are_scikit_learns():
+    y = np.arange(50) % 3
+    [ours] = make_splits(dataset(y), None, Split(), 22)
+    theirs = train_test_split(np.arange(50), test_size=0.2, random_state=22, stratify=y)
+    assert [ours.train.tolist(), ours.test.tolist()] == [part.tolist() for part in theirs]
+    folds = make_splits(dataset(y), None, Split(method="kfold"), 3)
+    expected = StratifiedKFold(5, shuffle=True, random_state=3).split(y, y)
+    assert [fold.test.tolist() for fold in folds] == [test.tolist() for _, test in expected]
+
+
+@given(st.integers(0, 999), st.integers(5, 60), st.sampled_from(["holdout", "kfold"]))
+def test_no_group_is_on_both_sides_and_no_side_is_empty(seed, n_groups, method):
+    groups = np.random.default_rng(seed).permutation(200) % n_groups
+    splits = make_splits(dataset(np.arange(200) % 3), groups, Split(method=method), seed)
+    for rows in splits:
+        assert len(rows.test) * len(rows.train) > 0
+        assert sorted([*rows.train, *rows.test]) == list(range(200))
+        assert not set(groups[rows.train]) & set(groups[rows.test])
+    if method == "kfold":
+        assert sorted(np.concatenate([rows.test for rows in splits])) == list(range(200))
+
+
+def test_a_grouped_holdout_is_stratified():
+    y = np.repeat([0, 1], [400, 100])
+    [rows] = make_splits(dataset(y), np.arange(500) // 2, Split(), 0)
+    assert np.bincount(y[rows.test]).tolist() == [80, 20]
+
+
+def test_a_class_of_one_is_named():
+    with pytest.raises(UserError, match="'c'.*stratify"):
+        make_splits(dataset([0, 0, 1, 1, 2]), None, Split(), 0)
+
+
+def test_a_given_split_needs_a_test_part():
+    with pytest.raises(UserError, match="test part"):
+        make_splits(dataset([0, 1]), None, Split(method="given"), 0)
+
+
+def test_learning_curve_shares_are_nested_and_keep_every_class():
+    y, train = np.repeat([0, 1], [95, 5]), np.arange(100)[::-1]
+    small, large = (share_of(train, y, share, 0) for share in (0.05, 0.4))
+    assert set(small) < set(large)
+    assert (np.bincount(y[small]).tolist(), len(large)) == ([5, 1], 40)

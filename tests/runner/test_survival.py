@@ -1,0 +1,126 @@
+"""Hangs, crashes, kills and resuming, with real processes."""
+
+import shutil
+import signal
+import subprocess
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+
+import bench
+from bench.config.load import load_config
+from bench.runner.plan import plan_dataset
+from tests.helpers import COMMAND, ROOT, arrays_entry, blobs, cli, wait_for, write, write_config
+
+
+@pytest.fixture
+def folder(tmp_path):
+    shutil.copy(ROOT / "tests/troublemakers.py", tmp_path)
+    return tmp_path
+
+
+def trouble(name, **params):
+    return {"model": "troublemakers.Trouble", "name": name, "params": params}
+
+
+def start(folder, *arguments):
+    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    return subprocess.Popen([*COMMAND, "run", *arguments], cwd=folder, text=True, start_new_session=True, **pipes)
+
+
+def test_bad_models_cost_only_their_own_cells(folder):
+    bad = [trouble(how, how=how) for how in ("hang", "segfault", "raise", "killed", "memory")]
+    write_config(folder, datasets=["digits"], models=["knn", *bad, "gaussian_nb"], split={"seeds": [0]}, timeout=4)
+    done = cli("run", "config.yaml", cwd=folder, code=3)
+    runs = bench.load_results(folder / "results/config").runs.set_index("model")
+    assert runs.status.tolist() == ["ok", "timeout", "error", "error", "error", "error", "ok"]
+    for model, cause in {
+        "segfault": "SIGSEGV",
+        "raise": "no good",
+        "killed": "SIGKILL",
+        "memory": "out of memory",
+    }.items():
+        assert cause in runs.message[model]
+    assert runs.loc[["knn", "gaussian_nb"], ["accuracy", "fit_seconds", "peak_mb"]].notna().all(axis=None)
+    assert "SIGSEGV" in (folder / "results/config/report.html").read_text()
+    assert "chatter" not in done.stdout
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "SIGKILL"])
+def test_a_stopped_run_leaves_no_worker_keeps_old_results_and_resumes(folder, how):
+    mark, out, split = folder / "mark", folder / "out", {"seeds": [0]}
+    write_config(folder, "old", datasets=["digits"], models=["majority"], split=split)
+    cli("run", "old.yaml", "--out", out, cwd=folder)
+    write_config(folder, datasets=["digits"], models=["knn", trouble("t", how="hang", mark=mark)], split=split)
+    run = start(folder, "config.yaml", "--out", out)
+    try:
+        wait_for(mark.exists)
+        family = psutil.Process(run.pid).children(recursive=True)
+        assert "another run" in cli("run", "old.yaml", "--out", out, cwd=folder, code=2).stderr
+        run.send_signal(how)
+        errors = run.communicate(timeout=30)[1]
+    finally:
+        run.kill()
+    assert (run.returncode, "Traceback" in errors) == (130 if how == signal.SIGINT else -9, False)
+    wait_for(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in family))
+    assert bench.load_results(out).runs.model.tolist() == ["majority"]
+    write_config(folder, datasets=["digits"], models=["knn", trouble("t")], split=split)
+    cli("run", "config.yaml", "--out", out, "--resume", cwd=folder)
+    assert bench.load_results(out).runs.reused.tolist() == [True, False]
+
+
+def test_resume_jobs_and_a_fresh_run_agree(folder):
+    config = {"datasets": ["digits"], "models": ["knn", "sklearn.tree.ExtraTreeClassifier"], "split": {"seeds": [0, 1]}}
+    first = bench.run(config, folder / "out", jobs=2)
+    resumed = bench.run(config | {"split": {"seeds": [0, 1, 2]}}, folder / "out", resume=True)
+    fresh = bench.run(config | {"split": {"seeds": [0, 1, 2]}}, folder / "out")
+    assert resumed.runs.reused.tolist() == resumed.runs.contended.tolist() == [True, True, False] * 2
+    assert not fresh.runs.reused.any()
+    pd.testing.assert_frame_equal(resumed.predictions, fresh.predictions)
+    pd.testing.assert_frame_equal(first.predictions, fresh.predictions.query("seed < 2").reset_index(drop=True))
+
+
+def test_a_full_disk_gets_a_message_and_resumes(folder):
+    """A limit on file size fails writes as a full disk does."""
+    import resource
+
+    write_config(folder, datasets=[arrays_entry(folder, *blobs())], models=["knn"], split={"seeds": list(range(60))})
+    done = subprocess.run(
+        [*COMMAND, "run", "config.yaml"],
+        cwd=folder,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)),
+    )
+    assert (done.returncode, "Traceback" in done.stderr, "--resume" in done.stderr) == (2, False, True)
+    cli("run", "config.yaml", "--resume", cwd=folder)
+    runs = bench.load_results(folder / "results/config").runs
+    assert 0 < runs.reused.sum() < 60 == (runs.status == "ok").sum()
+
+
+def test_a_change_alters_the_keys_of_exactly_the_cells_it_affects(folder):
+    X, y = np.random.default_rng(0).integers(0, 255, (30, 4, 4), dtype=np.uint8), np.arange(30) % 2
+    write(folder / "keyed_helper.py", "K = 1\n")
+    write(folder / "keyed_model.py", "import keyed_helper\nfrom troublemakers import Trouble\nclass M(Trouble): pass\n")
+
+    def keys(X=X, y=y, k=3, engine="fast"):
+        datasets = [arrays_entry(folder, X, y, "a"), arrays_entry(folder, *blobs(), "b")]
+        models = [{"model": "knn", "params": {"n_neighbors": k}, "engine": engine}, "keyed_model.M"]
+        config = load_config(write_config(folder, datasets=datasets, models=models))
+        return {c.key: c.dataset + " " + c.model for d in config.datasets for c in plan_dataset(config, d).cells}
+
+    def affected(**change):
+        cells = [name for key, name in keys(**change).items() if key not in before]
+        assert len(cells) == 10 * len(set(cells))
+        return sorted(set(cells))
+
+    before, pixel, label = keys(), X.copy(), y.copy()
+    pixel[5, 1, 1] += 1
+    label[0] = 1
+    assert affected() == []
+    assert affected(X=pixel) == affected(y=label) == ["a M", "a knn"]
+    assert affected(k=4) == affected(engine="sklearn") == ["a knn", "b knn"]
+    write(folder / "keyed_helper.py", "K = 2\n")
+    assert affected() == ["a M", "b M"]

@@ -1,0 +1,141 @@
+import io
+import json
+import pickle
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import bench
+from bench.config.load import load_config
+from bench.features.registry import STEPS
+from bench.pipeline.estimators import MODELS
+from bench.serving.model_file import HEADER, save_model
+from bench.serving.samples import as_samples, read_batches
+from bench.serving.train import train
+from tests.helpers import ROOT, arrays_entry, blobs, cli, load, write
+
+LOANS = {"loader": "table", "path": ROOT / "datasets/loans.csv", "ignore": ["loan_id", "customer"]}
+MESSAGES = (
+    "spam\twin a free prize now\nham\tsee you at lunch\nspam\tfree cash prize today\nham\tlunch at noon then\n" * 2
+)
+
+
+def trained(dataset, model, **more):
+    return train(load_config({"datasets": [dataset], "models": [model], **more}), None, None)
+
+
+def reopened(model, folder, **options):
+    save_model(model, folder / "model.skops")
+    return bench.load_model(folder / "model.skops", **options)
+
+
+def table_of(done):
+    return pd.read_csv(io.StringIO(done.stdout))
+
+
+@pytest.mark.parametrize(("name", "engine"), [(name, engine) for name in MODELS for engine in MODELS[name]])
+def test_a_saved_model_predicts_as_the_live_one_and_explains(tmp_path, name, engine):
+    live, rows = trained(LOANS, name, engine=engine), pd.read_csv(LOANS["path"])
+    saved = reopened(live, tmp_path)
+    assert (saved.predict_proba(rows) == live.predict_proba(rows)).all()
+    assert (saved.predict(rows) == live.predict(rows)).all()
+    if name != "majority":
+        text = saved._apply(as_samples(rows[:3], "table", saved._reading), explained=True).explanation[0]
+        assert ("neighbours: 0 (" if name == "knn" else "prior") in text
+
+
+@pytest.mark.parametrize("step", [*STEPS, {"union": ["hog", "color_histogram"]}], ids=str)
+@pytest.mark.parametrize("engine", ["fast", "sklearn"])
+def test_every_step_is_saved(tmp_path, step, engine):
+    if step in ("counts", "tfidf"):
+        entry, samples = {"loader": "text", "path": write(tmp_path / "m.txt", MESSAGES)}, ["free lunch", "prize"]
+    else:
+        samples = np.random.default_rng(0).integers(0, 256, (12, 8, 8, 3), dtype=np.uint8)
+        entry = arrays_entry(tmp_path, samples, np.arange(12) % 3)
+    live = trained(entry, {"model": "knn", "features": [step], "params": {"weights": "distance"}}, engine=engine)
+    assert (reopened(live, tmp_path).predict_proba(samples) == live.predict_proba(samples)).all()
+
+
+def test_a_spam_filter_in_a_new_process(real, tmp_path):
+    real("sms")
+    cli("train", ROOT / "configs/sms.yaml", "--dataset", "sms", "--model", "multinomial_nb", "--out", tmp_path / "f")
+    messages = "WINNER! Claim your free prize, txt now\n\nsee you at lunch\n"
+    table = table_of(cli("predict", tmp_path / "f", "-", "--explain", stdin=messages))
+    assert list(table) == ["sample", "predicted", "p_ham", "p_spam", "explanation"]
+    assert table.predicted.tolist() == ["spam", "ham", "ham"]
+    assert "“claim” +" in table.explanation[0]
+    strict = table_of(cli("predict", tmp_path / "f", "-", "--threshold", "0.1", stdin=messages))
+    assert strict.predicted.tolist() == ["spam", "spam", "ham"]  # an empty message has the prior, 747 in 5,574
+
+
+def test_a_student_queries_the_worked_examples(tmp_path):
+    for name, model, row, column, chance in [
+        ("clinic", "categorical_nb", "Job;Symptom\nBuilder;sneeze\n", "p_cold", 12 / 19),
+        ("heights", "gaussian_nb", "height,weight,foot\n6,130,8\n", "p_male", 1.1523e-5),
+    ]:
+        cli("train", ROOT / f"configs/{name}.yaml", "--model", model, "--out", tmp_path / name)
+        assert table_of(cli("predict", tmp_path / name, "-", stdin=row))[column][0] == pytest.approx(chance, rel=1e-4)
+
+
+def test_explanations_add_up_to_the_log_odds(tmp_path):
+    model = trained({"loader": "text", "path": write(tmp_path / "m.txt", MESSAGES)}, "multinomial_nb")
+    row = model._apply(np.array(["free prize"], object), explained=True).iloc[0]
+    # 18 spam words and 16 ham words, of 13 different ones; each of these two is 4 times in spam.
+    each = np.log((5 / 31) / (1 / 29))
+    assert row.explanation == f"log-odds of spam against ham: prior +0.00; “free” {each:+.2f}; “prize” {each:+.2f}"
+    assert np.log(row.p_spam / row.p_ham) == pytest.approx(2 * each)
+
+
+def test_images_are_read_as_in_training(tmp_path):
+    faces = load("faces")[0]
+    Image.fromarray(faces.X[25]).convert("RGB").resize((184, 224)).save(tmp_path / "big.png")
+    write(tmp_path / "notes.txt", "not an image")
+    model = trained({"loader": "faces", "size": [23, 28]}, "knn")
+    with pytest.warns(UserWarning, match="notes.txt"):
+        [(names, pixels)] = read_batches([str(tmp_path)], "images", model._reading, None)
+    assert (names, pixels.shape) == ([str(tmp_path / "big.png")], (1, 28, 23))
+    assert model.predict(names).tolist() == [faces.classes[faces.y[25]]]
+
+
+class Payload:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
+def test_damaged_or_foreign_files_get_a_message_and_run_no_code(tmp_path):
+    save_model(trained(arrays_entry(tmp_path, *blobs()), "knn"), tmp_path / "good")
+    good = (tmp_path / "good").read_bytes()
+    flipped = good[:300] + bytes([good[300] ^ 255]) + good[301:]
+    for content in (b"", good[:500], flipped, pickle.dumps(Payload(tmp_path / "ran"))):
+        with pytest.raises(bench.UserError, match="damaged"):
+            bench.load_model(write(tmp_path / "bad", content))
+    assert not (tmp_path / "ran").exists()
+    with zipfile.ZipFile(tmp_path / "newer", "w") as archive:
+        archive.writestr(HEADER, json.dumps({"format_version": 99}))
+    with pytest.raises(bench.UserError, match="Upgrade"):
+        bench.load_model(tmp_path / "newer")
+    with pytest.raises(bench.UserError, match="not a saved model"):
+        save_model(bench.load_model(tmp_path / "good"), write(tmp_path / "thesis.txt", "mine"))
+
+
+def test_a_users_class_must_be_trusted_by_name(tmp_path):
+    live = trained(arrays_entry(tmp_path, *blobs()), "tests.troublemakers.Trouble")
+    with pytest.raises(bench.UserError, match="--trust tests.troublemakers.Trouble"):
+        reopened(live, tmp_path)
+    assert reopened(live, tmp_path, trust=["tests.troublemakers.Trouble"]).predict(np.zeros((1, 4))).tolist() == ["0"]
+
+
+FIXTURES = ROOT / "tests/fixtures/format_1/models"
+EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_format_1_models_open_and_predict_as_they_did(name):
+    samples, chances = EXPECTED[name]
+    np.testing.assert_allclose(bench.load_model(FIXTURES / f"{name}.skops").predict_proba(samples), chances, atol=1e-6)
