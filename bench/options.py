@@ -67,12 +67,16 @@ def _adapter(annotation: Any) -> TypeAdapter:
 
 def _check_foreign(factory: Callable[..., Any], key: str, value: Any, owner: str) -> Any:
     """scikit-learn's classes declare their ranges. YAML has no tuples, so a list stands for one."""
-    from sklearn.utils._param_validation import InvalidParameterError, validate_parameter_constraints
+    from sklearn.utils._param_validation import Interval, InvalidParameterError, validate_parameter_constraints
 
     if isinstance(value, list) and isinstance(getattr(options_of(factory).get(key), "default", 0), tuple):
         value = tuple(value)
+    constraints = getattr(factory, "_parameter_constraints", {})
+    ranges = [each for each in constraints.get(key, ()) if each is not None]
+    if isinstance(value, bool) and ranges and all(isinstance(each, Interval) for each in ranges):
+        raise OptionError(key, f"`{key}` of {owner} should be a number; got {value!r}.")
     try:
-        validate_parameter_constraints(getattr(factory, "_parameter_constraints", {}), {key: value}, owner)
+        validate_parameter_constraints(constraints, {key: value}, owner)
     except InvalidParameterError as error:
         raise OptionError(key, str(error)) from None
     return value

@@ -40,6 +40,8 @@ def decode_image(data: bytes, name: str, color: bool) -> np.ndarray:
     # Only IMREAD_UNCHANGED keeps transparency, but it does not apply the EXIF orientation.
     transparent = header.has_transparency_data
     flags = cv2.IMREAD_UNCHANGED if transparent else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
+    if header.format == "JPEG" and not color:
+        flags = cv2.IMREAD_GRAYSCALE  # the file's own brightness channel: quicker, and rounded only once
     try:
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:

@@ -90,7 +90,8 @@ def fashion_mnist() -> Dataset:
                 part[...] = np.frombuffer(file.read(part.size + 1), np.uint8).reshape(part.shape)
         except (OSError, EOFError, ValueError, zlib.error) as error:
             raise UserError(f"{root / name}: is damaged ({error}). Delete {root} to fetch it again.") from None
-    names = np.array(GARMENTS.split(", "), dtype=object)[labels]
+    # The numbers keep the published order of the classes, which decides tied votes.
+    names = np.array([f"{number} {name}" for number, name in enumerate(GARMENTS.split(", "))], dtype=object)[labels]
     return image_dataset(pixels, names, None, np.arange(70_000) >= 60_000, "Fashion-MNIST: Zalando Research")
 
 

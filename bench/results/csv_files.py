@@ -38,11 +38,5 @@ def read_csv(path: Path) -> pd.DataFrame:
     names = pd.read_csv(path, nrows=0).columns
     text = [name for name in names if name in TEXT_COLUMNS]
     blanks = {name: [""] for name in names if name not in text}
-    table = pd.read_csv(
-        path,
-        dtype=dict.fromkeys(text, "str"),
-        keep_default_na=False,
-        na_values=blanks,
-        float_precision="round_trip",
-    )
+    table = pd.read_csv(path, dtype=dict.fromkeys(text, "str"), keep_default_na=False, na_values=blanks)
     return _convert_text(table, restore)

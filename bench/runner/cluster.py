@@ -40,7 +40,7 @@ class Site:
         multiprocessing.current_process().daemon = False  # Dask's flag would forbid a child process
         self.folder = Path(tempfile.mkdtemp(prefix="nbknn-bench-", dir=get_worker().local_directory))
         self.worker, self.waiter = Worker(), ThreadPoolExecutor(1)
-        weakref.finalize(self, _vacate, self.worker, self.folder)
+        self.vacate = weakref.finalize(self, _vacate, self.worker, self.folder)
 
     def receive(self, name: str, offset: int, chunk: bytes) -> None:
         with (self.folder / name).open("r+b" if offset else "wb") as file:
@@ -58,7 +58,7 @@ class Site:
             with suppress(TimeoutError):
                 return future.result(POLL_SECONDS)
             if host.state.tasks[thread_state.key].state == "cancelled":  # the run was stopped or killed
-                self.worker.close()
+                self.vacate()
                 raise CancelledError
 
 

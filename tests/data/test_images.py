@@ -81,7 +81,7 @@ def test_exif_orientation(orientation, kind, mode):
     np.testing.assert_allclose(pixels_of(data, color=True), expected, atol=3)
 
 
-@pytest.mark.parametrize(("mode", "kind"), [("RGBA", "PNG"), ("LA", "PNG"), ("P", "PNG"), ("P", "GIF")])
+@pytest.mark.parametrize(("mode", "kind"), [("RGBA", "PNG"), ("LA", "PNG"), ("P", "PNG"), ("RGBA", "GIF")])
 def test_strokes_on_a_transparent_ground_land_on_white(mode, kind):
     strokes = np.zeros((4, 4, 4), np.uint8)
     strokes[1, :, 3] = 255

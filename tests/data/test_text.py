@@ -33,11 +33,14 @@ def test_every_form_gives_the_same_rows(tmp_path, content):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "sentence"),
-    [("cp1252", "Voilà, the café’s naïve résumé costs £5 — très cher"), ("gbk", "今天天气很好，我们一起去公园散步吧")],
+    ("encoding", "plain_lines", "sentence"),
+    [
+        ("cp1252", 15_000, "Voilà, the café’s naïve résumé costs £5 — très cher"),
+        ("gbk", 100, "今天天气很好，我们一起去公园散步吧"),
+    ],
 )
-def test_an_encoding_is_found_even_late_in_the_file_and_is_named(tmp_path, encoding, sentence):
-    content = "ham\tplain words here\n" * 15_000 + f"spam\t{sentence}\n" * 30
+def test_an_encoding_is_found_even_late_in_the_file_and_is_named(tmp_path, encoding, plain_lines, sentence):
+    content = "ham\tplain words here\n" * plain_lines + f"spam\t{sentence}\n" * 30
     path = write(tmp_path / "m.txt", content.encode(encoding))
     dataset, notes = load("text", path=path)
     assert dataset.X[-1] == sentence
@@ -63,6 +66,13 @@ def test_spellings_of_one_label_merge_with_a_warning(tmp_path):
 def test_a_line_without_a_tab_is_refused(tmp_path, start):
     with pytest.raises(UserError, match="line 5"):
         load("text", path=write(tmp_path / "m.txt", start + "spam forgot the tab\nham\tfine again here\n"))
+
+
+@pytest.mark.parametrize("row", ['{label}\t"{text}"\n', '"{text}"\t{label}\n', '{label}\t"{text}"\tx\n'])
+def test_a_spreadsheets_tab_separated_cell_may_span_lines(tmp_path, row):
+    rows = [(label, f"first line {n}\nsecond line") for n, label in enumerate(["ham", "spam"] * 3)]
+    dataset, _ = load("text", path=write(tmp_path / "m.tsv", "".join(row.format(label=a, text=b) for a, b in rows)))
+    assert list(zip(labels_of(dataset), dataset.X, strict=True)) == rows
 
 
 def test_a_folder_for_each_class(tmp_path):

@@ -13,7 +13,7 @@ import pytest
 
 import bench
 from bench.runner import cluster as cluster_module
-from tests.helpers import COMMAND, ROOT, cli, measure, wait_for, write_config
+from tests.helpers import COMMAND, ROOT, measure, wait_for, write_config
 
 distributed = pytest.importorskip("distributed")
 
@@ -83,9 +83,10 @@ def test_a_killed_run_leaves_no_process_or_data_on_the_cluster(cluster, tmp_path
     wait_for(lambda: not list((tmp_path / "spill").rglob("nbknn-bench-*")))
 
 
-def test_no_scheduler(tmp_path):
-    write_config(tmp_path, datasets=["digits"], models=["knn"])
+def test_no_scheduler(monkeypatch):
+    monkeypatch.setattr(cluster_module, "CONNECT_SECONDS", 1)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
-        assert "no Dask scheduler" in cli("run", "config.yaml", "--scheduler", address, cwd=tmp_path, code=2).stderr
+        with pytest.raises(bench.UserError, match="no Dask scheduler"):
+            bench.run({"datasets": ["digits"], "models": ["knn"]}, scheduler=address)

@@ -34,7 +34,7 @@ def test_the_classic_config_on_real_data(real):
     }
     runs = results.runs.set_index("dataset")
     assert runs.accuracy["17flowers"].tolist() == pytest.approx([0.24, 0.14], abs=0.02)
-    assert runs.accuracy["faces94"].tolist() == pytest.approx([0.982, 0.995], abs=0.01)
+    assert runs.accuracy["faces94"].tolist() == pytest.approx([0.982, 0.995], abs=0.001)
     assert set(runs.n_test_exact_copies["sms"]) == {122}
 
 

@@ -32,7 +32,7 @@ def split_rows(text: str, source: str, delimiter: str | None = None) -> tuple[li
 
 
 def _rows(text: str, delimiter: str, source: str, strict: bool) -> Iterator[Row]:
-    if delimiter == "\t" and all("\t" in line for line in StringIO(text) if line.strip()):
+    if delimiter == "\t" and not _follows_quoting(text):
         # Label-tab-text files have no quoting, and a message may well start with a quote: every line is a row.
         for number, line in enumerate(StringIO(text), 1):
             yield number, [_unquote(cell) for cell in line.rstrip("\n").split("\t")]
@@ -46,13 +46,19 @@ def _rows(text: str, delimiter: str, source: str, strict: bool) -> Iterator[Row]
             yield number, cells
             number = reader.line_num + 1
     except csv.Error as error:
-        bare = next((n for n, line in enumerate(StringIO(text), 1) if line.strip() and "\t" not in line), 0)
-        if delimiter == "\t" and bare:
-            raise UserError(f"{source}, line {bare}: has no tab. Write a label, a tab and the text.") from None
         raise UserError(
             f"{source}, line {number}: a quote is not closed where its cell ends ({error}). "
             'Put the whole cell in quotes, and write a quote inside it as "".'
         ) from None
+
+
+def _follows_quoting(text: str) -> bool:
+    """Whether tab-separated text is quoted as spreadsheets do it: no quote is stray or swallows other rows."""
+    rows = csv.reader(StringIO(text), delimiter="\t", strict=True)
+    try:
+        return '"' in text and not any("\n" in cell and "\t" in cell for cells in rows for cell in cells)
+    except csv.Error:
+        return False
 
 
 def _unquote(cell: str) -> str:
