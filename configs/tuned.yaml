@@ -35,7 +35,7 @@ models:
 
   - model: bernoulli_nb
     datasets: [sms]
-    tune: {alpha: [0.001, 0.01, 0.1, 1]}
+    tune: {alpha: [0.001, 0.01, 0.1, 1], counts.analyzer: [char, char_wb], counts.min_df: [1, 2]}
   - model: knn
     name: sms_knn
     datasets: [sms]

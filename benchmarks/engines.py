@@ -1,0 +1,120 @@
+"""Fit plus predict on one split, in milliseconds, against scikit-learn, FAISS and scikit-learn-intelex.
+
+We take the data as the loaders give it. The others get pixels as float32, converted before the clock starts.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from typing import Any, Self
+
+import numpy as np
+from sklearn import naive_bayes
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.model_selection import train_test_split
+from sklearn.neighbors import KNeighborsClassifier
+
+from bench import models
+from bench.data.registry import load_dataset
+from benchmarks.rig import header, medians, row
+
+Split = tuple[Any, np.ndarray, Any]  # training rows, their labels, test rows
+Factory = Callable[[], Any]
+FLOAT_TABLES = [(150, 4), (569, 30), (5000, 8), (5000, 20), (5000, 200), (20_000, 50), (5000, 768)]
+
+
+class FaissKNN:
+    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        import faiss
+
+        self.index, self.labels = faiss.IndexFlatL2(X.shape[1]), y
+        self.index.add(X)
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        votes = self.labels[self.index.search(X, 5)[1]]
+        return (votes[:, :, None] == np.arange(self.labels.max() + 1)).sum(axis=1).argmax(axis=1)
+
+
+def holdout(X: Any, y: np.ndarray) -> Split:
+    train, test, labels, _ = train_test_split(X, y, test_size=0.2, random_state=22)
+    return train, labels, test
+
+
+def images(name: str) -> Split:
+    dataset = load_dataset(name, {})
+    X = np.array(dataset.X).reshape(len(dataset), -1)
+    if dataset.is_test is None:
+        return holdout(X, dataset.y)
+    return X[~dataset.is_test], dataset.y[~dataset.is_test], X[dataset.is_test]
+
+
+def converted(split: Split) -> Split:
+    train, labels, test = split
+    return (train.astype(np.float32), labels, test.astype(np.float32)) if train.dtype == np.uint8 else split
+
+
+def race(ours: Factory, others: dict[str, Factory], split: Split, rounds: int, calls: int = 1) -> tuple[dict, str]:
+    """Each one's milliseconds, and the share of our predictions that equal scikit-learn's."""
+    predictions, floats = {}, converted(split)
+
+    def job(name: str, factory: Factory, data: Split) -> None:
+        predictions[name] = factory().fit(*data[:2]).predict(data[2])
+
+    jobs = {name: partial(job, name, factory, floats) for name, factory in others.items()}
+    times = medians({"ours": partial(job, "ours", ours, split)} | jobs, rounds, calls)
+    same = (predictions["ours"] == predictions["scikit-learn"]).mean()
+    return {name: 1000 * seconds for name, seconds in times.items()}, f"{same:.1%}"
+
+
+def large_sets() -> None:
+    peers: dict[str, Factory] = {"scikit-learn": KNeighborsClassifier, "FAISS": FaissKNN}
+    if find_spec("sklearnex"):  # x86 only
+        from sklearnex.neighbors import KNeighborsClassifier as IntelKNN
+
+        peers["intelex"] = IntelKNN
+    header("task", "ours", *peers, "against scikit-learn", "against the best other", "same predictions")
+    for name, rounds in (("17flowers", 9), ("faces94", 7), ("fashion_mnist", 3)):
+        split = images(name)
+        for model, ours, others, turns in (
+            ("5-NN", models.KNN, peers, rounds),
+            ("Gaussian NB", models.GaussianNB, {"scikit-learn": naive_bayes.GaussianNB}, 5),
+        ):
+            times, same = race(ours, others, split, turns)
+            ratios = {peer: times[peer] / times["ours"] for peer in others}
+            theirs = f"{ratios.pop('scikit-learn'):.1f}x"
+            cells = [f"{times[peer]:,.0f}" if peer in times else "" for peer in ("ours", *peers)]
+            row(f"{model}, {name}", *cells, theirs, f"{min(ratios.values()):.1f}x" if ratios else "", same)
+
+
+def small_tasks() -> Iterator[tuple[str, Factory, Factory, Split]]:
+    dense = {"digits": images("digits")}
+    for n, width in FLOAT_TABLES:
+        y = np.arange(n) % 3
+        dense[f"{n:,} × {width} floats"] = holdout(np.random.default_rng(0).normal(0.3 * y[:, None], 1, (n, width)), y)
+    for name, split in dense.items():
+        yield f"5-NN, {name}", models.KNN, KNeighborsClassifier, split
+        yield f"Gaussian NB, {name}", models.GaussianNB, naive_bayes.GaussianNB, split
+    sms = load_dataset("sms", {})
+    counts = CountVectorizer(token_pattern="[a-z]+", dtype=float).fit_transform(sms.X)
+    split, weighted = holdout(counts, sms.y), holdout(TfidfTransformer().fit_transform(counts), sms.y)
+    yield "5-NN, SMS counts", models.KNN, KNeighborsClassifier, split
+    for metric in ("cosine", "manhattan"):
+        ours, theirs = partial(models.KNN, metric=metric), partial(KNeighborsClassifier, metric=metric)
+        yield f"5-NN, SMS TF-IDF, {metric}", ours, theirs, weighted
+    yield "multinomial NB, SMS counts", models.MultinomialNB, naive_bayes.MultinomialNB, split
+    yield "Bernoulli NB, SMS counts", models.BernoulliNB, naive_bayes.BernoulliNB, split
+
+
+def small_sets() -> None:
+    header("task", "ours", "scikit-learn", "against scikit-learn", "same predictions")
+    for name, ours, theirs, split in small_tasks():
+        times, same = race(ours, {"scikit-learn": theirs}, split, rounds=7, calls=5)
+        ratio = times["scikit-learn"] / times["ours"]
+        row(name, f"{times['ours']:.1f}", f"{times['scikit-learn']:.1f}", f"{ratio:.1f}x", same)
+
+
+def main() -> None:
+    large_sets()
+    print()
+    small_sets()
