@@ -15,6 +15,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 Matrix = Any  # a 2-D numpy array or a CSR matrix
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Priors = Sequence[NonNegative] | None
+# Pixels and float32 stay as they are: a float64 copy would cost more than the whole fit.
+DTYPES = [np.float64, np.float32, np.uint8]
 
 
 @cache
@@ -28,6 +30,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     classes_: np.ndarray
     n_features_in_: int
+    _linear = False  # a sparse row's entries are only summed, so their order and repeats do not matter
 
     def _fit(self, X: Matrix, codes: np.ndarray) -> None:
         raise NotImplementedError
@@ -39,16 +42,28 @@ class Classifier(ClassifierMixin, BaseEstimator):
         raise NotImplementedError
 
     def _validate(self, X: Any, *, reset: bool) -> Matrix:
-        # Pixels and float32 stay as they are: a float64 copy would cost more than the whole fit.
-        dtypes = [np.float64, np.float32, np.uint8]
-        X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=dtypes, order="C")
+        if not self._is_ready(X, reset):
+            X = validate_data(self, X, reset=reset, accept_sparse="csr", dtype=DTYPES, order="C")
+        elif reset:
+            self.n_features_in_ = X.shape[1]
         if not sparse.issparse(X):
             return X
         X = sparse.csr_array(X, dtype=np.float64)
-        if not X.has_canonical_format:
+        if not self._linear and not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
         return X
+
+    def _is_ready(self, X: Any, reset: bool) -> bool:
+        """Whether scikit-learn's checks, which take as long as a small fit, would pass X unchanged."""
+        dense = type(X) is np.ndarray and X.flags.c_contiguous
+        if not (dense or type(X) in (sparse.csr_array, sparse.csr_matrix)) or hasattr(self, "feature_names_in_"):
+            return False
+        if X.ndim != 2 or 0 in X.shape or X.dtype not in DTYPES or not (reset or X.shape[1] == self.n_features_in_):
+            return False
+        values = X.reshape(-1) if dense else X.data
+        with np.errstate(all="ignore"):
+            return bool(X.dtype == np.uint8 or np.isfinite(np.einsum("i->", values)))
 
     def _begin_fit(self, X: Any, n_labels: int) -> Matrix:
         for name, check in _parameter_checks(type(self).__init__).items():
@@ -65,7 +80,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from X (n_samples, n_features) and the labels y (n_samples,)."""
-        y = validate_data(self, y=y)
+        if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iub" and len(y)):
+            y = validate_data(self, y=y)
         if y.dtype.kind not in "iub":
             check_classification_targets(y)
         X = self._begin_fit(X, len(y))

@@ -70,12 +70,16 @@ class CountingNB(NaiveBayes, LearnsDistributions):
 class MultinomialNB(CountingNB):
     """Naive Bayes for word counts: each class is a distribution over the vocabulary."""
 
+    _linear = True
+
     def _learn(self, totals: np.ndarray, counts: np.ndarray) -> None:
         self.feature_log_prob_ = log_shares(totals, self.alpha)
 
 
 class ComplementNB(CountingNB):
     """Scores a class by how badly all the other classes explain a row, which suits skewed classes."""
+
+    _linear = True
 
     def __init__(
         self,

@@ -25,13 +25,21 @@ def thread_count() -> int:
     return min((library.num_threads for library in _blas().lib_controllers), default=os.cpu_count() or 1)
 
 
+def threads_for(elements: int) -> int:
+    return thread_count() if elements >= WORTH_THREADS else 1
+
+
+def serial(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+    return list(map(function, items))
+
+
 @contextmanager
 def parallel(elements: int) -> Iterator[Map]:
     """Yield an order-keeping map. Callers cut their blocks so that no result depends on the thread count."""
-    threads = thread_count() if elements >= WORTH_THREADS else 1
+    threads = threads_for(elements)
     with _blas().limit(limits=1):
         if threads == 1:
-            yield lambda function, items: list(map(function, items))
+            yield serial
         else:
             with ThreadPoolExecutor(threads) as pool:
                 yield lambda function, items: list(pool.map(function, items))

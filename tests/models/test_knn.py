@@ -11,10 +11,12 @@ from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
 
 from bench.models import KNN
+from bench.models.search import leaves, projection
+from bench.models.search.byte_screen import ByteScreen
 from bench.models.search.distances import Space
-from bench.models.search.float_screens import FloatScreen, ProjectionScreen
+from bench.models.search.float_screen import FloatScreen
+from bench.models.search.projection import ByteProjectionScreen, ProjectionScreen
 from bench.models.search.scan import scan
-from bench.models.search.screens import ByteScreen
 
 METRICS = ["euclidean", "manhattan", "cosine"]
 
@@ -77,15 +79,39 @@ def pictures(n, seed=0):
     return rows.clip(0, 255).astype(np.uint8)[random.integers(0, n, n)]
 
 
-@pytest.mark.parametrize(
-    "make", [ByteScreen, ProjectionScreen, lambda s: FloatScreen(s, np.float32), lambda s: FloatScreen(s, np.float64)]
-)
-@given(st.integers(0, 10**6), st.integers(1, 40), st.sampled_from([7, 64, 500]))
-def test_every_screen_and_tile_size_gives_the_same_answer(make, seed, k, tile_rows):
-    rows = pictures(330, seed)
-    screen = make(Space(rows[:300], rows[300:], "euclidean"))
-    screen.tile_rows = tile_rows
-    assert (scan(screen, k)[1] == by_brute_force(rows[:300], rows[300:], k)).all()
+SCREENS = [ByteScreen, ProjectionScreen, ByteProjectionScreen]
+SCREENS += [lambda space: FloatScreen(space, np.float32), lambda space: FloatScreen(space, np.float64)]
+
+
+@pytest.mark.parametrize("make", SCREENS)
+@given(st.integers(0, 10**6), st.integers(1, 40), st.sampled_from([7, 64, 500]), st.booleans(), st.booleans())
+def test_every_screen_tile_size_and_row_order_gives_the_same_answer(make, seed, k, tile_rows, ordered, pivots):
+    rows = pictures(330, seed) // (1 + 100 * (seed % 3 == 0))  # coarse values tie often
+    train, queries = rows[:300], rows[300:]
+    train = train[train[:, 0].argsort()] if ordered else train
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(leaves, "LEAF_ROWS", 16)
+        patch.setattr(projection, "WIDEST_FOR_COMPONENTS", 100 if pivots else 1000)
+        screen = make(Space(train, queries, "euclidean"))
+        screen.tile_rows, screen.replaceable = tile_rows, False
+        if isinstance(screen, ProjectionScreen):
+            screen.usual_survivors = 1
+        assert (scan(screen, k)[1] == by_brute_force(train, queries, k)).all()
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_sparse_rows_beyond_one_tile(metric):
+    rows = sparse.random_array((9000, 60), density=0.1, format="csr", rng=0)
+    rows = rows[np.flatnonzero(np.diff(rows.indptr) > 1)]
+    train, queries = rows[:-40], rows[-40:]
+    assert (
+        neighbours(train, queries, 5, metric) == by_brute_force(train.toarray(), queries.toarray(), 5, metric)
+    ).all()
+
+
+def test_texts_with_no_word_in_common_tie_in_training_order():
+    train = sparse.csr_array(np.pad(np.random.default_rng(0).random((300, 5)), ((0, 0), (0, 2))))
+    assert neighbours(train, sparse.csr_array([[0, 0, 0, 0, 0, 0.3, 0.7]]), 3, "cosine").tolist() == [[0, 1, 2]]
 
 
 @pytest.mark.parametrize(
@@ -97,8 +123,10 @@ def test_every_screen_and_tile_size_gives_the_same_answer(make, seed, k, tile_ro
         np.random.default_rng(3).normal(size=(5000, 20)) + 1e7 * (np.arange(5000) % 2)[:, None],
         np.random.default_rng(4).integers(0, 2, (5000, 20)) / 4,
         pictures(9500),
+        np.random.default_rng(5).integers(0, 256, (9500, 260), dtype=np.uint8),
+        np.tile(pictures(2100), 32),
     ],
-    ids=["tree", "mass ties", "tree with ties", "far clusters", "inexact ties", "projection"],
+    ids=["tree", "mass ties", "tree with ties", "far clusters", "inexact ties", "projection", "noise", "wide"],
 )
 def test_large_searches_with_any_threads_and_without_simd(rows):
     train, queries = rows[:-1000], rows[-1000:]

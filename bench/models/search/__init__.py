@@ -4,18 +4,21 @@
 changes the time and never the answer.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 import numpy as np
 from scipy import sparse
 
 from bench.models.base import Matrix
+from bench.models.search.byte_screen import ByteScreen
 from bench.models.search.distances import Space
-from bench.models.search.float_screens import FloatScreen, ProjectionScreen
-from bench.models.search.scan import scan, survivors
-from bench.models.search.screens import ByteScreen, ManhattanScreen, Screen, SparseScreen
+from bench.models.search.float_screen import FloatScreen
+from bench.models.search.projection import WIDEST_FOR_COMPONENTS, ByteProjectionScreen, ProjectionScreen
+from bench.models.search.scan import scan
+from bench.models.search.screens import ManhattanScreen, Screen, SparseScreen
+from bench.models.search.shortlist import TooLoose
 from bench.models.search.tree import tree_search
-
-# A pair that survives a screen costs about as much as a hundred that do not.
-MOST_SURVIVORS = 0.015
 
 
 def nearest(train: Matrix, queries: Matrix, k: int, metric: str) -> tuple[np.ndarray, np.ndarray]:
@@ -25,28 +28,32 @@ def nearest(train: Matrix, queries: Matrix, k: int, metric: str) -> tuple[np.nda
     if metric != "cosine" and not sparse.issparse(train) and width <= 12 and n >= 40 * (k + 2 ** (width * 0.6)):
         distances, rows, tied = tree_search(space, k)
         if len(tied):
-            rest = Space(train, queries[tied], metric)
-            distances[tied], rows[tied] = scan(_screen_for(rest, k), k)
+            distances[tied], rows[tied] = _screened(Space(train, queries[tied], metric), k)
     else:
-        distances, rows = scan(_screen_for(space, k), k)
+        distances, rows = _screened(space, k)
     return (np.sqrt(distances) if metric == "euclidean" else distances), rows
 
 
-def _screen_for(space: Space, k: int) -> Screen:
-    """The cheapest screen that is tight enough on a small trial."""
-    if space.metric == "manhattan":
-        return ManhattanScreen(space)
+def _screened(space: Space, k: int) -> tuple[np.ndarray, np.ndarray]:
+    for screen in _screens(space):
+        with suppress(TooLoose):
+            return scan(screen, k)
+    raise AssertionError("the last screen is never replaceable")
+
+
+def _screens(space: Space) -> Iterator[Screen]:
+    """From the quickest to the tightest."""
+    (n, width), n_queries = space.train.shape, space.queries.shape[0]
     if sparse.issparse(space.train):
-        return SparseScreen(space)
-    (n, width), n_queries = space.train.shape, len(space.queries)
-    if n >= 8000 and n_queries >= 1000 and 256 <= width <= 8192:
-        projection = ProjectionScreen(space)
-        if survivors(projection, k) < MOST_SURVIVORS:
-            return projection
+        yield SparseScreen(space)
+    if space.metric == "manhattan":
+        yield ManhattanScreen(space)
+    # Projecting costs as much as a brute-force search for a hundred queries, so it needs many to pay.
+    wide, pixels = width > WIDEST_FOR_COMPONENTS, space.bytes and space.metric == "euclidean"
+    if (pixels and n >= 1000 and n_queries >= 400) if wide else (width >= 256 and n >= 8000 and n_queries >= 1000):
+        yield ByteProjectionScreen(space) if pixels else ProjectionScreen(space)
     if space.bytes and width >= 256:
-        return ByteScreen(space)
-    if n * n_queries >= 2**22:
-        single = FloatScreen(space, np.float32)
-        if single.exact or survivors(single, k) < MOST_SURVIVORS:
-            return single
-    return FloatScreen(space, np.float64)
+        yield ByteScreen(space)
+    if not wide:
+        yield FloatScreen(space, np.float32)
+    yield FloatScreen(space, np.float64)

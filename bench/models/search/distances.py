@@ -10,7 +10,9 @@ from scipy import sparse
 from bench.models.base import Matrix
 from bench.models.threads import blocks
 
-BLOCK_ELEMENTS = 2**18
+BLOCK_ELEMENTS = 2**16
+WIDEST_WORTH_COPYING = 8192  # longer byte rows are measured where they lie, a pair at a time
+TINY_ANGLE = 0.01  # below this cosine distance, half the squared gap of unit vectors keeps more digits
 BYTE_COLUMNS = 66_048  # 32-bit sums of byte products overflow past 66,051 terms
 LARGEST = 1e150  # squares of larger values overflow
 
@@ -30,6 +32,8 @@ class Space:
     @cached_property
     def extent(self) -> tuple[float, float]:
         """The least and the greatest value."""
+        if self.bytes and self.train.shape[1] >= 256:
+            return 0.0, 255.0  # close enough, and it spares a pass over many pixels
         values = [part for part in self._values() if part.size]
         low = float(min((part.min() for part in values), default=0))
         high = float(max((part.max() for part in values), default=0))
@@ -52,29 +56,52 @@ class Space:
     def _values(self) -> list[np.ndarray]:
         return [part.data if sparse.issparse(part) else part.reshape(-1) for part in (self.train, self.queries)]
 
+    @cached_property
+    def measured_rows(self) -> tuple[Matrix, Matrix]:
+        """Queries and training rows. Sparse ones are small, so they get their unit length once and for all."""
+        if self.metric == "cosine" and sparse.issparse(self.train) and not self.whole:
+            return unit_rows(self.queries), unit_rows(self.train)
+        return self.queries, self.train
+
     def between(self, query_rows: np.ndarray, train_rows: np.ndarray) -> np.ndarray:
         """The distance of each listed pair."""
-        n, width = self.train.shape
-        if sparse.issparse(self.train):
-            width = 1 + self.train.nnz // n + self.queries.nnz // self.queries.shape[0]
+        if self.bytes and self.metric == "euclidean":
+            return self._between_bytes(query_rows, train_rows)
+        (queries, train), (n, width) = self.measured_rows, self.train.shape
+        if sparse.issparse(train):
+            width = 1 + train.nnz // n + queries.nnz // queries.shape[0]
         result = np.empty(len(query_rows))
         for block in blocks(len(result), BLOCK_ELEMENTS // width):
-            result[block] = self._measure(self.queries[query_rows[block]], self.train[train_rows[block]])
+            result[block] = self._measure(queries[query_rows[block]], train[train_rows[block]])
+        return result
+
+    def _between_bytes(self, query_rows: np.ndarray, train_rows: np.ndarray) -> np.ndarray:
+        result, width = np.zeros(len(query_rows)), self.train.shape[1]
+        if width > WIDEST_WORTH_COPYING:
+            pairs = list(zip(query_rows.tolist(), train_rows.tolist(), strict=True))
+            for queries, train in ((self.queries[:, part], self.train[:, part]) for part in byte_parts(self.train)):
+                result += np.array([numkong.sqeuclidean(queries[query], train[row]) for query, row in pairs])
+            return result
+        for block in blocks(len(result), 8 * BLOCK_ELEMENTS // width):
+            a, b = self.queries.take(query_rows[block], 0), self.train.take(train_rows[block], 0)
+            result[block] = numkong.sqeuclidean(a, b)
         return result
 
     def _measure(self, a: Matrix, b: Matrix) -> np.ndarray:
-        if self.bytes and self.metric == "euclidean":
-            return np.sum([np.asarray(numkong.sqeuclidean(a[:, part], b[:, part])) for part in byte_parts(a)], axis=0)
+        """The rows are copies, and may be overwritten."""
         a, b = a.astype(np.float64, copy=False), b.astype(np.float64, copy=False)
-        if self.metric == "cosine":
-            if self.whole:
-                return cosine_from_dots(row_sums(a * b), row_sums(a * a), row_sums(b * b))
-            # Half the squared gap between unit vectors keeps its digits when the angle is tiny.
+        if self.metric != "cosine":
+            a -= b
+            return row_sums(abs(a) if self.metric == "manhattan" else a * a)
+        if self.whole:
+            return cosine_from_dots(row_sums(a * b), row_sums(a * a), row_sums(b * b))
+        if not sparse.issparse(a):
             a, b = unit_rows(a), unit_rows(b)
-            gap = a - b
-            return np.where(row_sums(abs(a)) * row_sums(abs(b)) > 0, row_sums(gap * gap) / 2, 1.0)
-        gap = a - b
-        return row_sums(abs(gap) if self.metric == "manhattan" else gap * gap)
+        distances = 1 - row_sums(a * b)
+        if len(close := np.flatnonzero(distances < TINY_ANGLE)):
+            gap = a[close] - b[close]
+            distances[close] = row_sums(gap * gap) / 2
+        return distances
 
 
 def byte_parts(rows: np.ndarray) -> list[slice]:

@@ -2,110 +2,103 @@
 
 from typing import Any
 
-import numkong
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import manhattan_distances
 
 from bench.models.base import Matrix
-from bench.models.search.distances import Space, byte_parts, cosine_from_dots, row_sums, unit_rows
+from bench.models.search.distances import Space, cosine_from_dots, row_sums
+from bench.models.threads import Map
 
 EPSILON = float(np.finfo(np.float64).eps)
 TILE_BYTES = 2**25
+
+Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]  # queries, columns, and their bounds
+
+
+def pairs_below(bounds: np.ndarray, cut: np.ndarray) -> Pairs:
+    """The pairs whose bound is under their query's cut."""
+    places = np.flatnonzero(bounds < cut[:, None])
+    return *np.divmod(places, bounds.shape[1]), bounds.ravel()[places]
 
 
 class Screen:
     """`bounds` compares a prepared block of queries with a prepared tile of training rows."""
 
     exact = False  # the bounds are the distances themselves
+    replaceable = False  # a slower but tighter screen stands by
     scale = 1.0  # the bounds are on distance times this
+    dtype: type = np.float64
     query_rows = 128
     tile_rows = 8192
     row_bytes = 8  # what a prepared row takes
     first_tries = 1  # rows measured for each neighbour, to set the first limit
+    usual_survivors = 0.02  # measuring this share of the pairs costs about as much as screening them all
 
     def __init__(self, space: Space) -> None:
         self.space = space
 
-    def prepare_queries(self, rows: Matrix) -> Any:
-        return self.prepare_tile(rows)
+    def prepare_queries(self, rows: slice) -> Any:
+        raise NotImplementedError
 
-    def prepare_tile(self, rows: Matrix) -> Any:
+    def prepare_tile(self, rows: slice, each: Map) -> Any:
         raise NotImplementedError
 
     def bounds(self, queries: Any, tile: Any) -> np.ndarray:
         """(queries, training rows), in C order."""
         raise NotImplementedError
 
+    def below(self, queries: Any, tile: Any, cut: np.ndarray, most: int) -> Pairs | None:
+        """The pairs whose bound is under their query's cut, or None if there are more than `most`."""
+        pairs = pairs_below(self.bounds(queries, tile), cut)
+        return pairs if len(pairs[0]) <= most else None
+
     def _size_tiles(self, row_bytes: int) -> None:
         self.row_bytes = row_bytes
         self.tile_rows = int(np.clip(TILE_BYTES // row_bytes, 16, Screen.tile_rows))
 
 
-class ByteScreen(Screen):
-    """Pixels: integer dot products in SIMD are exact, and need no float copy."""
-
-    exact = True
-    query_rows = 160
-
-    def __init__(self, space: Space) -> None:
-        super().__init__(space)
-        self.row_bytes = space.train.shape[1]
-
-    def prepare_queries(self, rows: np.ndarray) -> Any:
-        # Packing the queries, which are fewer, leaves the training rows where they lie.
-        return [numkong.dots_pack(rows[:, part]) for part in byte_parts(rows)], self.prepare_tile(rows)[1]
-
-    def prepare_tile(self, rows: np.ndarray) -> Any:
-        return rows, sum(np.asarray(numkong.dot(rows[:, part], rows[:, part])) for part in byte_parts(rows))
-
-    def bounds(self, queries: Any, tile: Any) -> np.ndarray:
-        (packs, query_squares), (rows, squares) = queries, tile
-        dots = np.zeros((len(query_squares), len(rows)))
-        for part, pack in zip(byte_parts(rows), packs, strict=True):
-            dots += np.asarray(numkong.dots_packed(rows[:, part], pack)).T
-        if self.space.metric == "cosine":
-            return cosine_from_dots(dots, query_squares[:, None], squares)
-        dots *= -2
-        dots += squares
-        dots += query_squares[:, None]
-        return dots
-
-
 class SparseScreen(Screen):
-    """Sparse rows stay sparse; only a block of their dot products is dense."""
+    """Sparse rows stay sparse; only a block of their dot products is dense.
 
-    query_rows = 64
+    For the Manhattan distance the rows' roots stand in, as (sqrt|a| - sqrt|b|)^2 is at most |a - b|.
+    """
 
     def __init__(self, space: Space) -> None:
         super().__init__(space)
-        self.exact = space.whole
+        self.roots = self.replaceable = space.metric == "manhattan"
+        self.exact = space.whole and not self.roots
         self.row_bytes = 16 + 12 * space.queries.nnz // space.queries.shape[0]
         self.unit = space.metric == "cosine" and not self.exact
         self.scale = 2.0 if self.unit else 1.0
+        self.queries, self.train = space.measured_rows
         longest = max(int(np.diff(rows.indptr).max()) for rows in (space.train, space.queries))
         self.keep = 1.0 if self.exact else 1 - 8 * (longest + 8) * EPSILON
 
-    def prepare_queries(self, rows: Matrix) -> Any:
-        rows = unit_rows(rows) if self.unit else rows
-        return rows, self.keep * row_sums(rows * rows)
+    def _with_squares(self, rows: Matrix) -> tuple[Matrix, np.ndarray]:
+        rows = abs(rows).sqrt() if self.roots else rows
+        return rows, self.keep * row_sums(rows.power(2))
 
-    def prepare_tile(self, rows: Matrix) -> Any:
-        rows, squares = self.prepare_queries(rows)
-        return sparse.csr_array(rows.T), squares
+    def prepare_queries(self, rows: slice) -> Any:
+        return self._with_squares(self.queries[rows])
+
+    def prepare_tile(self, rows: slice, each: Map) -> Any:
+        tile, squares = self._with_squares(self.train[rows])
+        return sparse.csr_array(tile.T), squares
 
     def bounds(self, queries: Any, tile: Any) -> np.ndarray:
         (rows, query_squares), (columns, squares) = queries, tile
+        dots = rows @ columns
         if self.space.metric == "cosine" and self.exact:
-            return cosine_from_dots((rows @ columns).toarray(), query_squares[:, None], squares)
-        dots = ((-2 * rows) @ columns).toarray()
+            return cosine_from_dots(dots.toarray(), query_squares[:, None], squares)
+        dots.data *= -2
         if self.unit:
             # Rows with no feature in common are at distance 1 exactly, so their many ties need no measuring.
-            return np.add(dots, 2 * self.keep, out=np.full(dots.shape, 2.0), where=dots != 0)
-        dots += squares
-        dots += query_squares[:, None]
-        return dots
+            dots.data -= 2 * (1 - self.keep)
+        bounds = dots.toarray()
+        bounds += 2 if self.unit else squares
+        return bounds if self.unit else np.add(bounds, query_squares[:, None], out=bounds)
 
 
 class ManhattanScreen(Screen):
@@ -120,8 +113,11 @@ class ManhattanScreen(Screen):
         if not sparse.issparse(space.train):
             self._size_tiles(8 * space.train.shape[1])
 
-    def prepare_tile(self, rows: Matrix) -> Matrix:
-        return rows.astype(np.float64, copy=False)
+    def prepare_queries(self, rows: slice) -> Matrix:
+        return self.space.queries[rows].astype(np.float64, copy=False)
+
+    def prepare_tile(self, rows: slice, each: Map) -> Matrix:
+        return self.space.train[rows].astype(np.float64, copy=False)
 
     def bounds(self, queries: Matrix, tile: Matrix) -> np.ndarray:
         sums = manhattan_distances(queries, tile) if sparse.issparse(tile) else cdist(queries, tile, "cityblock")

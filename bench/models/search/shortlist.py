@@ -1,0 +1,120 @@
+"""The nearest rows found so far for a block of queries, and how a tile of training rows improves on them."""
+
+from typing import Any
+
+import numpy as np
+
+from bench.models.search.leaves import Leaves
+from bench.models.search.projection import ProjectionScreen
+from bench.models.search.screens import Pairs, Screen, pairs_below
+
+STAGES = (0.65, 0.82)  # shares of the limit
+
+
+class TooLoose(Exception):
+    """The screen leaves so many pairs to be measured that a tighter one would be quicker."""
+
+
+class Shortlist:
+    def __init__(self, screen: Screen, k: int, queries: slice) -> None:
+        self.screen, self.k, self.queries = screen, k, queries
+        self.prepared = screen.prepare_queries(queries)
+        size = queries.stop - queries.start
+        self.distances = np.full((size, k), np.inf)
+        self.rows = np.full((size, k), np.iinfo(np.intp).max)
+
+    def visit(self, rows: slice, tile: Any) -> None:
+        """Tiles must come in training order: a later row then needs a strictly smaller distance."""
+        if isinstance(self.screen, ProjectionScreen):
+            self._take_from_leaves(self.screen, tile, rows)
+            return
+        if rows.start >= self.k:
+            found = self.screen.below(self.prepared, tile, self._cut(self.distances[:, -1]), self._budget(rows))
+            if found is not None:
+                self._consider(*found, rows.start)
+                return
+        # No limit is known yet, or this tile is much nearer than those before, as in rows sorted by class.
+        bounds = self.screen.bounds(self.prepared, tile)
+        (self._take_exact if self.screen.exact else self._take_bounded)(bounds, rows)
+
+    def _budget(self, rows: slice) -> int:
+        """The number of pairs in a tile that is not too many to measure."""
+        each = 4 * self.screen.first_tries * self.k + self.screen.usual_survivors * (rows.stop - rows.start)
+        return int(len(self.rows) * each)
+
+    def _cut(self, limit: np.ndarray) -> np.ndarray:
+        """A pair nearer than the limit has a bound under this. Nothing is nearer than 0."""
+        scaled = limit * self.screen.scale
+        rounded = scaled.astype(self.screen.dtype)
+        rounded = np.where(rounded < scaled, np.nextafter(rounded, np.inf), rounded)
+        rounded[limit == 0] = -np.inf
+        return rounded
+
+    def _groups(self, bounds: np.ndarray) -> np.ndarray:
+        """The least of each of many groups is much quicker to find than the k least of all, and nearly as low."""
+        size, width = bounds.shape
+        count = min(width, max(128, 8 * self.k))
+        return bounds[:, : width - width % count].reshape(size, -1, count)
+
+    def _take_exact(self, bounds: np.ndarray, rows: slice) -> None:
+        limit = np.full(len(bounds), np.inf, bounds.dtype)
+        if bounds.shape[1] >= self.k:
+            limit = np.partition(self._groups(bounds).min(axis=1), self.k - 1, axis=1)[:, self.k - 1]
+        within = bounds <= limit[:, None]
+        if np.count_nonzero(within) > within.size // 16:
+            # Mass ties: only the first k at the limit can win, and sorting them all would be slow.
+            tied = bounds == limit[:, None]
+            within &= ~(tied & (tied.cumsum(axis=1, dtype=np.int32) > self.k))
+        query, column = np.divmod(np.flatnonzero(within), bounds.shape[1])
+        self._consider(query, column, bounds[query, column], rows.start)
+
+    def _take_bounded(self, bounds: np.ndarray, rows: slice) -> None:
+        """Measure each query's most promising rows; their distances then rule most of the others out."""
+        grouped = self._groups(bounds)
+        tries = min(grouped.shape[2], self.screen.first_tries * self.k)
+        group = np.argpartition(grouped.min(axis=1), tries - 1, axis=1)[:, :tries].ravel()
+        query = np.repeat(np.arange(len(bounds)), tries)
+        column = grouped[query, :, group].argmin(axis=1) * grouped.shape[2] + group
+        self._consider(query, column, bounds[query, column], rows.start)
+        bounds[query, column] = np.inf
+
+        pairs = self._still_open(*pairs_below(bounds, self._cut_with_ties()), rows.start)
+        if self.screen.replaceable and len(pairs[0]) > self._budget(rows):
+            raise TooLoose
+        self._consider(*pairs, rows.start)
+
+    def _take_from_leaves(self, screen: ProjectionScreen, leaves: Leaves, rows: slice) -> None:
+        first, tried = leaves.promising(self.prepared, screen.first_tries * self.k)
+        self._consider(*first, rows.start)
+        cut = self._cut_with_ties()
+        found = leaves.below(self.prepared, cut, screen.reach(self.prepared, cut), tried, self._budget(rows))
+        if found is None:
+            raise TooLoose
+        # These bounds are loose. Measuring the lowest first brings the limits down before the many higher ones.
+        query, column, bound = found
+        stage = np.sum([bound >= (share * cut)[query] for share in STAGES], axis=0, dtype=np.uint8)
+        for due in (np.flatnonzero(stage == number) for number in range(len(STAGES) + 1)):
+            self._consider(*self._still_open(query[due], column[due], bound[due], rows.start), rows.start)
+
+    def _cut_with_ties(self) -> np.ndarray:
+        return np.nextafter(np.maximum(self._cut(self.distances[:, -1]), 0), np.inf)
+
+    def _still_open(self, query: np.ndarray, column: np.ndarray, bound: np.ndarray, start: int) -> Pairs:
+        """The pairs that may be nearer than their query's k-th, or as near and earlier."""
+        open_ = bound < self._cut(self.distances[:, -1])[query]
+        open_ |= (bound < self._cut_with_ties()[query]) & (column < (self.rows[:, -1] - start)[query])
+        kept = np.flatnonzero(open_)
+        return query[kept], column[kept], bound[kept]
+
+    def _consider(self, query: np.ndarray, column: np.ndarray, bound: np.ndarray, start: int) -> None:
+        row, (size, k) = column + start, self.rows.shape
+        distance = bound if self.screen.exact else self.screen.space.between(query + self.queries.start, row)
+        if not (near := distance <= self.distances[query, -1]).any():
+            return
+        query = np.concatenate([np.repeat(np.arange(size), k), query[near]])
+        row = np.concatenate([self.rows.ravel(), row[near]])
+        distance = np.concatenate([self.distances.ravel(), distance[near]])
+        order = np.lexsort((row, distance, query.astype(np.uint16)))
+        counts = np.bincount(query)
+        best = order[(counts.cumsum() - counts)[:, None] + np.arange(k)]
+        self.rows, self.distances = row[best], distance[best]
