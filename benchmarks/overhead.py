@@ -1,0 +1,31 @@
+"""What the harness itself costs: whole runs of many tiny cells, with all reports."""
+
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import bench
+from bench.analysis.regression import PHASES
+from benchmarks.rig import execute, header, medians, row, run_command
+
+CELLS = (500, 5000)
+MODELS = ["gaussian_nb", "knn"]
+
+
+def main() -> None:
+    with TemporaryDirectory() as scratch:
+        folder, y = Path(scratch), np.arange(150) % 3
+        np.savez(folder / "data.npz", X=np.random.default_rng(0).normal(y[:, None], size=(150, 4)), y=y)
+        config = {"datasets": [{"loader": "arrays", "path": "data.npz"}], "models": MODELS}
+        commands = {
+            str(cells): run_command(folder, str(cells), **config, split={"seeds": list(range(cells // len(MODELS)))})
+            for cells in CELLS
+        }
+        whole = medians({name: partial(execute, command) for name, command in commands.items()}, rounds=3)
+        timed = {name: bench.load_results(folder / name).runs[PHASES].sum(axis=None) for name in commands}
+    header("cells", "whole run, s", "against the first", "all but the timed work, ms a cell")
+    for cells, (name, seconds) in zip(CELLS, whole.items(), strict=True):
+        spare = 1000 * (seconds - timed[name]) / cells
+        row(f"{cells:,}", f"{seconds:.1f}", f"{seconds / whole[str(CELLS[0])]:.1f}x", f"{spare:.1f}")
