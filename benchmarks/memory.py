@@ -34,22 +34,18 @@ def peak_mb(command: list[str]) -> float:
 
 
 def resized_fashion(path: Path, rows: int) -> dict[str, Any]:
-    """More rows than the set has are made by shifting its pictures."""
-    fashion, parts = load_dataset("fashion_mnist", {}), {}
-    assert fashion.is_test is not None
-    for suffix, members, count in (("", ~fashion.is_test, rows * 6 // 7), ("_test", fashion.is_test, rows // 7)):
-        shifted = [np.roll(fashion.X[members], shift, (1, 2)) for shift in SHIFTS[: -(-rows // len(fashion))]]
-        parts[f"X{suffix}"] = np.concatenate(shifted)[:count]
-        parts[f"y{suffix}"] = np.resize(fashion.y[members], count)
-    np.savez(path, allow_pickle=False, **parts)
-    return {"loader": "arrays", "path": path}
+    """More rows than the set has are made by shifting its pictures. A seventh is held out, as in its own split."""
+    fashion = load_dataset("fashion_mnist", {})
+    shifted = [np.roll(fashion.X, shift, (1, 2)) for shift in SHIFTS[: -(-rows // len(fashion))]]
+    np.savez(path, X=np.concatenate(shifted)[:rows], y=np.resize(fashion.y, rows))
+    return {"loader": "arrays", "path": path, "split": {"test_size": rows // 7, "seeds": [0]}}
 
 
 def main() -> None:
-    header("rows", "the data", "whole run", "run less data", "Gaussian NB's cell", "KNN's cell")
-    for rows in (7000, 70_000, 700_000):
+    header("rows", "split", "the data", "whole run", "run less data", "Gaussian NB's cell", "KNN's cell")
+    for rows, split in ((70_000, "given"), (7000, "holdout"), (70_000, "holdout"), (700_000, "holdout")):
         with TemporaryDirectory() as scratch:
-            dataset = "fashion_mnist" if rows == 70_000 else resized_fashion(Path(scratch, "data.npz"), rows)
+            dataset = "fashion_mnist" if split == "given" else resized_fashion(Path(scratch, "data.npz"), rows)
             peak = peak_mb(run_command(Path(scratch), "run", datasets=[dataset], models=["gaussian_nb", "knn"]))
             cells, data = bench.load_results(Path(scratch, "run")).runs.peak_mb, rows * 28 * 28 / MB
-        row(f"{rows:,}", *(f"{size:,.0f}" for size in (data, peak, peak - data, *cells)))
+        row(f"{rows:,}", split, *(f"{size:,.0f}" for size in (data, peak, peak - data, *cells)))

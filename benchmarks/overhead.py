@@ -25,7 +25,8 @@ def main() -> None:
         }
         whole = medians({name: partial(execute, command) for name, command in commands.items()}, rounds=3)
         timed = {name: bench.load_results(folder / name).runs[PHASES].sum(axis=None) for name in commands}
-    header("cells", "whole run, s", "against the first", "all but the timed work, ms a cell")
-    for cells, (name, seconds) in zip(CELLS, whole.items(), strict=True):
-        spare = 1000 * (seconds - timed[name]) / cells
-        row(f"{cells:,}", f"{seconds:.1f}", f"{seconds / whole[str(CELLS[0])]:.1f}x", f"{spare:.1f}")
+    header("cells", "whole run, s", "of that timed, s", "against the first")
+    for name, seconds in whole.items():
+        row(name, f"{seconds:.1f}", f"{timed[name]:.1f}", f"{seconds / whole[str(CELLS[0])]:.1f}x")
+    few, many = (whole[name] - timed[name] for name in whole)
+    print(f"\nThe harness adds {1000 * (many - few) / (CELLS[1] - CELLS[0]):.1f} ms for each further cell.")

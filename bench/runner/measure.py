@@ -17,6 +17,7 @@ from bench.pipeline import classifier
 from bench.pipeline.assembly import build_chain
 from bench.pipeline.recipe import Recipe
 from bench.runner.cell import Cell, Outcome, Workload
+from bench.runner.mapped import resident_rows
 from bench.runner.memory import PeakMemory, size_mb
 from bench.runner.shared import SharedFeatures
 from bench.runner.splits import Rows, make_splits, share_of
@@ -70,7 +71,7 @@ class Measurer:
         X, shared_seconds, notes = self.shared.output_of(build_chain(recipe, self.work.dataset.kind).divide()[0])
         for note in notes:
             warnings.warn(note, stacklevel=1)
-        train, test, labels = take(X, rows.train), take(X, rows.test), self.labels[rows.train]
+        train, test, labels = resident_rows(X, rows.train), resident_rows(X, rows.test), self.labels[rows.train]
         if cell.model not in self._warmed:
             self._warmed.add(cell.model)
             self._warm_up(recipe, train, labels)
