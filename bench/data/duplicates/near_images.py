@@ -28,10 +28,14 @@ def near_images(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return np.empty((0, 2), dtype=int)
     signatures = np.concatenate([_signatures(images, rows[block]) for block in blocks(len(rows), 1024)])
     # A fixed number of neighbours keeps the cost near linear, even if thousands of images look alike.
-    tree = cKDTree(signatures, balanced_tree=False)
-    found = tree.query(signatures, NEIGHBOURS + 1, eps=1, distance_upper_bound=2 * SIGNATURE_GAP)[1]
+    tree = cKDTree(signatures[:, :4, :4].reshape(len(rows), -1)[:, 1:], balanced_tree=False)
+    found = np.empty((len(rows), NEIGHBOURS + 1), dtype=int)
+    in_order = tree.data[tree.indices]  # neighbouring queries then walk the same part of the tree
+    found[tree.indices] = tree.query(in_order, NEIGHBOURS + 1, eps=1, distance_upper_bound=2 * SIGNATURE_GAP)[1]
     own, rank = np.nonzero((found < len(rows)) & (found != np.arange(len(rows))[:, None]))
-    pairs = rows[np.unique(np.sort(np.column_stack([own, found[own, rank]])), axis=0)]
+    pairs = np.sort(np.column_stack([own, found[own, rank]]))
+    close = [pairs[block][_gaps(signatures[pairs[block]]) <= CLOSE_THUMBNAIL] for block in blocks(len(pairs), 4096)]
+    pairs = rows[np.unique(np.concatenate([pairs[:0], *close]), axis=0)]
     copies = [_copies_among(images, pairs[block]) for block in blocks(len(pairs), 4096)]
     return np.concatenate([pairs[:0], *copies])
 
@@ -50,18 +54,22 @@ def _thumbnails(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def _signatures(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The 15 slowest cosine waves of each thumbnail. Their gap is at most the thumbnails' gap."""
+    """The 8x8 slowest cosine waves of each thumbnail. Their gap is at most the thumbnails' gap."""
     thumbnails = _thumbnails(images, rows)
     side = thumbnails.shape[1]
-    waves = np.cos(np.pi * np.arange(4)[:, None] * (np.arange(side) + 0.5) / side)
-    waves /= np.linalg.norm(waves, axis=1, keepdims=True)
-    return (waves @ thumbnails @ waves.T).reshape(len(rows), -1)[:, 1:]
+    waves = np.cos(np.pi * np.arange(8)[:, None] * (np.arange(side) + 0.5) / side)
+    waves = (waves / np.linalg.norm(waves, axis=1, keepdims=True)).astype(np.float32)
+    return waves @ thumbnails @ waves.T
+
+
+def _gaps(pairs: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(pairs[:, 0] - pairs[:, 1], axis=(1, 2))
 
 
 def _copies_among(images: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     rows, position = np.unique(pairs, return_inverse=True)
     thumbnails = _thumbnails(images, rows)[position.reshape(pairs.shape)]
-    gaps = np.linalg.norm(thumbnails[:, 0] - thumbnails[:, 1], axis=(1, 2))
+    gaps = _gaps(thumbnails)
     keep = (gaps <= CLOSE_THUMBNAIL) & thumbnails[:, 0].any(axis=(1, 2))  # blank images have nothing to match
     for index in np.flatnonzero(keep):
         first, second = images[pairs[index]]
