@@ -64,7 +64,7 @@ def _section(results: Results, dataset: str, heatmap: Path | None) -> dict[str, 
         charts.learning_chart(runs, metric),
     ]
     if len(scored):
-        single = summary.n_splits.max() == 1 and metric == "accuracy"
+        single = summary.n_splits.max() == 1
         first = charts.posterior_chart(cells) if single else charts.spread_chart(cells, scored, metric)
         figures = [first, charts.cost_chart(scored, metric), *figures]
     matrices, as_grid = confusions(predictions, dataset, classes), len(classes) <= MOST_IN_A_GRID

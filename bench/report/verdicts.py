@@ -34,7 +34,23 @@ def verdict_for(results: Results, dataset: str) -> Verdict:
     if len(ranked) == 1:
         sentence = f"{ranked.index[0]} has {name} {score(ranked[metric].iloc[0])}, and no rival with a score."
         return Verdict("", sentence, cautions)
-    best, second = ranked.index[:2]
+    top, rivals = list(ranked.index[:2]), _best_of_each_family(results, ranked)
+    if len(rivals) == 2 and rivals != top:
+        cautions.insert(0, f"Naive Bayes or KNN? {_compared(results, dataset, ranked.loc[rivals])[1]}")
+    return Verdict(*_compared(results, dataset, ranked), cautions)
+
+
+def _best_of_each_family(results: Results, ranked: pd.DataFrame) -> list[str]:
+    kinds = {model["name"]: model["recipe"]["model"] for model in results.manifest["config"]["models"]}
+    bayes = [name for name in ranked.index if kinds[name].endswith("_nb") or kinds[name] == "tan"]
+    knn = [name for name in ranked.index if kinds[name] == "knn"]
+    return [name for name in ranked.index if name in bayes[:1] + knn[:1]]
+
+
+def _compared(results: Results, dataset: str, ranked: pd.DataFrame) -> tuple[str, str]:
+    """The outcome and the sentence for the first two of these models."""
+    metric = results.manifest["config"]["metric"]
+    name, (best, second) = METRIC_NAMES[metric], ranked.index[:2]
     pairs = results.comparisons[results.comparisons.dataset == dataset]
     pair = pairs[pairs.model_a.isin([best, second]) & pairs.model_b.isin([best, second])].iloc[0]
     if pair.verdict == second:  # on the splits that both finished
@@ -52,7 +68,7 @@ def verdict_for(results: Results, dataset: str) -> Verdict:
     claim = claims.get(pair.verdict, f"{best} beats {second}{', the next best' if len(ranked) > 2 else ''}")
     cost = " and ".join(_cost(ranked.loc[best], ranked.loc[second], phase) for phase in ("fit", "predict"))
     cost = cost.replace(" and about as fast to", " and to") if cost.startswith("about") else cost
-    return Verdict(pair.verdict, f"{claim}: {evidence}; {best} is {cost}.", cautions)
+    return pair.verdict, f"{claim}: {evidence}; {best} is {cost}."
 
 
 def _cost(first: Any, second: Any, phase: str) -> str:
