@@ -1,0 +1,39 @@
+"""The manual keeps up with the product."""
+
+import re
+
+import pytest
+
+from bench.config.load import load_config
+from bench.config.settings import General, Split
+from bench.data.registry import LOADERS, loader_for
+from bench.features.registry import STEPS
+from bench.options import options_of
+from bench.pipeline.estimators import MODELS
+from bench.results.columns import COLUMNS
+from tests.helpers import ROOT, write
+
+PAGES = [ROOT / "README.md", ROOT / "datasets/README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def anchors(page):
+    titles = re.findall(r"^#+ (.*)$", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_resolve_and_configs_load(page, tmp_path):
+    text = page.read_text("utf-8")
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+    for config in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
+        assert load_config(write(tmp_path / "config.yaml", config)).models
+
+
+def test_every_name_is_documented():
+    documented = set(re.findall(r"`(\w+)`", "".join(page.read_text("utf-8") for page in PAGES)))
+    options = [option for owner in (General, Split, *map(loader_for, LOADERS)) for option in options_of(owner)]
+    columns = [column for table in COLUMNS.values() for column in table]
+    assert {*LOADERS, *STEPS, *MODELS, *options, *columns} - documented == set()
