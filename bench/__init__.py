@@ -17,11 +17,7 @@ __version__ = "1.0.0"
 __all__ = ["UserError", "load_model", "load_results", "run"]
 
 # Imported on first use, so that `--help` does not wait for scikit-learn.
-_HOMES = {
-    "run": "bench.experiment",
-    "load_results": "bench.results.store",
-    "load_model": "bench.serving.model_file",
-}
+_HOMES = {"run": "bench.experiment", "load_results": "bench.results.store", "load_model": "bench.serving.model_file"}
 
 
 def __getattr__(name: str) -> Any:

@@ -58,11 +58,7 @@ def mean_pearson(true: np.ndarray, predicted: np.ndarray) -> float:
 
 
 def all_scores(
-    true: np.ndarray,
-    predicted: np.ndarray,
-    n_classes: int,
-    probabilities: np.ndarray | None,
-    shares: np.ndarray | None,
+    true: np.ndarray, predicted: np.ndarray, n_classes: int, probabilities: np.ndarray | None, shares: np.ndarray | None
 ) -> dict[str, float]:
     """Every metric that applies."""
     scores = label_scores(true, predicted, n_classes)

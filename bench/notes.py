@@ -4,13 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-FOR_DEVELOPERS = (
-    DeprecationWarning,
-    PendingDeprecationWarning,
-    FutureWarning,
-    ResourceWarning,
-    ImportWarning,
-)
+FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning, ImportWarning)
 
 
 @contextmanager

@@ -34,10 +34,7 @@ def comparison_table(
                     estimate = Estimate(float(first[metric].iloc[0] - second[metric].iloc[0]))
             elif len(both):
                 differences = (first[metric] - second[metric]).to_numpy(dtype=float)
-                estimate, test = (
-                    corrected_mean(differences, first.n_train.mean(), first.n_test.mean()),
-                    "corrected t",
-                )
+                estimate, test = (corrected_mean(differences, first.n_train.mean(), first.n_test.mean()), "corrected t")
             else:
                 estimate, test = Estimate(np.nan), "none"
             pairs.append(

@@ -109,9 +109,5 @@ def _judge_times(dataset: str, model: str, cells: pd.DataFrame, settings: dict[s
         why = obstacle or (None if clear else "within the noise")
         subject = f"{phase.removesuffix('_seconds')} time"
         yield Finding(
-            "advisory" if why else "slower",
-            dataset,
-            model,
-            subject,
-            f"{detail}; {why or f'limit {factor:g}x'}",
+            "advisory" if why else "slower", dataset, model, subject, f"{detail}; {why or f'limit {factor:g}x'}"
         )

@@ -35,11 +35,7 @@ def corrected_mean(values: np.ndarray, n_train: float, n_test: float) -> Estimat
 
 def mcnemar(first_right: np.ndarray, second_right: np.ndarray) -> Estimate:
     """The exact test on the rows where only one model is right, with Bonett and Price's interval."""
-    wins, losses, n = (
-        (first_right & ~second_right).sum(),
-        (second_right & ~first_right).sum(),
-        len(first_right),
-    )
+    wins, losses, n = ((first_right & ~second_right).sum(), (second_right & ~first_right).sum(), len(first_right))
     p_value = min(1.0, 2 * float(special.bdtr(min(wins, losses), wins + losses, 0.5)))
     up, down = (wins + 1) / (n + 2), (losses + 1) / (n + 2)
     reach = Z * np.sqrt((up + down - (up - down) ** 2) / (n + 2))

@@ -81,8 +81,7 @@ def report(folder: RunFolder) -> None:
 
 
 def baseline(
-    folder: RunFolder,
-    destination: Annotated[Path, typer.Argument(metavar="DEST", help="A folder, or a .json file.")],
+    folder: RunFolder, destination: Annotated[Path, typer.Argument(metavar="DEST", help="A folder, or a .json file.")]
 ) -> None:
     """Save a run as a small baseline to commit."""
     from bench.results.baseline import baseline_of, write_baseline
@@ -93,8 +92,7 @@ def baseline(
 
 
 def check(
-    folder: RunFolder,
-    baseline: Annotated[Path, typer.Argument(metavar="BASELINE", help="A baseline, or another run.")],
+    folder: RunFolder, baseline: Annotated[Path, typer.Argument(metavar="BASELINE", help="A baseline, or another run.")]
 ) -> None:
     """Compare a run with a baseline; exit 1 if it is worse."""
     from bench.results.baseline import read_baseline

@@ -30,8 +30,7 @@ def predict(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A model saved by `train`.")],
     inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files or folders; - is stdin.")],
     threshold: Annotated[
-        float | None,
-        typer.Option(min=0, max=1, metavar="P", help="The probability that the positive class needs."),
+        float | None, typer.Option(min=0, max=1, metavar="P", help="The probability that the positive class needs.")
     ] = None,
     positive: Annotated[str | None, typer.Option(metavar="CLASS", help="The class that --threshold is for.")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add a column that says why.")] = False,

@@ -148,10 +148,7 @@ def _model(
         hint = f"{suggest(key, MODEL_KEYS)} The estimator's own parameters go under `params`."
         raise OptionError(key, f"a model has no key '{key}'. {hint}")
     engine = check_value("engine", entry.get("engine", engine), Engine, model)
-    known, only = (
-        [dataset.name for dataset in datasets],
-        [str(name) for name in as_list(entry.get("datasets"))],
-    )
+    known, only = ([dataset.name for dataset in datasets], [str(name) for name in as_list(entry.get("datasets"))])
     for name in (name for name in only if name not in known):
         raise OptionError("datasets", f"there is no data set named '{name}'. {suggest(name, known)}")
     recipe = Recipe(model, {}, read_steps(document, (*place, "features"), entry.get("features")), engine)

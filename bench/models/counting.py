@@ -82,12 +82,7 @@ class ComplementNB(CountingNB):
     _linear = True
 
     def __init__(
-        self,
-        *,
-        alpha: NonNegative = 1.0,
-        fit_prior: bool = True,
-        class_prior: Priors = None,
-        norm: bool = False,
+        self, *, alpha: NonNegative = 1.0, fit_prior: bool = True, class_prior: Priors = None, norm: bool = False
     ) -> None:
         super().__init__(alpha=alpha, fit_prior=fit_prior, class_prior=class_prior)
         self.norm = norm

@@ -88,19 +88,12 @@ def posterior_chart(cells: pd.DataFrame) -> Chart:
     x, y = np.array([point for each in series for point in each.line]).T
     caption = "One split only: each curve is the Beta posterior of the model's accuracy, from a flat prior."
     return Chart(
-        "How sure is each accuracy?",
-        caption,
-        linear_axis("accuracy", x),
-        Axis("", 0, y.max() * 1.05, {}),
-        series,
+        "How sure is each accuracy?", caption, linear_axis("accuracy", x), Axis("", 0, y.max() * 1.05, {}), series
     )
 
 
 def cost_chart(summary: pd.DataFrame, metric: str) -> Chart:
-    seconds, name = (
-        summary.features_seconds + summary.fit_seconds + summary.predict_seconds,
-        METRIC_NAMES[metric],
-    )
+    seconds, name = (summary.features_seconds + summary.fit_seconds + summary.predict_seconds, METRIC_NAMES[metric])
     series = [Series(model, dots=[(x, y)]) for model, x, y in zip(summary.model, seconds, summary[metric], strict=True)]
     corner = "Upper" if gain_sign(metric) > 0 else "Lower"
     caption = f"Median time for one split, without tuning. {corner} left is best."

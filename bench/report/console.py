@@ -33,12 +33,7 @@ def progress_bar(total: int, done: int) -> Iterator[Callable[[str], None]]:
     """Yield a function that counts a cell. The bar is drawn between cells, never beside a timed one."""
     if done:
         stderr.print(f"Reusing {done:,} of {total:,} cells.")
-    columns = (
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-        TextColumn("{task.description}", markup=False),
-    )
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
     with Progress(*columns, console=stderr, auto_refresh=False, redirect_stdout=False) as progress:
         task, drawn = progress.add_task("", total=total, completed=done), 0.0
         progress.refresh()

@@ -19,18 +19,7 @@ from bench.report.verdicts import verdict_for
 from bench.results.store import Results
 
 # Distinct under the common kinds of colour blindness, as far as ten colours can be.
-COLOURS = [
-    "#2166ac",
-    "#e07b00",
-    "#1b9e77",
-    "#c2458f",
-    "#7a5cc7",
-    "#56b4e9",
-    "#8c6d31",
-    "#d1352b",
-    "#6b7280",
-    "#9aa800",
-]
+COLOURS = ["#2166ac", "#e07b00", "#1b9e77", "#c2458f", "#7a5cc7", "#56b4e9", "#8c6d31", "#d1352b", "#6b7280", "#9aa800"]
 MOST_IN_A_GRID = 20  # classes; more are shown as the PNG
 
 
@@ -59,10 +48,7 @@ def _section(results: Results, dataset: str, heatmap: Path | None) -> dict[str, 
     runs, summary = (table[table.dataset == dataset] for table in (results.runs, results.summary))
     predictions, classes = results.predictions[results.predictions.dataset == dataset], facts["classes"]
     cells, scored = full_cells(runs).dropna(subset=metric), summary.dropna(subset=metric)
-    figures = [
-        charts.precision_recall_chart(predictions, facts["positive"]),
-        charts.learning_chart(runs, metric),
-    ]
+    figures = [charts.precision_recall_chart(predictions, facts["positive"]), charts.learning_chart(runs, metric)]
     if len(scored):
         single = summary.n_splits.max() == 1
         first = charts.posterior_chart(cells) if single else charts.spread_chart(cells, scored, metric)

@@ -11,14 +11,7 @@ from bench.report.markdown import summary_markdown
 from bench.results.baseline import Baseline
 from bench.results.csv_files import write_csv
 from bench.results.folder import MANIFEST, RunFolder, open_for_writing, read_manifest
-from bench.results.store import (
-    DERIVED_TABLES,
-    RAW_TABLES,
-    Results,
-    confusion_stems,
-    load_results,
-    write_tables,
-)
+from bench.results.store import DERIVED_TABLES, RAW_TABLES, Results, confusion_stems, load_results, write_tables
 
 CHECK_FILES = ("regression.md", "junit.xml")
 
@@ -26,13 +19,7 @@ CHECK_FILES = ("regression.md", "junit.xml")
 def run_files(datasets: list[str]) -> list[str]:
     """Every file that a run may write."""
     pictures = [stem + suffix for stem in confusion_stems(datasets).values() for suffix in (".png", ".csv")]
-    return [
-        MANIFEST,
-        "report.html",
-        "summary.md",
-        *(f"{name}.csv" for name in RAW_TABLES + DERIVED_TABLES),
-        *pictures,
-    ]
+    return [MANIFEST, "report.html", "summary.md", *(f"{name}.csv" for name in RAW_TABLES + DERIVED_TABLES), *pictures]
 
 
 def publish_run(results: Results, folder: RunFolder) -> None:

@@ -25,10 +25,7 @@ def setting(facts: dict[str, Any], n_splits: int) -> str:
 
 def score_table(results: Results, dataset: str, wide: bool) -> Table:
     """Mean scores and median times. Columns that no model has are left out; a model never is."""
-    summary, metric = (
-        results.summary[results.summary.dataset == dataset],
-        results.manifest["config"]["metric"],
-    )
+    summary, metric = results.summary[results.summary.dataset == dataset], results.manifest["config"]["metric"]
     bounds = zip(summary[f"{metric}_low"], summary[f"{metric}_high"], strict=True)
     columns = {
         "model": list(summary.model),
@@ -53,10 +50,7 @@ def score_table(results: Results, dataset: str, wide: bool) -> Table:
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     if pd.notna(optimal := summary.bayes_optimal_accuracy.max()):
         rows.append(
-            [
-                "(Bayes-optimal)",
-                *(score(optimal) if title == "accuracy" else "" for title in list(columns)[1:]),
-            ]
+            ["(Bayes-optimal)", *(score(optimal) if title == "accuracy" else "" for title in list(columns)[1:])]
         )
     return list(columns), rows
 

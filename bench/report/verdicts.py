@@ -93,10 +93,8 @@ def _class_cautions(results: Results, dataset: str, ranked: pd.DataFrame) -> Ite
                 f"({score(row.balanced_accuracy)} against {score(below.balanced_accuracy[other])})."
             )
             break
-    per_class, facts = (
-        results.per_class[results.per_class.dataset == dataset],
-        results.manifest["datasets"][dataset],
-    )
+    per_class = results.per_class[results.per_class.dataset == dataset]
+    facts = results.manifest["datasets"][dataset]
     for model, row in ranked.iterrows():
         if facts["pipelines"][model][-1] == "majority":
             continue

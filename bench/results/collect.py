@@ -21,15 +21,7 @@ from bench.runner.plan import Planned
 from bench.runner.splits import method_of
 
 COUNTS = ["n_train", "n_test", "n_test_copies", "n_test_exact_copies", "threads"]
-BLANKS = {
-    "message": "",
-    "engine": "",
-    "host": "",
-    "cpu": "",
-    "tuned": "",
-    "contended": False,
-    "reused": False,
-}
+BLANKS = {"message": "", "engine": "", "host": "", "cpu": "", "tuned": "", "contended": False, "reused": False}
 
 
 def collect(config: Config, plan: list[Planned], outcomes: dict[str, Outcome]) -> Results:

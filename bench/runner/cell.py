@@ -32,16 +32,16 @@ class Cell:
 
     dataset: str
     model: str
-    seed: int
-    fold: int
-    train_share: float
     recipe: Recipe
     metric: str
     tune_folds: int
     repeats: int
     folders: tuple[str, ...]  # where import paths are looked up
+    key: str  # changes whenever anything that the outcome depends on does
+    seed: int = 0
+    fold: int = 0
+    train_share: float = 1.0
     split_id: str = ""
-    key: str = ""  # changes whenever anything that the outcome depends on does
 
 
 @dataclass(frozen=True)

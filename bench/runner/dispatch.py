@@ -83,9 +83,6 @@ def dispatch(
                     elif losses + 1 < MOST_LOSSES:
                         pending.appendleft((cell, losses + 1))
                     else:
-                        finished(
-                            cell,
-                            Outcome.failure("error", f"{MOST_LOSSES} workers were lost while running it"),
-                        )
+                        finished(cell, Outcome.failure("error", f"{MOST_LOSSES} workers were lost while running it"))
         finally:
             pool.close()  # first, so that the waiting threads return

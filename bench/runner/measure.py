@@ -85,11 +85,7 @@ class Measurer:
         assert trial is not None
         row |= {phase: median(seconds[phase] for seconds in passes) for phase in trial.seconds}
         row["features_seconds"] += shared_seconds
-        row |= {
-            "peak_mb": peak.mb,
-            "model_mb": size_mb((trial.chain, trial.estimator)),
-            "engine": trial.engine,
-        }
+        row |= {"peak_mb": peak.mb, "model_mb": size_mb((trial.chain, trial.estimator)), "engine": trial.engine}
         if recipe.model == "knn" and self.work.dataset.kind == "table" and not recipe.steps:
             classifier.warn_if_swamped(trial.train, trial.chain.names() or [])
         predicted = classifier.checked_codes(trial.predicted, len(rows.test), labels.n_classes)
@@ -141,8 +137,4 @@ class Trial:
         fitted = perf_counter()
         self.predicted, self.evidence = classifier.predict(self.estimator, self.test)
         end = perf_counter()
-        self.seconds = {
-            "features_seconds": features,
-            "fit_seconds": fitted - start,
-            "predict_seconds": end - fitted,
-        }
+        self.seconds = {"features_seconds": features, "fit_seconds": fitted - start, "predict_seconds": end - fitted}

@@ -84,19 +84,7 @@ def _template(config: Config, dataset: str, model: str, recipe: Recipe, common: 
     code = [_code(name) for name in (recipe.model, *(step.name for step in recipe.all_steps()))]
     tuning = (config.metric, config.tune_folds) if recipe.grid else None
     key = _digest(common, dataset, model, replace(recipe, params=dict(sorted(recipe.params.items()))), code, tuning)
-    return Cell(
-        dataset,
-        model,
-        0,
-        0,
-        1.0,
-        recipe,
-        config.metric,
-        config.tune_folds,
-        config.timing.repeats,
-        config.folders,
-        key=key,
-    )
+    return Cell(dataset, model, recipe, config.metric, config.tune_folds, config.timing.repeats, config.folders, key)
 
 
 def _code(name: str) -> str:

@@ -23,13 +23,7 @@ Values = dict[str, Any]
 
 
 def choose(
-    recipe: Recipe,
-    work: Workload,
-    shared: SharedFeatures,
-    train: np.ndarray,
-    metric: str,
-    folds: int,
-    seed: int,
+    recipe: Recipe, work: Workload, shared: SharedFeatures, train: np.ndarray, metric: str, folds: int, seed: int
 ) -> Values:
     """The values with the best mean score. Only rows in `train` are seen; a tie goes to the first listed."""
     labels = work.labels()
