@@ -164,3 +164,20 @@ def test_a_neighbour_at_distance_zero_outvotes_the_rest():
 def test_distributions_are_averaged():
     model = KNN(2).fit_distributions([[0], [1], [9]], [[1, 0], [0.5, 0.5], [0, 1]])
     assert model.predict_proba([[0.2]]).tolist() == [[0.75, 0.25]]
+
+
+def test_sparse_manhattan_takes_64_bit_indices():
+    random = np.random.default_rng(0)
+    dense = (random.random((500, 50)) < 0.3) * random.integers(1, 9, (500, 50)) * 1.0
+    X = sparse.csr_array((dense[dense.nonzero()], dense.nonzero()), shape=dense.shape)
+    distances = KNN(metric="manhattan").fit(X[:400], np.arange(400) % 2).kneighbors(X[400:])[0]
+    np.testing.assert_array_equal(distances, np.sort(cdist(dense[400:], dense[:400], "cityblock"))[:, :5])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_cosine_query_does_not_depend_on_its_batch(form):
+    train, queries = np.random.default_rng(0).integers(0, 4, (2, 200, 4)).astype(float)
+    queries[::7] += 0.5
+    model = KNN(metric="cosine").fit(form(train), np.arange(200) % 2)
+    alone = [model.kneighbors(form(query[None]))[1][0] for query in queries]
+    np.testing.assert_array_equal(model.kneighbors(form(queries))[1], alone)

@@ -29,6 +29,11 @@ def nearest(train: Matrix, queries: Matrix, k: int, metric: str) -> tuple[np.nda
         distances, rows, tied = tree_search(space, k)
         if len(tied):
             distances[tied], rows[tied] = _screened(Space(train, queries[tied], metric), k)
+    elif metric == "cosine" and (whole := space.whole_queries()).any() and not whole.all():
+        # Whole numbers have a formula of their own, and a query's answer must not depend on its batch.
+        distances, rows = np.empty((len(whole), k)), np.empty((len(whole), k), dtype=np.intp)
+        for part in (whole, ~whole):
+            distances[part], rows[part] = _screened(Space(train, queries[part], metric), k)
     else:
         distances, rows = _screened(space, k)
     return (np.sqrt(distances) if metric == "euclidean" else distances), rows

@@ -14,6 +14,7 @@ BLOCK_ELEMENTS = 2**16
 WIDEST_WORTH_COPYING = 8192  # longer byte rows are measured where they lie, a pair at a time
 TINY_ANGLE = 0.01  # below this cosine distance, half the squared gap of unit vectors keeps more digits
 BYTE_COLUMNS = 66_048  # 32-bit sums of byte products overflow past 66,051 terms
+EXACT_BELOW = 2**50  # sums of whole products are exact in float64
 LARGEST = 1e150  # squares of larger values overflow
 
 
@@ -47,11 +48,23 @@ class Space:
         if self.bytes:
             return True
         low, high = self.extent
-        return max(-low, high) ** 2 * self.train.shape[1] < 2**50 and all(
+        return max(-low, high) ** 2 * self.train.shape[1] < EXACT_BELOW and all(
             np.array_equal(part[block], np.rint(part[block]))
             for part in self._values()
             for block in [slice(64), *blocks(len(part), BLOCK_ELEMENTS)]
         )
+
+    def whole_queries(self) -> np.ndarray:
+        """The queries for which `whole` would hold if each came alone."""
+        if self.whole or not Space(self.train, self.train[:1], self.metric).whole:
+            return np.full(self.queries.shape[0], self.whole)
+        flaws = []
+        for block in blocks(self.queries.shape[0], 64):
+            rows = self.queries[block].astype(np.float64)
+            values = rows.data if sparse.issparse(rows) else rows
+            values[...] = (values != np.rint(values)) | (values**2 * self.train.shape[1] >= EXACT_BELOW)
+            flaws.append(row_sums(rows))
+        return np.concatenate(flaws) == 0
 
     def _values(self) -> list[np.ndarray]:
         return [part.data if sparse.issparse(part) else part.reshape(-1) for part in (self.train, self.queries)]
@@ -128,7 +141,7 @@ def _divide_rows(rows: Matrix, divisors: np.ndarray) -> Matrix:
 
 
 def cosine_from_dots(dots: np.ndarray, a_squares: np.ndarray, b_squares: np.ndarray) -> np.ndarray:
-    """Cosine distance for whole numbers. One division comes before the root, so equal angles tie exactly."""
+    """Cosine distance for whole numbers. Equal angles tie exactly, as long as the products fit in 53 bits."""
     ratio = dots * dots
     ratio /= np.maximum(a_squares, 1) * np.maximum(b_squares, 1)
     return np.maximum(1 - np.copysign(np.sqrt(ratio, out=ratio), dots), 0)

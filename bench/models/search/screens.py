@@ -114,11 +114,18 @@ class ManhattanScreen(Screen):
             self._size_tiles(8 * space.train.shape[1])
 
     def prepare_queries(self, rows: slice) -> Matrix:
-        return self.space.queries[rows].astype(np.float64, copy=False)
+        return _as_floats(self.space.queries[rows])
 
     def prepare_tile(self, rows: slice, each: Map) -> Matrix:
-        return self.space.train[rows].astype(np.float64, copy=False)
+        return _as_floats(self.space.train[rows])
 
     def bounds(self, queries: Matrix, tile: Matrix) -> np.ndarray:
         sums = manhattan_distances(queries, tile) if sparse.issparse(tile) else cdist(queries, tile, "cityblock")
         return sums if self.exact else np.multiply(sums, self.keep, out=sums)
+
+
+def _as_floats(rows: Matrix) -> Matrix:
+    if not sparse.issparse(rows):
+        return rows.astype(np.float64, copy=False)
+    # scikit-learn's sparse distances take 32-bit indices only.
+    return sparse.csr_array((rows.data, rows.indices.astype(np.int32), rows.indptr.astype(np.int32)), rows.shape)
