@@ -3,8 +3,12 @@
 import ast
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
 from importlib import import_module, invalidate_caches
-from importlib.metadata import packages_distributions, version
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.metadata import PackageNotFoundError, packages_distributions, version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +31,7 @@ def import_object(path: str) -> Any:
     """The class or function at `package.module.Name` or `package.module:Name`."""
     module_name, _, name = path.replace(":", ".").rpartition(".")
     if module_name == "__main__":
-        raise UserError(f"'{path}' cannot be imported by a worker process. Move it into a .py file.")
+        raise UserError(f"'{path}' cannot be imported by a worker process. Move it into a module of its own.")
     if module_name not in sys.modules:
         invalidate_caches()  # the file may be newer than this process
     try:
@@ -50,22 +54,36 @@ def code_fingerprint(path: str) -> str:
     pending, seen = [named, getattr(import_object(path), "__module__", named)], set()
     while pending:
         name = pending.pop()
-        file = getattr(sys.modules.get(name), "__file__", None)
-        if name in seen or not file or name.partition(".")[0] in sys.stdlib_module_names:
+        package = name.partition(".")[0]
+        if not name or name in seen or package in sys.stdlib_module_names:
             continue
         seen.add(name)
-        source = Path(file).read_bytes()
+        pending.append(name.rpartition(".")[0])
+        if (spec := _find(name)) is None or not spec.has_location:
+            continue
+        source = (file := Path(str(spec.origin))).read_bytes()
         digest.update(source)
-        if {"site-packages", "dist-packages"} & set(Path(file).parts):
-            digest.update(_package_version(name.partition(".")[0]).encode())
-        elif file.endswith(".py"):
-            pending += _imported_by(source, sys.modules[name].__package__ or "")
+        if {"site-packages", "dist-packages"} & set(file.parts):
+            digest.update(_package_version(package).encode())
+        elif file.suffix == ".py":
+            with suppress(SyntaxError):  # the cell that imports it reports that
+                pending += _imported_by(source, name if file.stem == "__init__" else name.rpartition(".")[0])
     return digest.hexdigest()
 
 
+def _find(name: str) -> ModuleSpec | None:
+    """Without importing it, as a module that is imported inside a function has not run yet."""
+    if not (parent := name.rpartition(".")[0]):
+        return None if name == "__main__" else find_spec(name)
+    folders = getattr(_find(parent), "submodule_search_locations", None)
+    return PathFinder.find_spec(name.rpartition(".")[2], list(folders)) if folders else None
+
+
+@cache
 def _package_version(package: str) -> str:
-    known = getattr(sys.modules[package], "__version__", None)
-    return str(known or [version(name) for name in packages_distributions().get(package, [])])
+    with suppress(PackageNotFoundError):  # the usual case, which spares a look at every installed package
+        return version("scikit-learn" if package == "sklearn" else package)
+    return str([version(name) for name in packages_distributions().get(package, [])])
 
 
 def _imported_by(source: bytes, package: str) -> list[str]:

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from bench.analysis.statistics import ALPHA, Estimate, bootstrap, corrected_mean, holm, mcnemar
+from bench.analysis.statistics import ALPHA, Estimate, corrected_mean, holm, mcnemar, resampled
 from bench.analysis.summary import full_cells
 from bench.metrics import gain_sign, label_scores, mean_pearson
 
@@ -57,8 +57,7 @@ def _on_one_split(first: pd.DataFrame, second: pd.DataFrame, metric: str) -> tup
     if metric == "pearson":
         columns = (first.true_share, first.predicted_share, second.predicted_share)
         true, a, b = (column.to_numpy(dtype=float).reshape(-1, first.label.nunique()) for column in columns)
-        estimate = bootstrap(lambda at: mean_pearson(true[at], a[at]) - mean_pearson(true[at], b[at]), len(true))
-        return estimate, "bootstrap"
+        return resampled(mean_pearson, true, a, b, len(true)), "permutation"
     codes, classes = pd.factorize(pd.concat([first.true, first.predicted, second.predicted]))
     true, a, b = codes.reshape(3, -1)
     if metric == "accuracy":
@@ -66,11 +65,11 @@ def _on_one_split(first: pd.DataFrame, second: pd.DataFrame, metric: str) -> tup
     if metric not in ("balanced_accuracy", "macro_f1"):
         return Estimate(np.nan), "none"  # the stored predictions do not hold every probability
 
-    def difference(rows: np.ndarray) -> float:
-        scores = [label_scores(true[rows], predicted[rows], len(classes))[metric] for predicted in (a, b)]
-        return scores[0] - scores[1]
+    def score(true: np.ndarray, predicted: np.ndarray) -> float:
+        return label_scores(true, predicted, len(classes))[metric]
 
-    return bootstrap(difference, len(true)), "bootstrap"
+    sizes = np.unique(true, return_counts=True)[1]  # a row of the rarest class moves these averages most
+    return resampled(score, true, a, b, len(sizes) * sizes.min()), "permutation"
 
 
 def _verdict(pair: dict, margin: float) -> str:

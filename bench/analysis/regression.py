@@ -78,6 +78,8 @@ def _judge_cell(cell: dict[str, Any], allowed: dict[str, float]) -> Iterator[Fin
         yield found("new", f"is not in the baseline; accuracy {cell['accuracy']:.4f}")
     else:
         changes = []
+        if all(pd.isna(cell[f"{metric}_before"]) for metric in allowed):  # or nothing would be checked
+            allowed = {"accuracy": DEFAULT_TOLERANCE}
         for metric, tolerance in allowed.items():
             before, now = cell[f"{metric}_before"], cell[metric]
             gain = gain_sign(metric) * (now - before)

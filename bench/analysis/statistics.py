@@ -10,6 +10,8 @@ ALPHA = 0.05
 Z = float(special.ndtri(1 - ALPHA / 2))
 RESAMPLES = 2000
 
+Score = Callable[[np.ndarray, np.ndarray], float]  # of the truth and a model's answers
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -42,16 +44,22 @@ def mcnemar(first_right: np.ndarray, second_right: np.ndarray) -> Estimate:
     return Estimate((wins - losses) / n, max(-1, up - down - reach), min(1, up - down + reach), p_value)
 
 
-def bootstrap(difference: Callable[[np.ndarray], float], n: int) -> Estimate:
-    """A percentile interval from resampling the test rows, the same rows for both models."""
-    random = np.random.default_rng(0)
-    draws = np.array([difference(random.integers(n, size=n)) for _ in range(RESAMPLES)])
-    draws = draws[np.isfinite(draws)]
-    if not len(draws):
-        return Estimate(difference(np.arange(n)))
-    low, high = np.quantile(draws, [ALPHA / 2, 1 - ALPHA / 2])
-    tail = (min((draws <= 0).sum(), (draws >= 0).sum()) + 1) / (len(draws) + 1)
-    return Estimate(difference(np.arange(n)), low, high, min(1.0, 2 * tail))
+def resampled(score: Score, true: np.ndarray, a: np.ndarray, b: np.ndarray, resolving_rows: int) -> Estimate:
+    """A bootstrap interval for a's score less b's, and a test that swaps their answers on random rows.
+
+    Resampling shows no spread where the models agree, so the interval is at least as wide as McNemar's would
+    be on `resolving_rows` rows without a disagreement.
+    """
+    random, n, value = np.random.default_rng(0), len(true), score(true, a) - score(true, b)
+    samples = (random.integers(n, size=n) for _ in range(RESAMPLES))
+    draws = np.array([score(true[rows], a[rows]) - score(true[rows], b[rows]) for rows in samples])
+    if not np.isfinite(draws).any():
+        return Estimate(value)
+    (low, high), least = np.nanquantile(draws, [ALPHA / 2, 1 - ALPHA / 2]), Z * np.sqrt(2) / (resolving_rows + 2)
+    swaps = ((random.random(n) < 0.5).reshape(n, *[1] * (a.ndim - 1)) for _ in range(RESAMPLES))
+    chance = np.array([score(true, np.where(swap, b, a)) - score(true, np.where(swap, a, b)) for swap in swaps])
+    p_value = ((np.abs(chance) >= abs(value) - 1e-12).sum() + 1) / (RESAMPLES + 1)
+    return Estimate(value, min(low, value - least), max(high, value + least), p_value)
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

@@ -46,7 +46,8 @@ def _interval(cells: pd.DataFrame, metric: str) -> tuple[float, float, float]:
     if len(values) == 1 and metric == "accuracy":
         n = int(cells.n_test.iloc[0])
         right = round(values[0] * n)
-        return values[0], *Beta(1, 1).updated(right, n - right).interval()
+        low, high = Beta(1, 1).updated(right, n - right).interval()
+        return values[0], min(low, values[0]), max(high, values[0])
     mean = corrected_mean(values, cells.n_train.mean(), cells.n_test.mean())
     low, high = np.clip([mean.low, mean.high], *LIMITS.get(metric, (0, 1)))
     return mean.value, low, high

@@ -73,3 +73,9 @@ def test_the_time_gate(run, column, factor, change, gate, fails):
     for key, value in change.items():
         now.runs[key] = value
     assert (("slower", "knn") in found(now, run())) == fails
+
+
+def test_a_cell_without_the_gated_metric_is_held_to_its_accuracy(run):
+    gate = {"regression": {"pearson": 0.01}}
+    worse = run(models=[{"model": "knn", "params": {"n_neighbors": 230}}], **gate)
+    assert found(worse, run(models=[KNN], **gate)) == {("regression", "knn")}

@@ -5,7 +5,7 @@ from scipy import stats
 from sklearn.metrics import precision_recall_curve
 
 from bench.analysis.classes import precision_recall
-from bench.analysis.statistics import corrected_mean, holm, mcnemar
+from bench.analysis.statistics import corrected_mean, holm, mcnemar, resampled
 from bench.analysis.summary import rank_table
 from bench.report.verdicts import verdict_for
 from benchmarks.false_winners import false_winner_rates
@@ -98,3 +98,11 @@ def test_precision_and_recall_agree_with_scikit_learn():
     np.testing.assert_allclose(
         precision_recall(actual, scores), np.array(precision_recall_curve(actual, scores)[:2])[:, -2::-1]
     )
+
+
+def test_resampling_is_as_cautious_as_mcnemar_on_few_rows():
+    true = np.arange(40) % 2
+    worse = np.where(np.arange(40) < 4, 1 - true, true)
+    assert resampled(lambda t, p: (t == p).mean(), true, true, worse, 40).p_value == pytest.approx(2 / 2**4, abs=0.02)
+    same = resampled(lambda t, p: (t == p).mean(), true, true, true, 40)
+    assert (same.high, same.p_value) == pytest.approx((mcnemar(true == true, true == true).high, 1))
