@@ -54,10 +54,14 @@ def check_value(key: str, value: Any, annotation: Any, owner: str) -> Any:
         checked = _adapter(annotation).validate_python(value)
     except ValidationError as error:
         reasons = dict.fromkeys(problem["msg"].removeprefix("Input ") for problem in error.errors())
-        raise OptionError(key, f"`{key}` of {owner} {', or '.join(reasons)}; got {value!r}.") from None
+        raise OptionError(key, f"`{key}` of {owner} {', or '.join(reasons)}; got {value!r}.{_hint(value)}") from None
     if isinstance(value, bool) and not isinstance(checked, bool):
         raise OptionError(key, f"`{key}` of {owner} should be a number; got {value!r}.")
     return checked
+
+
+def _hint(value: Any) -> str:
+    return " In YAML, None is written null." if isinstance(value, str) and value == "None" else ""
 
 
 @cache
@@ -78,5 +82,5 @@ def _check_foreign(factory: Callable[..., Any], key: str, value: Any, owner: str
     try:
         validate_parameter_constraints(constraints, {key: value}, owner)
     except InvalidParameterError as error:
-        raise OptionError(key, str(error)) from None
+        raise OptionError(key, f"{error}{_hint(value)}") from None
     return value

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from sklearn.utils.estimator_checks import check_estimator
 
 from bench.config.load import load_config
 from bench.config.settings import General, Split
@@ -37,3 +38,11 @@ def test_every_name_is_documented():
     options = [option for owner in (General, Split, *map(loader_for, LOADERS)) for option in options_of(owner)]
     columns = [column for table in COLUMNS.values() for column in table]
     assert {*LOADERS, *STEPS, *MODELS, *options, *columns} - documented == set()
+
+
+def test_the_example_model_conforms():
+    names = {}
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text("utf-8"), re.DOTALL)[-1], names)
+    checks = check_estimator(names["PoissonNB"](), on_fail=None)
+    # Defined here, the class has no module that pickle could import.
+    assert {check["check_name"] for check in checks if check["status"] == "failed"} <= {"check_estimators_pickle"}

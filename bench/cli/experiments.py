@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bench.errors import Unsuitable, UserError, some
 from bench.report.console import stderr, visible, warn
 
 if TYPE_CHECKING:
@@ -31,6 +32,8 @@ def run(
         from bench.results.baseline import read_baseline
         from bench.results.folder import RunFolder as Folder
 
+        if baseline.resolve() == out.resolve():
+            raise UserError(f"{out}: the run would replace its own baseline. Save one elsewhere with `baseline`.")
         reference = read_baseline(baseline)
         Folder(out).refuse_foreign(CHECK_FILES)
     try:
@@ -52,6 +55,7 @@ def run(
 def validate(config: ConfigFile) -> None:
     """Check a config and its data, and print the plan. Fits nothing."""
     from bench.config.load import load_config
+    from bench.pipeline.assembly import build_chain
     from bench.report.tables import setting
     from bench.results.collect import dataset_facts
     from bench.runner.plan import plan_dataset
@@ -63,11 +67,18 @@ def validate(config: ConfigFile) -> None:
         for note in planned.notes:
             warn(f"{dataset.name}: {note}")
         print(visible(f"{dataset.name}: {setting(facts, len({(cell.seed, cell.fold) for cell in planned.cells}))}"))
+        if label := planned.work.dataset.reading.get("label"):
+            print(visible(f"  label: {some(label, 30)}"))
+        print(visible(f"  classes: {some(facts['classes'], 30)}"))
         for kind in ("number", "category", "text"):
             if names := [name for name, own in facts["columns"].items() if own == kind]:
-                print(visible(f"  {kind} columns: {', '.join(names[:30])}{', ...' if names[30:] else ''}"))
+                print(visible(f"  {kind} columns: {some(names, 30)}"))
         for model, steps in facts["pipelines"].items():
             print(visible(f"  {model}: {' → '.join(steps)}"))
+            try:
+                build_chain(planned.recipes[model], facts["kind"])
+            except Unsuitable as error:
+                warn(f"{dataset.name}, {model}: will be skipped: {error}")
     print(f"The config is valid: {total:,} cells to run.")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -72,10 +73,15 @@ def _section(document: Document, place: Place, parent: dict[str, Any], key: str,
         for name, value in as_mapping(parent.get(key), key).items():
             with document.at(*place, key):
                 if name == "seeds":
+                    if isinstance(value, int) and value > 1:
+                        advice = "for several splits, list their seeds: [0, 1, 2]"
+                        warnings.warn(f"`seeds: {value}` is one split, with that seed; {advice}.", stacklevel=2)
                     value = as_list(value)
                 checked |= check_options(kind, {name: value}, f"`{key}`")
                 if name == "seeds" and len(set(checked[name])) < len(value):
                     raise OptionError(name, "`seeds` repeats a seed, which would count one split twice.")
+        if {"folds", "test_size"} <= checked.keys() and "method" not in checked:
+            raise OptionError(key, "`folds` is for k-fold and `test_size` for holdouts. Keep one, or set `method`.")
     return checked
 
 

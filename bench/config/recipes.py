@@ -15,6 +15,7 @@ MAX_CANDIDATES = 10_000
 
 def as_list(value: Any) -> list[Any]:
     """One value stands for a list of one."""
+    value = value.tolist() if hasattr(value, "tolist") else value  # numpy's, in a config written in Python
     return [] if value is None else list(value) if isinstance(value, list | tuple | range) else [value]
 
 

@@ -99,6 +99,7 @@ def _by_kind(source: str, X: Any, y: np.ndarray) -> Dataset:
     if not isinstance(X, pd.DataFrame):
         if X.ndim == 1 and X.dtype == object:
             return Dataset("text", X, *encode_labels(y))
+        X = X[..., 0] if X.shape[3:] == (1,) else X  # grey, as Keras keeps it
         if X.dtype == np.uint8 and (X.ndim == 3 or X.shape[3:] == (3,)):
             return image_dataset(np.ascontiguousarray(X), y)
         if X.dtype.kind in "fiub":

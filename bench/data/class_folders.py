@@ -1,6 +1,7 @@
 """A folder for each class: which files count, and what their paths say."""
 
 import os
+import re
 import warnings
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
@@ -11,9 +12,7 @@ from bench.errors import UserError, some
 
 MAX_FILES = 2_000_000
 CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "icon\r"}
-TRAIN_NAMES = {"train", "training"}
-TEST_NAMES = {"test", "testing"}
-VALIDATION_NAMES = {"val", "valid", "validation"}
+PART = re.compile(r"(?<![a-z])(?:(train)(?:ing)?|(test)(?:ing)?|(val)(?:id|idation)?)(?![a-z])")
 
 
 def printable(name: str) -> str:
@@ -72,15 +71,21 @@ def classes_from_paths(files: list[str]) -> tuple[list[str], np.ndarray | None]:
     levels = [len(set(names)) for names in zip(*folders, strict=False)]
     shared = next((depth for depth, count in enumerate(levels) if count > 1), len(levels) - 1)
     folders = [folder[shared:] for folder in folders]
-    tops, is_test = {folder[0].lower() for folder in folders}, None
-    if len(tops) > 1 and tops <= TRAIN_NAMES | TEST_NAMES | VALIDATION_NAMES:
+    parts, is_test = [_part(folder[0]) for folder in folders], None
+    if all(parts) and len(set(parts)) > 1:
         if stray := [file for file, folder in zip(files, folders, strict=True) if len(folder) < 2]:
             raise UserError(f"{printable(stray[0])}: has no class. Put class folders inside train/ and test/.")
-        held_out = TEST_NAMES if tops & TEST_NAMES else VALIDATION_NAMES
-        is_test = np.array([folder[0].lower() in held_out for folder in folders])
-        folders = [folder[1:] for folder in folders]
+        is_test = np.array(parts) == ("test" if "test" in parts else "val")
+        # An archive often unpacks to train/train/.
+        folders = [folder[2:] if folder[2:] and folder[0] == folder[1] else folder[1:] for folder in folders]
     homes = defaultdict(set)
     for folder in folders:
         homes[folder[-1]].add(folder)
-    # Folders of one name in different places are different classes, told apart by their paths.
+    if twins := sorted("/".join(folder) for places in homes.values() if len(places) > 1 for folder in places):
+        warnings.warn(f"folders of one name in different places are different classes: {some(twins)}.", stacklevel=2)
     return ["/".join(folder) if len(homes[folder[-1]]) > 1 else folder[-1] for folder in folders], is_test
+
+
+def _part(folder: str) -> str:
+    """`train`, `test` or `val` for a name such as `Training` or `seg_test`, and otherwise empty."""
+    return next(filter(None, match.groups())) if (match := PART.search(folder.lower())) else ""

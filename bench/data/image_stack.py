@@ -12,7 +12,7 @@ from typing import Annotated
 import cv2
 import numpy as np
 import xxhash
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from bench.data.class_folders import note_skipped, printable
 from bench.data.decoding import BadImage, NotAnImage, decode_image, resize
@@ -21,8 +21,16 @@ from bench.errors import UserError
 from bench.models.threads import blocks
 from bench.textfile import read_bytes
 
+
+def _as_pair(size: object) -> object:
+    """`64` is a square, and `64x48` a width and a height."""
+    if isinstance(size, str):
+        return size.lower().split("x")
+    return (size, size) if type(size) is int else size
+
+
 Side = Annotated[int, Field(ge=1, le=10_000)]
-Size = tuple[Side, Side]
+Size = Annotated[tuple[Side, Side], BeforeValidator(_as_pair)]
 MAX_STACK_BYTES = 2**34
 DECODER = f"1-{cv2.__version__}"  # raise the first number when `decode_image` changes its pixels
 NOT_AN_IMAGE = "not an image"

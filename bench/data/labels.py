@@ -1,6 +1,7 @@
 """Labels are text. Classes are sorted by name, or by value if all of them are numbers."""
 
 import math
+import re
 import unicodedata
 import warnings
 from collections import defaultdict
@@ -41,12 +42,17 @@ def fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def value_key(text: str) -> str:
+    """Like `fold`, and `1.0`, as pandas writes a whole number, is `1`. But `01` is not."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", fold(text))
+
+
 def unify_spellings(cells: np.ndarray, where: str, exact_case: bool) -> np.ndarray:
     """`Spam`, `spam` and `spam ` become the commonest of them, with a warning."""
     codes, values = pd.factorize(cells)
     counts, families = np.bincount(codes), defaultdict(list)
     for index, value in enumerate(values):
-        families[value.strip() if exact_case else fold(value)].append(index)
+        families[value.strip() if exact_case else value_key(value)].append(index)
     unified, merged = np.empty(len(values), dtype=object), []
     for family in families.values():
         usual = max(family, key=lambda index: (counts[index], values[index].islower()))
@@ -54,6 +60,6 @@ def unify_spellings(cells: np.ndarray, where: str, exact_case: bool) -> np.ndarr
         if len(family) > 1 and values[usual].strip():
             merged.append(" = ".join(repr(values[index]) for index in family))
     if merged:
-        way_out = "" if exact_case else " Set `exact_case: true` if case matters."
+        way_out = "" if exact_case else " Set `exact_case: true` to keep them apart."
         warnings.warn(f"{where}: spellings read as one value: {some(merged)}.{way_out}", stacklevel=2)
     return unified[codes]

@@ -1,5 +1,6 @@
 """The `table` loader."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,11 +8,12 @@ from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from pydantic import BeforeValidator, Field, PositiveInt, StrictBool
+from pydantic import AfterValidator, BeforeValidator, PositiveInt, StrictBool
+from pydantic_core import PydanticCustomError
 
 from bench.data.dataset import Dataset
-from bench.data.labels import fold
-from bench.data.tables.columns import ColumnReader, ColumnType, warn_if_identifier
+from bench.data.labels import value_key
+from bench.data.tables.columns import ColumnReader, ColumnType, warn_if_useless
 from bench.data.tables.files import read_sheet
 from bench.data.tables.numbers import Decimal
 from bench.data.tables.sheet import Sheet
@@ -23,8 +25,16 @@ def _listed(value: Any) -> Any:
     return () if value is None else value if isinstance(value, list | tuple) else [value]
 
 
+def _one_character(delimiter: str) -> str:
+    delimiter = {"\\t": "\t", "tab": "\t", "space": " "}.get(delimiter, delimiter)
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise PydanticCustomError("delimiter", "should be one character other than a quote, or `tab`")
+    return delimiter
+
+
+LABEL_NAMES = ("label", "class", "target")
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Delimiter = Annotated[str, Field(pattern=r'^[^"\r\n]$')]
+Delimiter = Annotated[str, AfterValidator(_one_character)]
 Header = StrictBool | PositiveInt | None
 
 
@@ -68,6 +78,10 @@ def sheet_dataset(
     labels = [whole.find(name, "`label`") for name in label] or others[-1:]
     if not (features := [name for name in others if name not in labels]):
         raise UserError(f"{whole.source}: has no column besides the label. Check `delimiter` and `ignore`.")
+    usual = [found for name in LABEL_NAMES if (found := whole.lookup(name))]
+    if not label and usual and labels[0] not in usual:
+        message = f"the label is the last column, '{labels[0]}', and '{usual[0]}' is a feature"
+        warnings.warn(f"{whole.source}: {message}. Set `label` if that is wrong.", stacklevel=2)
     rows = labelled_rows(reader, labels)
     reader = replace(reader, sheet=whole.take(rows))
     y, classes, shares = read_labels(reader, labels)
@@ -79,7 +93,7 @@ def sheet_dataset(
     frame = pd.DataFrame({name: reader.read(name, types.get(name)) for name in features})
     for name, column in frame.items():
         if name not in types:
-            warn_if_identifier(whole.source, name, column)
+            warn_if_useless(whole.source, name, column)
     only_text = len(features) == 1 and frame.dtypes.iloc[0] == "str"
     return Dataset(
         "text" if only_text else "table",
@@ -90,7 +104,7 @@ def sheet_dataset(
         shares=shares,
         groups=_groups(reader.sheet, group) if group else None,
         is_test=rows >= min(whole.later) if whole.later else None,
-        reading=reading_of(frame) | {"decimal": reader.decimal, "missing": reader.missing},
+        reading=reading_of(frame) | {"label": labels, "decimal": reader.decimal, "missing": reader.missing},
     )
 
 
@@ -102,7 +116,7 @@ def reading_of(frame: pd.DataFrame) -> dict[str, Any]:
 
 
 def _groups(sheet: Sheet, name: str) -> np.ndarray:
-    keys = np.array([fold(cell) for cell in sheet.text(name)], dtype=object)
+    keys = np.array([value_key(cell) for cell in sheet.text(name)], dtype=object)
     if (keys == "").any():
         where = sheet.where(int((keys == "").argmax()))
         raise UserError(f"{where}: the group column '{name}' is empty. Give every row a group.")

@@ -9,14 +9,13 @@ import numpy as np
 from bench.data.class_folders import classes_from_paths, files_in_classes, note_skipped, printable
 from bench.data.dataset import Dataset
 from bench.data.labels import encode_labels
-from bench.data.table import Delimiter, Header, Names, sheet_dataset
+from bench.data.table import LABEL_NAMES, Delimiter, Header, Names, sheet_dataset
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.files import read_sheet
 from bench.data.tables.sheet import Sheet
 from bench.errors import UserError, some
 from bench.textfile import read_text
 
-LABEL_NAMES = ("label", "class", "category", "target", "sentiment")
 TEXT_NAMES = ("text", "message", "sentence", "review", "body", "content")
 
 
@@ -65,7 +64,7 @@ def text_column(sheet: Sheet, candidates: list[str]) -> str:
 
 
 def _label_column(sheet: Sheet, candidates: list[str]) -> str:
-    named = [found for name in LABEL_NAMES if (found := sheet.lookup(name)) in candidates]
+    named = [found for name in (*LABEL_NAMES, "category", "sentiment") if (found := sheet.lookup(name)) in candidates]
     if named:
         return named[0]
     repeating = [name for name in candidates if 1 < len(set(sheet.text(name))) <= len(sheet) / 2]

@@ -38,7 +38,7 @@ class Foreign(Transformer):
         self.name, self.inner, self.takes = name, inner, takes
 
     def fit_transform(self, X: Any, y: np.ndarray) -> Any:
-        tags, X = input_tags(self.inner), as_floats(X)
+        tags, X = input_tags(self.inner), float_copy(X)
         if sparse.issparse(X) and self.name == "scale":
             self.inner.with_mean = False  # centring would make it dense
         elif sparse.issparse(X) and tags and not tags.sparse:
@@ -49,11 +49,11 @@ class Foreign(Transformer):
             _check_components(self.name, self.inner.n_components or 1, min(X.shape[1], len(set(y)) - 1))
         if hasattr(self.inner, "fit_transform"):
             return as_matrix(self.inner.fit_transform(X, y))
-        self.inner.fit(X, y)
+        self.inner.fit(float_copy(X), y)
         return self.transform(X)
 
     def transform(self, X: Any) -> Any:
-        return as_matrix(self.inner.transform(as_floats(X)))
+        return as_matrix(self.inner.transform(float_copy(X)))
 
     def names(self, given: list[str] | None) -> list[str] | None:
         if not hasattr(self.inner, "get_feature_names_out"):
@@ -120,8 +120,9 @@ def side_by_side(parts: list[Any]) -> Any:
     return np.hstack(parts)
 
 
-def as_floats(X: Any) -> Any:
-    return X.astype(np.float64, copy=False) if isinstance(X, np.ndarray) and X.dtype.kind in "uif" else X
+def float_copy(X: Any) -> Any:
+    """For other libraries: arithmetic on bytes wraps around, and they may overwrite rows that are used again."""
+    return X.astype(np.float64) if X.dtype.kind in "uif" else X.copy()
 
 
 def as_matrix(X: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from bench.errors import Unsuitable
-from bench.features.chain import Transformer, as_floats
+from bench.features.chain import Transformer
 
 
 def largest(scores: np.ndarray, k: int) -> np.ndarray:
@@ -29,7 +29,9 @@ class Select(Transformer):
         if self.score == "chi2" and X.min() < 0:
             raise Unsuitable("select's chi2 score needs counts, but the features have negative values")
         with warnings.catch_warnings(action="ignore"):  # a constant column scores NaN, and sorts last
-            self.columns = largest(getattr(feature_selection, self.score)(as_floats(X), y)[0], self.k)
+            self.columns = largest(
+                getattr(feature_selection, self.score)(X.astype(np.float64, copy=False), y)[0], self.k
+            )
         return self
 
     def transform(self, X: Any) -> Any:

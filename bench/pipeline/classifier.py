@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from bench.errors import Unsuitable
-from bench.features.chain import as_floats, input_tags
+from bench.features.chain import float_copy, input_tags
 from bench.models import KNN, TAN, BoostedNB, MultinomialNB
 from bench.models.base import Classifier
 from bench.models.threads import blocks
@@ -42,8 +42,7 @@ def new_estimator(recipe: Recipe, labels: Labels) -> tuple[Any, Engine]:
 
 
 def as_input(estimator: Any, X: Any) -> Any:
-    """Other libraries get float64, since arithmetic on bytes wraps around."""
-    return X if isinstance(estimator, Classifier) else as_floats(X)
+    return X if isinstance(estimator, Classifier) else float_copy(X)
 
 
 def check_suitable(recipe: Recipe, estimator: Any, X: Any, labels: Labels) -> None:

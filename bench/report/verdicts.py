@@ -61,9 +61,10 @@ def _compared(results: Results, dataset: str, ranked: pd.DataFrame) -> tuple[str
         low, high = sorted([sign * pair.low, sign * pair.high])
         interval = f"95% interval {low:+.3f} to {high:+.3f}"
         evidence += f" (difference {sign * pair.difference:+.3f}, {interval}, {p_text(pair.p_value)})"
+    lead = f"ties with {second}, so" if abs(pair.difference) < 1e-12 else f"leads {second}, but"
     claims = {
         "equivalent": f"{best} and {second} are equivalent within {results.manifest['config']['margin']:g}",
-        "undecided": f"{best} leads {second}, but the data cannot tell them apart",
+        "undecided": f"{best} {lead} the data cannot tell them apart",
     }
     claim = claims.get(pair.verdict, f"{best} beats {second}{', the next best' if len(ranked) > 2 else ''}")
     cost = " and ".join(_cost(ranked.loc[best], ranked.loc[second], phase) for phase in ("fit", "predict"))

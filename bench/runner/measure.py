@@ -45,7 +45,7 @@ class Measurer:
             return Outcome(row | {"status": "skipped", "message": str(error)})
         except (Exception, SystemExit) as error:
             cause = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
-            message = " ".join(f"{cause}: {error}".split())[:LONGEST_MESSAGE]
+            message = " | ".join([" ".join(f"{cause}: {error}".split()), *notes])[:LONGEST_MESSAGE]
             return Outcome(row | {"status": "error", "message": message})
         return Outcome(row | {"status": "ok", "message": " | ".join(notes)[:LONGEST_MESSAGE]}, arrays)
 

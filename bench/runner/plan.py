@@ -62,7 +62,8 @@ def plan_dataset(config: Config, settings: DatasetSettings) -> Planned:
                 for number, rows in enumerate(make_splits(work.dataset, work.groups, work.split, seed))
             ]
     except UserError as error:
-        raise UserError(f"data set '{settings.name}': {error}") from error
+        before = "".join(f"\n  while reading it: {note}" for note in notes)  # often the real cause
+        raise UserError(f"data set '{settings.name}': {error}{before}") from error
     recipes, shares = config.models_for(settings), sorted({*config.learning_curve, 1.0}, reverse=True)
     if len(splits) * len(recipes) * len(shares) > MAX_CELLS:
         raise UserError(f"data set '{settings.name}' has more than the limit of {MAX_CELLS:,} cells.")

@@ -45,6 +45,9 @@ def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed:
     method, n = method_of(dataset, split), len(dataset)
     if method == "given":
         return [_given(dataset, groups)]
+    if dataset.is_test is not None:
+        message = "its own test part is pooled with the rest and split at random; `method: given` keeps it apart."
+        warnings.warn(message, stacklevel=2)
     strata = dataset.y if split.stratify else np.zeros(n, dtype=int)
     if split.stratify and (lonely := np.flatnonzero(np.bincount(dataset.y) == 1)).size:
         raise UserError(
@@ -70,6 +73,12 @@ def _given(dataset: Dataset, groups: np.ndarray | None) -> Rows:
         message = f"{shared.sum():,} training rows are left out, as their group or a copy is in the test part."
         warnings.warn(message, stacklevel=2)
         train = train[~shared]
+    if (unseen := ~np.isin(dataset.y[test], dataset.y[train])).any():
+        new, known = (some(repr(dataset.classes[c]) for c in np.unique(dataset.y[r])) for r in (test[unseen], train))
+        message = f"{unseen.sum():,} test rows have a class that training lacks: {new}. Training has {known}."
+        if unseen.all():
+            raise UserError(f"{message} Spell the classes alike in both parts.")
+        warnings.warn(message, stacklevel=2)
     return Rows(train, test)
 
 

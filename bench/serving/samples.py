@@ -14,13 +14,13 @@ from scipy import sparse
 from bench.data.arrays import as_numbers, read_npz
 from bench.data.class_folders import list_files, printable
 from bench.data.decoding import BadImage, NotAnImage, decode_image, resize
-from bench.data.labels import fold
+from bench.data.labels import as_text, value_key
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.delimited import split_rows
 from bench.data.tables.files import TABLE_SUFFIXES, frame_to_sheet, read_sheet
 from bench.data.tables.layout import find_table
-from bench.data.tables.sheet import Sheet
-from bench.data.text import text_column
+from bench.data.tables.sheet import Sheet, column_key
+from bench.data.text import TEXT_NAMES, text_column
 from bench.errors import UserError, some
 from bench.models.threads import blocks
 from bench.textfile import MAX_BYTES, decode, read_bytes, read_text
@@ -35,15 +35,26 @@ Batch = tuple[list[str], Any]  # the samples' names, and the samples
 
 def as_samples(samples: Any, kind: str, reading: Reading) -> Any:
     """Python values as the data that the pipeline was trained on."""
-    if isinstance(samples, str | os.PathLike | dict):
+    if isinstance(samples, str | os.PathLike | dict) or (kind == "images" and _is_one_image(samples, reading)):
         samples = [samples]
     if kind == "text":
-        return np.array(list(samples), dtype=object)
+        samples = samples if isinstance(samples, pd.DataFrame) else list(samples)
+        if isinstance(samples, pd.DataFrame) or any(isinstance(sample, dict) for sample in samples):
+            return _texts(frame_to_sheet(pd.DataFrame(samples), "the table"), reading)
+        return np.array([as_text(sample) for sample in np.array(samples, dtype=object).ravel()], dtype=object)
     if kind == "table":
         return _typed(frame_to_sheet(pd.DataFrame(samples), "the table"), reading)
     if kind == "numbers":
         return _numbers(samples if sparse.issparse(samples) else np.asarray(samples), reading, "the samples")
     return np.stack([_pixels(sample, reading) for sample in samples])
+
+
+def _is_one_image(samples: Any, reading: Reading) -> bool:
+    """As opposed to a stack of images, or rows of flattened ones."""
+    shape, (width, height) = list(getattr(samples, "shape", ())), reading["size"]
+    if len(shape) == 2:
+        return shape[1] != width * height * (3 if reading["color"] else 1)
+    return len(shape) == 3 and shape[2] in (3, 4) and shape[1:] != [height, width]
 
 
 def read_batches(sources: list[str], kind: str, reading: Reading, encoding: str | None) -> Iterator[Batch]:
@@ -79,10 +90,27 @@ def _read_rows(source: str, kind: str, reading: Reading, encoding: str | None) -
     if source == STDIN:
         rows, delimiter = split_rows(_text_of(source, encoding), "stdin")
         sheet = find_table(rows, "stdin", delimiter, None, columns)
+    elif kind == "text" and (messages := _lone_column(path, [*columns, *TEXT_NAMES], encoding)) is not None:
+        return messages
     else:
         sheet = read_sheet(path, columns, encoding=encoding)
-    if kind == "table":
-        return _typed(sheet, reading)
+    return _typed(sheet, reading) if kind == "table" else _texts(sheet, reading)
+
+
+def _lone_column(path: Path, names: list[str], encoding: str | None) -> np.ndarray | None:
+    """A table's only column. Nothing tells its header from a message but a known name."""
+    with warnings.catch_warnings(action="ignore"):
+        if list(read_sheet(path, encoding=encoding, header=False).columns) != ["column_1"]:
+            return None
+    cells = read_sheet(path, encoding=encoding, header=False).text("column_1")
+    if column_key(cells[0]) in map(column_key, names):
+        return cells[1:]
+    warnings.warn(f"{path.name}: has no header such as `text`, so its first row is a message too.", stacklevel=2)
+    return cells
+
+
+def _texts(sheet: Sheet, reading: Reading) -> np.ndarray:
+    columns = list(reading.get("columns", ()))
     known = sheet.lookup(columns[0]) if columns and columns[0][:7] != "column_" else None
     return sheet.text(known or text_column(sheet, list(sheet.columns)))
 
@@ -93,8 +121,8 @@ def _typed(sheet: Sheet, reading: Reading) -> pd.DataFrame:
         column = reader.read(sheet.find(name, "this model"), kind)
         if kind == "category":
             levels = reading["levels"][name]
-            spelled = {fold(level): level for level in levels} | {level: level for level in levels}
-            known = {value: spelled.get(value, spelled.get(fold(value))) for value in column.cat.categories}
+            spelled = {value_key(level): level for level in levels} | {level: level for level in levels}
+            known = {value: spelled.get(value, spelled.get(value_key(value))) for value in column.cat.categories}
             if unseen := [repr(value) for value, level in known.items() if level is None]:
                 warnings.warn(f"column '{name}': training had no {some(unseen)}; counted as missing.", stacklevel=2)
             column = pd.Series(pd.Categorical(column.astype(object).map(known), levels))

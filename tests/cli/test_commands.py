@@ -94,3 +94,8 @@ def test_the_wheel_works_away_from_the_clone(tmp_path):
     cli("init", "clinic", cwd=tmp_path / "site")
     assert "categorical_nb" in cli("run", "clinic.yaml", cwd=tmp_path / "site").stdout
     assert (tmp_path / "site/bench/examples/configs/faces.yaml").exists()
+
+
+def test_a_run_may_not_replace_its_own_baseline(tmp_path):
+    done = cli("run", ROOT / "configs/faces.yaml", "--baseline", "results/faces", cwd=tmp_path, code=2)
+    assert "its own baseline" in done.stderr

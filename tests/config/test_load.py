@@ -96,3 +96,14 @@ def test_paths_and_anchors(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", example_names())
 def test_every_example_is_valid(name):
     assert load_config(ROOT / f"configs/{name}.yaml").models
+
+
+def test_short_forms_and_ambiguous_splits(tmp_path):
+    config = read(
+        tmp_path, "datasets: [{loader: faces, size: 64}, {loader: table, path: a, delimiter: '\\t'}]\nmodels: knn"
+    )
+    assert (config.datasets[0].options["size"], config.datasets[1].options["delimiter"]) == ((64, 64), "\t")
+    with pytest.warns(UserWarning, match="is one split"):
+        read(tmp_path, START + "models: knn\nsplit: {seeds: 10}")
+    with pytest.raises(UserError, match="line 3.*Keep one"):
+        read(tmp_path, START + "models: knn\nsplit: {folds: 5, test_size: 0.3}")

@@ -131,3 +131,9 @@ def test_real_folders(real):
     dataset, notes = load("images", path=real("samples/grimace"))
     assert (dataset.X.shape, len(dataset.classes)) == ((360, 200, 180), 18)
     assert "Thumbs.db" in notes
+
+
+@pytest.mark.parametrize("parts", [("seg_train/seg_train", "seg_test/seg_test"), ("Training set", "Testing set")])
+def test_parts_with_longer_names(tmp_path, parts):
+    dataset, _ = load("images", path=folder(tmp_path, *(f"{part}/{c}/1.png" for part in parts for c in "ab")))
+    assert (dataset.classes, dataset.is_test.tolist()) == (("a", "b"), [True, True, False, False])

@@ -34,6 +34,8 @@ FORMS = {
     "total": CLEAN + "Total,16207,,\n",
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "repeated header": CLEAN.replace("-3,", "size,price,colour,label\n-3,"),
+    "comment": "# exported today, by us, version two, final\n" + CLEAN,
+    "r's row numbers": "".join(f"{n}," * (n > 0) + line for n, line in enumerate(CLEAN.splitlines(True))),
     "utf-16": CLEAN.encode("utf-16"),
 }
 
@@ -154,3 +156,58 @@ def test_the_courses_emotion_tables(real):
     assert measure(datasets=[entry], models=["multinomial_nb"], metric="pearson").summary.pearson[0] > 0.3
     with pytest.raises(UserError, match="test_set.csv: no row has a label"):
         load("table", path=folder / "train_set.csv", test=folder / "test_set.csv", label=label)
+
+
+def test_whole_numbers_written_as_floats_are_one_class(tmp_path):
+    dataset, notes = table(tmp_path, "x,y\n1,0\n2,0.0\n3,1\n4,1.0\n5,01\n6,0\n7,1\n")
+    assert labels_of(dataset) == ["0", "0", "1", "1", "01", "0", "1"]
+    assert "'0' = '0.0'" in notes
+
+
+@pytest.mark.parametrize("value", ["no", "1200"])
+def test_a_value_given_as_the_label_does_not_make_its_row_the_header(tmp_path, value):
+    with pytest.raises(UserError, match=f"no column '{value}'"):
+        table(tmp_path, CLEAN + "5,1200,red,no\n", label=(value,))
+
+
+def test_a_column_may_be_named_after_one_of_its_values(tmp_path):
+    dataset, _ = table(tmp_path, "spam,colour\nspam,red\nham,blue\nspam,red\n", label=("spam",))
+    assert labels_of(dataset) == ["spam", "ham", "spam"]
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "warning"),
+    [
+        ("a,b,y", "{n}.5 kg,1", "Remove the unit"),
+        ("a,b,y", ",1", "'a' has no values"),
+        ("class,b,y", "p,1", "Set `label`"),
+    ],
+)
+def test_doubtful_columns_are_named(tmp_path, header, cells, warning):
+    rows = [f"{cells.format(n=n)},{n % 2}" for n in range(30)]
+    assert warning in table(tmp_path, "\n".join([header, *rows]))[1]
+
+
+def test_a_column_of_lists_is_left_out(tmp_path):
+    pd.DataFrame({"vector": [[1, 2], [3, 4]], "x": [1, 2], "y": ["a", "b"]}).to_parquet(tmp_path / "t.parquet")
+    dataset, notes = load("table", path=tmp_path / "t.parquet")
+    assert (list(dataset.X), "'vector' holds lists" in notes) == (["x"], True)
+
+
+def test_a_test_file_with_other_classes_or_random_splits_is_called_out(tmp_path):
+    entry = {"loader": "table", "path": write(tmp_path / "a.csv", CLEAN), "test": tmp_path / "b.csv"}
+
+    def notes(test, **more):
+        write(entry["test"], test)
+        return " ".join(measure(datasets=[entry], models=["mixed_nb"], **more).manifest["datasets"]["table"]["notes"])
+
+    assert "class that training lacks: 'yes.'" in notes(CLEAN.replace("yes", "yes."))
+    assert "pooled" in notes(CLEAN, split={"seeds": [0]})
+    with pytest.raises(UserError, match="Spell the classes alike"):
+        notes(CLEAN.replace("yes", "yes.").replace("no", "no."))
+
+
+def test_a_refusal_carries_the_warnings_before_it(tmp_path):
+    entry = {"loader": "table", "path": write(tmp_path / "a.csv", "x,y\n1,a\n2,\n3,b\n4,\n")}
+    with pytest.raises(UserError, match="left out 2 row"):
+        measure(datasets=[entry], models=["knn"])

@@ -165,3 +165,11 @@ def test_each_cell_has_its_own_peak_memory(monkeypatch, kernel):
     runs = measure(datasets=["faces"], models=[hungry, "knn"], split=ONE).runs
     assert runs.peak_mb[0] > (190 if kernel else 60) > 50 > runs.peak_mb[1]
     assert runs.model_mb[1] == pytest.approx(320 * 92 * 112 / 2**20, rel=0.01)
+
+
+@pytest.mark.parametrize("step", ["scale", "pca"])
+def test_a_step_that_works_in_place_changes_nothing(tmp_path, step):
+    X, y = blobs(100)
+    models = [{"model": "knn", "name": f"{copy}", "features": [{step: {"copy": copy}}]} for copy in (True, False)]
+    results = measure(datasets=[arrays_entry(tmp_path, 50 + 9 * X, y)], models=models, timing={"repeats": 2}, split=ONE)
+    assert results.runs.log_loss[0] == results.runs.log_loss[1]

@@ -11,6 +11,7 @@ from PIL import Image
 import bench
 from bench.config.load import load_config
 from bench.features.registry import STEPS
+from bench.notes import collect_notes
 from bench.pipeline.estimators import MODELS
 from bench.serving.model_file import HEADER, save_model
 from bench.serving.samples import as_samples, read_batches
@@ -139,3 +140,27 @@ EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
 def test_format_1_models_open_and_predict_as_they_did(name):
     samples, chances = EXPECTED[name]
     np.testing.assert_allclose(bench.load_model(FIXTURES / f"{name}.skops").predict_proba(samples), chances, atol=1e-6)
+
+
+@pytest.mark.parametrize("header", ["", "text\n", "Message\n"])
+def test_a_csv_of_messages_keeps_every_one(tmp_path, header):
+    file = write(tmp_path / "new.csv", header + 'free prize\n"lunch, then"\n')
+    with collect_notes():
+        assert [text for _, X in read_batches([str(file)], "text", {}, None) for text in X] == [
+            "free prize",
+            "lunch, then",
+        ]
+
+
+def test_python_callers_get_one_answer_for_each_sample(tmp_path):
+    model = trained({"loader": "text", "path": write(tmp_path / "m.txt", MESSAGES)}, "multinomial_nb")
+    texts = ["free prize", None, "lunch"]
+    for samples in (texts, pd.Series(texts), pd.DataFrame({"text": texts}), [{"text": text} for text in texts]):
+        assert model.predict(samples).tolist() == ["spam", "ham", "ham"]
+    for shape in ((8, 8), (8, 8, 3)):
+        images = np.random.default_rng(0).integers(0, 256, (6, *shape), dtype=np.uint8)
+        model = trained(
+            arrays_entry(tmp_path, images, np.arange(6) % 3), {"model": "knn", "params": {"n_neighbors": 1}}
+        )
+        assert model.predict(images[4]).tolist() == ["1"]
+        assert model.predict(images).tolist() == model.predict(images.reshape(6, -1)).tolist() == list("012012")

@@ -23,6 +23,7 @@ DATE = re.compile(
     r"\d\d?\.?[- ][a-z]{3,9}\.?[- ,]+\d{2,4}|[a-z]{3,9}\.? \d\d?,? \d{4}",
     re.IGNORECASE,
 )
+WITH_UNIT = re.compile(r"\s*[+-]?\d[\d.,]*\s*[^\d\s.,]{1,8}\s*")
 DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)( .*)?")
 
 
@@ -77,7 +78,10 @@ class ColumnReader:
             return numbers[codes] if insist or not blank.all() or len(values) == 1 else None
         n_words, n_numbers = int(wordy.sum()), int((~np.isnan(numbers))[codes].sum())
         varied = (~np.isnan(numbers)).sum() > 20
-        if insist or (n_numbers > n_words and (varied or n_words <= max(1, 0.1 * n_numbers))):
+        if insist:
+            row = int(wordy.argmax())
+            raise UserError(f"{self.sheet.where(row)}: column '{name}' needs a number, but has {cells[row][:40]!r}.")
+        if n_numbers > n_words and (varied or n_words <= max(1, 0.1 * n_numbers)):
             row = int(wordy.argmax())
             raise UserError(
                 f"{self.sheet.where(row)}: column '{name}' holds numbers, but here has {cells[row][:40]!r} "
@@ -87,6 +91,9 @@ class ColumnReader:
         if n_numbers >= 0.2 * n_words:
             message = f"column '{name}' mixes {n_numbers:,} numbers with {n_words:,} words, so it is categorical"
             warnings.warn(f"{self.sheet.source}: {message}.", stacklevel=2)
+        elif sum(bool(WITH_UNIT.fullmatch(value)) for value in values[:100]) > max(10, 0.8 * len(values[:100])):
+            message = f"column '{name}' is categorical, as it has values such as {values[~blank][0]!r}"
+            warnings.warn(f"{self.sheet.source}: {message}. Remove the unit to make them numbers.", stacklevel=2)
         return None
 
     def _parse(self, name: str, values: np.ndarray) -> np.ndarray:
@@ -133,9 +140,12 @@ def _are_dates(values: Collection[str]) -> bool:
     return sum(len(value) < 40 and bool(DATE.match(value.strip())) for value in values) > 0.8 * len(values)
 
 
-def warn_if_identifier(source: str, name: str, column: pd.Series) -> None:
+def warn_if_useless(source: str, name: str, column: pd.Series) -> None:
     """A row number or a date says nothing about the class, yet its scale or its order can sway a model."""
     values, key = column.dropna(), column_key(name)
+    if not len(values):
+        warnings.warn(f"{source}: column '{name}' has no values. Formulas need a saved result.", stacklevel=2)
+        return
     unique = len(values) >= 20 and values.nunique() >= 0.98 * len(values)
     if column.dtype.kind == "f":
         steps = np.diff(np.sort(values))
@@ -146,7 +156,7 @@ def warn_if_identifier(source: str, name: str, column: pd.Series) -> None:
         is_date, is_id = _are_dates(column.cat.categories[:1000]), unique
     else:
         return
-    is_date = len(values) > 0 and (is_date or DATE_NAME.fullmatch(key))
+    is_date = is_date or DATE_NAME.fullmatch(key)
     if is_date or is_id or ID_NAME.fullmatch(key):
         message = f"column '{name}' looks like {'a date or time' if is_date else 'an id'}, which can mislead a model"
         warnings.warn(f"{source}: {message}; list it under `ignore` to leave it out.", stacklevel=2)

@@ -1,5 +1,6 @@
 """Read a table file of any supported format."""
 
+import warnings
 import zipfile
 from collections.abc import Collection
 from io import BytesIO, StringIO
@@ -46,6 +47,11 @@ def read_sheet(
 
 def frame_to_sheet(frame: pd.DataFrame, source: str) -> Sheet:
     check_size(source, *frame.shape)
+    for name, column in frame.items():
+        if column.dtype == object and not all(map(pd.api.types.is_scalar, column)):
+            message = f"column '{name}' holds lists, and is left out. For embeddings, use the `arrays` loader"
+            warnings.warn(f"{source}: {message}.", stacklevel=2)
+            frame = frame.drop(columns=name)
     columns, declared = {}, set()
     for name, column in frame.items():
         if isinstance(column.dtype, pd.CategoricalDtype):

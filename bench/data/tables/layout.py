@@ -26,7 +26,11 @@ def find_table(
     width = Counter(_extent(cells) for _, cells in rows[:SAMPLE_ROWS]).most_common(1)[0][0]
     if header is None or isinstance(header, bool):
         start = _first_full_row(rows, width, expected)
-        header = _is_header(rows[start : start + SAMPLE_ROWS], expected) if header is None else header
+        if header is None:
+            header = _is_header(rows[start : start + SAMPLE_ROWS], expected)
+            if header and not expected and any(len(cell.split()) > 8 for cell in rows[start][1]):
+                message = f"line {rows[start][0]} is taken as the header; set `header: false` if it is data"
+                warnings.warn(f"{source}: {message}.", stacklevel=2)
     else:
         start = next((index for index, (line, _) in enumerate(rows) if line >= header), len(rows))
     _note(source, rows[:start], "above the table; set `header` to a line number if that is wrong")
@@ -39,6 +43,9 @@ def find_table(
         body = [row for row in body if row[1] != rows[start][1]]
     elif width > 2:
         warnings.warn(f"{source}: has no header, so columns are column_1, column_2 and so on.", stacklevel=2)
+    if all(len(cells) == len(names) + 1 and cells[0] == str(number) for number, (_, cells) in enumerate(body, 1)):
+        body = [(line, cells[1:]) for line, cells in body]  # R writes row numbers, and no name above them
+        warnings.warn(f"{source}: skipped the row numbers, which have no header.", stacklevel=2)
     # A column without a name counts if most rows fill it; otherwise it is spill.
     names = names[: max(_extent(names), min(width, len(names)))]
     body = _fit_to_header(_without_footer(body, source, len(names)), len(names), source, delimiter)
@@ -67,8 +74,14 @@ def _note(source: str, rows: list[Row], what: str) -> None:
         warnings.warn(f"{source}: skipped {len(rows):,} line(s) ({lines}) {what}.", stacklevel=2)
 
 
-def _names_a_column(cells: list[str], expected: Collection[str]) -> bool:
-    return bool({column_key(name) for name in expected} & set(map(column_key, cells)))
+def _names_a_column(cells: list[str], rows: list[Row], expected: Collection[str]) -> bool:
+    """Whether a cell is an expected name. One that other rows have in its column too is a value."""
+    keys = {column_key(name) for name in expected}
+    return any(
+        not any(other != cells and other[index : index + 1] == [cell] for _, other in rows[:SAMPLE_ROWS])
+        for index, cell in enumerate(cells)
+        if column_key(cell) in keys
+    )
 
 
 def _first_full_row(rows: list[Row], width: int, expected: Collection[str]) -> int:
@@ -78,15 +91,19 @@ def _first_full_row(rows: list[Row], width: int, expected: Collection[str]) -> i
         for index, (_, cells) in enumerate(rows[:50])
         if _filled(cells) >= min(usual, max(2, 0.6 * usual)) and len(cells) >= width - (width > 3)
     ]
-    named = (index for index in full if _names_a_column(rows[index][1], expected))
-    return next(named, full[0] if full else 0)
+    named = [index for index in full if _names_a_column(rows[index][1], rows, expected)]
+    # A row that starts with # is a comment if a header follows it; numpy marks its header so.
+    plain = next((index for index in full if not rows[index][1][0].startswith("# ")), 0)
+    commented = [plain] if full and plain > full[0] and _is_header(rows[plain : plain + SAMPLE_ROWS], ()) else []
+    return [*named, *commented, *full, 0][0]
 
 
 def _is_header(rows: list[Row], expected: Collection[str]) -> bool:
     """Whether the first row is unlike the rows below it."""
     first, below = [cell.strip() for cell in rows[0][1]], [cells for _, cells in rows[1:]]
     numbered = len(first) > 2 and first == [str(number) for number in range(len(first))]  # as pandas writes it
-    if not below or numbered or _names_a_column(first, expected):
+    rivals = rows if any(map(looks_like_number, first)) else []  # a column of spam and ham may be named spam
+    if not below or numbered or _names_a_column(rows[0][1], rivals, expected):
         return True
     numeric = recurring = novel = 0
     for index, cell in enumerate(first):
