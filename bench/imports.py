@@ -74,7 +74,7 @@ def code_fingerprint(path: str) -> str:
 def _find(name: str) -> ModuleSpec | None:
     """Without importing it, as a module that is imported inside a function has not run yet."""
     if not (parent := name.rpartition(".")[0]):
-        return None if name == "__main__" else find_spec(name)
+        return getattr(sys.modules[name], "__spec__", None) if name in sys.modules else find_spec(name)
     folders = getattr(_find(parent), "submodule_search_locations", None)
     return PathFinder.find_spec(name.rpartition(".")[2], list(folders)) if folders else None
 

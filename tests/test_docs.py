@@ -43,6 +43,6 @@ def test_every_name_is_documented():
 def test_the_example_model_conforms():
     names = {}
     exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text("utf-8"), re.DOTALL)[-1], names)
-    checks = check_estimator(names["PoissonNB"](), on_fail=None)
+    checks = check_estimator(names["PoissonNB"](), on_fail=None, on_skip=None)
     # Defined here, the class has no module that pickle could import.
     assert {check["check_name"] for check in checks if check["status"] == "failed"} <= {"check_estimators_pickle"}

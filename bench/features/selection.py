@@ -29,9 +29,8 @@ class Select(Transformer):
         if self.score == "chi2" and X.min() < 0:
             raise Unsuitable("select's chi2 score needs counts, but the features have negative values")
         with warnings.catch_warnings(action="ignore"):  # a constant column scores NaN, and sorts last
-            self.columns = largest(
-                getattr(feature_selection, self.score)(X.astype(np.float64, copy=False), y)[0], self.k
-            )
+            scores = getattr(feature_selection, self.score)(X.astype(np.float64, copy=False), y)[0]
+        self.columns = largest(scores, self.k)
         return self
 
     def transform(self, X: Any) -> Any:

@@ -42,7 +42,8 @@ def new_estimator(recipe: Recipe, labels: Labels) -> tuple[Any, Engine]:
 
 
 def as_input(estimator: Any, X: Any) -> Any:
-    return X if isinstance(estimator, Classifier) else float_copy(X)
+    """Our own models, and `majority`, which never reads the rows, need no copy."""
+    return X if isinstance(estimator, Classifier) or type(estimator).__name__ == "DummyClassifier" else float_copy(X)
 
 
 def check_suitable(recipe: Recipe, estimator: Any, X: Any, labels: Labels) -> None:
