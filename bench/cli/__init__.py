@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -50,6 +52,9 @@ def _show_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -> 
 def main() -> None:
     """Exit codes: 0 fine, 1 regression, 2 bad usage, config or data, 3 a cell failed, 130 interrupted."""
     warnings.showwarning = _show_warning
+    # The libraries' objects all live on. Walking them while they load, and at exit, takes a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -47,11 +47,13 @@ def _exit_after(parent: int) -> None:
 @cache
 def get_ready() -> None:
     """The imports, which no cell's timeout should pay for."""
+    gc.disable()
     import sklearn.model_selection  # noqa: F401
 
     import bench.runner.measure  # noqa: F401
 
     gc.freeze()  # so that a collection during a timed call need not walk the libraries
+    gc.enable()
 
 
 @lru_cache(maxsize=1)
