@@ -8,7 +8,7 @@ demo: $(VENV)/.demo
 	$(BIN)/python -m bench run configs/faces.yaml
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -n 2
+	$(BIN)/python -m pytest -n 2 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
