@@ -37,8 +37,8 @@ def coin(
     prior: Annotated[tuple[float, float], typer.Option(metavar="A B", help="The Beta prior.")] = (1, 1),
     tosses: Annotated[str | None, typer.Option(help="Observed tosses, such as HTTH or 1001.")] = None,
     simulate: Annotated[int | None, typer.Option(min=0, metavar="N", help="Simulate N tosses [default: 500].")] = None,
-    bias: Annotated[float, typer.Option(min=0, max=1, help="The simulated coin's chance of heads.")] = 0.5,
-    seed: Annotated[int, typer.Option(min=0, help="The simulation's seed.")] = 0,
+    bias: Annotated[float | None, typer.Option(min=0, max=1, help="Simulated chance of heads [default: 0.5].")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, help="The simulation's seed [default: 0].")] = None,
     steps: Annotated[str | None, typer.Option(help="Toss counts to show, such as 0,1,10.")] = None,
     level: Annotated[float, typer.Option(min=0.01, max=0.9999, help="The intervals' probability.")] = 0.95,
     out: Annotated[Path, typer.Option(metavar="DIR", help="For coin.png and coin.csv.")] = Path("results/coin"),
@@ -51,17 +51,17 @@ def coin(
 
     if not all(0 < number < math.inf for number in prior):
         raise UserError(f"--prior takes two numbers above 0; got {prior[0]:g} and {prior[1]:g}.")
-    if tosses is not None and simulate is not None:
-        raise UserError("give either --tosses or --simulate, not both.")
-    seen = (
-        coin.simulate(500 if simulate is None else simulate, bias, seed)
-        if tosses is None
-        else coin.parse_tosses(tosses)
-    )
+    if tosses is None:
+        bias = 0.5 if bias is None else bias
+        seen = coin.simulate(500 if simulate is None else simulate, bias, seed or 0)
+    elif (simulate, bias, seed) == (None, None, None):
+        seen = coin.parse_tosses(tosses)
+    else:
+        raise UserError("give either --tosses or a simulation (--simulate, --bias, --seed), not both.")
     table = coin.updates(Beta(*prior), seen, coin.parse_steps(steps or ""), level)
     out.mkdir(parents=True, exist_ok=True)
     write_csv(table, out / "coin.csv")
-    draw_coin(table, level, bias if tosses is None else None, out / "coin.png")
+    draw_coin(table, level, bias, out / "coin.png")
     write_csv(table.round(6), sys.stdout)
     stderr.print(visible(f"Wrote {out / 'coin.png'} and {out / 'coin.csv'}"))
 

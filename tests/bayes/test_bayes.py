@@ -28,6 +28,12 @@ def test_one_head_in_eight(tmp_path):
     assert pd.read_csv(tmp_path / "results/coin/coin.csv").n.tolist() == [0, 1, 2, 3, 4, 5, 8]
 
 
+@pytest.mark.parametrize("flag", ["--simulate", "--bias", "--seed"])
+def test_observed_tosses_refuse_a_simulation_flag(tmp_path, flag):
+    assert "not both" in cli("bayes", "coin", "--tosses", "HT", flag, "0", cwd=tmp_path, code=2).stderr
+    assert not (tmp_path / "results").exists()
+
+
 def test_a_simulation_is_seeded_and_shows_the_usual_panels():
     table = updates(Beta(2, 3), simulate(500, 0.8, 1), [], 0.9)
     assert table.equals(updates(Beta(2, 3), simulate(500, 0.8, 1), [], 0.9))
