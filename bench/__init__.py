@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING, Any
 from bench.errors import UserError
 
 if TYPE_CHECKING:
-    from bench.experiment import run
-    from bench.results.store import load_results
+    from bench.api import run
+    from bench.report.results import load_results
     from bench.serving.model_file import load_model
 
 __version__ = "1.0.0"
 __all__ = ["UserError", "load_model", "load_results", "run"]
 
 # Imported on first use, so that `--help` does not wait for scikit-learn.
-_HOMES = {"run": "bench.experiment", "load_results": "bench.results.store", "load_model": "bench.serving.model_file"}
+_HOMES = {"run": "bench.api", "load_results": "bench.report.results", "load_model": "bench.serving.model_file"}
 
 
 def __getattr__(name: str) -> Any:
+    if name == "models":
+        return import_module("bench.models")
     if name not in _HOMES:
         raise AttributeError(f"module 'bench' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

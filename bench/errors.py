@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib import import_module
+from textwrap import shorten
 from types import ModuleType
+
+LONGEST_VALUE = 200
 
 
 class UserError(ValueError):
@@ -27,6 +30,11 @@ def some(items: Iterable[object], limit: int = 5) -> str:
     words = [str(item) for item in items]
     rest = f" and {len(words) - limit:,} more" if len(words) > limit else ""
     return ", ".join(words[:limit]) + rest
+
+
+def brief(value: object) -> str:
+    """A value for a message, which a whole array or table would flood."""
+    return shorten(repr(value), LONGEST_VALUE, placeholder=" …")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -2,12 +2,7 @@
 
 import numpy as np
 
-METRICS = ("accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "log_loss", "pearson")
-
-
-def gain_sign(metric: str) -> int:
-    """1 if more is better, and -1 if less is."""
-    return -1 if metric == "log_loss" else 1
+CONSTANT_SPREAD = 1e-12  # predictions that differ by less do so by rounding alone
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
@@ -15,19 +10,31 @@ def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom > 0)
 
 
-def label_scores(true: np.ndarray, predicted: np.ndarray, n_classes: int) -> dict[str, float]:
-    """Averages over classes leave out those for which the score is undefined."""
-    support, claimed = np.bincount(true, minlength=n_classes), np.bincount(predicted, minlength=n_classes)
-    hits = np.bincount(true[true == predicted], minlength=n_classes)
-    return {
-        "accuracy": float(hits.sum() / len(true)),
-        "balanced_accuracy": float(np.nanmean(ratio(hits, support))),
-        "macro_f1": float(np.nanmean(ratio(2 * hits, support + claimed))),
-    }
+def accuracy(true: np.ndarray, predicted: np.ndarray) -> float:
+    """The share of the test rows that are labelled rightly."""
+    return float((true == predicted).sum() / len(true))
+
+
+def balanced_accuracy(true: np.ndarray, predicted: np.ndarray) -> float:
+    """The mean recall of the classes that are tested."""
+    hits, support, _ = _class_counts(true, predicted)
+    return float(np.nanmean(ratio(hits, support)))
+
+
+def macro_f1(true: np.ndarray, predicted: np.ndarray) -> float:
+    """The mean F1 of the classes that are tested or predicted."""
+    hits, support, claimed = _class_counts(true, predicted)
+    return float(np.nanmean(ratio(2 * hits, support + claimed)))
+
+
+def _class_counts(true: np.ndarray, predicted: np.ndarray) -> list[np.ndarray]:
+    """How often each class is predicted rightly, is the true one, and is predicted."""
+    n_classes = max(true.max(), predicted.max()) + 1
+    return [np.bincount(codes, minlength=n_classes) for codes in (true[true == predicted], true, predicted)]
 
 
 def roc_auc(true: np.ndarray, probabilities: np.ndarray) -> float:
-    """The mean one-against-rest area, over the classes in `true`."""
+    """The mean one-against-rest area under the ROC curve, over the classes that are tested."""
     present = np.unique(true)
     if len(present) < 2:
         return np.nan
@@ -40,7 +47,7 @@ def roc_auc(true: np.ndarray, probabilities: np.ndarray) -> float:
 
 
 def log_loss(true: np.ndarray, probabilities: np.ndarray) -> float:
-    """Probabilities are clipped at machine precision, as in scikit-learn."""
+    """The mean of -log p(true class), with p clipped at machine precision as in scikit-learn."""
     tiny = np.finfo(np.float64).eps
     return float(-np.log(np.clip(probabilities[np.arange(len(true)), true], tiny, 1 - tiny)).mean())
 
@@ -49,21 +56,12 @@ def pearson(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     """Each column's correlation: 0 where the prediction is constant, and NaN where the truth is."""
     a, b = true - true.mean(axis=0), predicted - predicted.mean(axis=0)
     r = ratio((a * b).sum(axis=0), np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0)))
-    return np.where(np.ptp(true, axis=0) == 0, np.nan, np.where(np.ptp(predicted, axis=0) < 1e-12, 0, r))
+    r[np.ptp(predicted, axis=0) < CONSTANT_SPREAD] = 0
+    r[np.ptp(true, axis=0) == 0] = np.nan
+    return r
 
 
 def mean_pearson(true: np.ndarray, predicted: np.ndarray) -> float:
+    """The mean correlation of true and predicted shares, where labels are distributions."""
     r = pearson(true, predicted)
     return float(np.nanmean(r)) if np.isfinite(r).any() else np.nan
-
-
-def all_scores(
-    true: np.ndarray, predicted: np.ndarray, n_classes: int, probabilities: np.ndarray | None, shares: np.ndarray | None
-) -> dict[str, float]:
-    """Every metric that applies."""
-    scores = label_scores(true, predicted, n_classes)
-    if probabilities is not None:
-        scores |= {"roc_auc": roc_auc(true, probabilities), "log_loss": log_loss(true, probabilities)}
-        if shares is not None:
-            scores["pearson"] = mean_pearson(shares, probabilities)
-    return scores

@@ -1,24 +1,37 @@
 """A function's or class's signature is its list of options: for checking a config, and for `list`."""
 
 import inspect
-from collections.abc import Callable, Mapping
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache, lru_cache
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from bench.errors import UserError, suggest
+from bench.errors import UserError, brief, suggest
+from bench.imports import is_ours
 
 
 class OptionError(UserError):
     """An option is unknown, missing or out of range."""
 
-    def __init__(self, key: str, message: str) -> None:
+    def __init__(self, key: str | int, message: str) -> None:
         super().__init__(message)
-        self.key = key
+        self.place: tuple[str | int, ...] = (key,)  # the keys that lead to it
 
 
-@cache
+@contextmanager
+def under(*keys: str | int) -> Iterator[None]:
+    """Mistakes found within lie under these keys of the config."""
+    try:
+        yield
+    except UserError as error:
+        located = OptionError(keys[0], str(error))
+        located.place = (*keys, *error.place) if isinstance(error, OptionError) else keys
+        raise located from error
+
+
+@lru_cache(maxsize=256)
 def options_of(factory: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
     return inspect.signature(factory).parameters
 
@@ -44,9 +57,14 @@ def check_options(
         variadic = option.kind in (option.VAR_KEYWORD, option.VAR_POSITIONAL)
         if option.default is option.empty and not variadic and key not in given:
             raise OptionError(key, f"{owner} needs `{key}`.")
-    if factory.__module__.startswith("bench.") and not hasattr(factory, "_parameter_constraints"):
-        return {key: check_value(key, value, options[key].annotation, owner) for key, value in given.items()}
-    return {key: _check_foreign(factory, key, value, owner) for key, value in given.items()}
+    return {key: check_option(factory, key, value, owner) for key, value in given.items()}
+
+
+def check_option(factory: Callable[..., Any], key: str, value: Any, owner: str) -> Any:
+    """Our own annotations are ranges, and scikit-learn's classes declare theirs. Other code checks for itself."""
+    if is_ours(factory) and not hasattr(factory, "_parameter_constraints"):
+        return check_value(key, value, options_of(factory)[key].annotation, owner)
+    return _check_foreign(factory, key, value, owner)
 
 
 def check_value(key: str, value: Any, annotation: Any, owner: str) -> Any:
@@ -54,13 +72,15 @@ def check_value(key: str, value: Any, annotation: Any, owner: str) -> Any:
         checked = _adapter(annotation).validate_python(value)
     except ValidationError as error:
         reasons = dict.fromkeys(problem["msg"].removeprefix("Input ") for problem in error.errors())
-        raise OptionError(key, f"`{key}` of {owner} {', or '.join(reasons)}; got {value!r}.{_hint(value)}") from None
+        raise OptionError(
+            key, f"`{key}` of {owner} {', or '.join(reasons)}; got {brief(value)}.{hint_for(value)}"
+        ) from None
     if isinstance(value, bool) and not isinstance(checked, bool):
-        raise OptionError(key, f"`{key}` of {owner} should be a number; got {value!r}.")
+        raise OptionError(key, f"`{key}` of {owner} should be a number; got {brief(value)}.")
     return checked
 
 
-def _hint(value: Any) -> str:
+def hint_for(value: Any) -> str:
     return " In YAML, None is written null." if isinstance(value, str) and value == "None" else ""
 
 
@@ -70,7 +90,7 @@ def _adapter(annotation: Any) -> TypeAdapter:
 
 
 def _check_foreign(factory: Callable[..., Any], key: str, value: Any, owner: str) -> Any:
-    """scikit-learn's classes declare their ranges. YAML has no tuples, so a list stands for one."""
+    """YAML has no tuples, so a list stands for one."""
     from sklearn.utils._param_validation import Interval, InvalidParameterError, validate_parameter_constraints
 
     if isinstance(value, list) and isinstance(getattr(options_of(factory).get(key), "default", 0), tuple):
@@ -78,9 +98,9 @@ def _check_foreign(factory: Callable[..., Any], key: str, value: Any, owner: str
     constraints = getattr(factory, "_parameter_constraints", {})
     ranges = [each for each in constraints.get(key, ()) if each is not None]
     if isinstance(value, bool) and ranges and all(isinstance(each, Interval) for each in ranges):
-        raise OptionError(key, f"`{key}` of {owner} should be a number; got {value!r}.")
+        raise OptionError(key, f"`{key}` of {owner} should be a number; got {brief(value)}.")
     try:
         validate_parameter_constraints(constraints, {key: value}, owner)
     except InvalidParameterError as error:
-        raise OptionError(key, f"{error}{_hint(value)}") from None
+        raise OptionError(key, f"{error}{hint_for(value)}") from None
     return value

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from bench.data.duplicates import find_copies
-from bench.data.registry import load_dataset
+from bench.data.load import load_dataset
 from benchmarks.rig import header, medians, row
 
 SIZES = (8750, 17_500, 35_000, 70_000)

@@ -15,7 +15,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 
 from bench import models
-from bench.data.registry import load_dataset
+from bench.data.load import load_dataset
 from benchmarks.rig import header, medians, row
 
 Split = tuple[Any, np.ndarray, Any]  # training rows, their labels, test rows

@@ -9,11 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from bench.config.load import load_config
-from bench.data.registry import load_dataset
+from bench.data.load import load_dataset
 from bench.notes import collect_notes
-from bench.results.collect import collect
+from bench.report.results import Results
+from bench.runner.collect import collect
+from bench.runner.manifest import describe_run
 from bench.runner.measure import Measurer
-from bench.runner.plan import plan_dataset
+from bench.runner.plan import plan_run
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "bench"]
@@ -32,11 +34,11 @@ def cli(*arguments, cwd=None, code=0, stdin=None):
 def measure(source=None, **config):
     """A whole run in this process, which spares the start of a worker."""
     settings = load_config(source or config)
-    plan, outcomes = [plan_dataset(settings, dataset) for dataset in settings.datasets], {}
+    plan, outcomes = list(plan_run(settings)), {}
     for planned in plan:
         measurer = Measurer(planned.work)
         outcomes |= {cell.key: measurer.measure(cell) for cell in planned.cells}
-    return collect(settings, plan, outcomes)
+    return Results.of(describe_run(settings, plan), collect(plan, outcomes))
 
 
 def load(loader, **options):

@@ -5,12 +5,15 @@ import re
 import pytest
 from sklearn.utils.estimator_checks import check_estimator
 
+from bench.catalogue.loaders import LOADERS, loader_for
+from bench.catalogue.metrics import METRICS
+from bench.catalogue.models import MODELS
+from bench.catalogue.steps import STEPS
+from bench.config.entries import ModelKeys
 from bench.config.load import load_config
-from bench.config.settings import General, Split
-from bench.data.registry import LOADERS, loader_for
-from bench.features.registry import STEPS
+from bench.config.sections import Split
+from bench.config.settings import Config
 from bench.options import options_of
-from bench.pipeline.estimators import MODELS
 from bench.results.columns import COLUMNS
 from tests.helpers import ROOT, write
 
@@ -35,9 +38,10 @@ def test_links_resolve_and_configs_load(page, tmp_path):
 
 def test_every_name_is_documented():
     documented = set(re.findall(r"`(\w+)`", "".join(page.read_text("utf-8") for page in PAGES)))
-    options = [option for owner in (General, Split, *map(loader_for, LOADERS)) for option in options_of(owner)]
+    options = [option for name in LOADERS for option in options_of(loader_for(name))]
+    options += [key for section in (Config, Split, ModelKeys) for key in section.model_fields if key != "timing"]
     columns = [column for table in COLUMNS.values() for column in table]
-    assert {*LOADERS, *STEPS, *MODELS, *options, *columns} - documented == set()
+    assert {*LOADERS, *STEPS, *MODELS, *METRICS, *options, *columns} - documented == set()
 
 
 def test_the_example_model_conforms():

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bench.analysis.statistics import ALPHA, Estimate, corrected_mean, holm, mcnemar, resampled
 from bench.analysis.summary import full_cells
-from bench.metrics import gain_sign, label_scores, mean_pearson
+from bench.catalogue.metrics import METRICS
 
 COLUMNS = ["dataset", "model_a", "model_b", "difference", "low", "high", "p_value", "verdict"]
 COLUMNS += ["metric", "test", "n_splits", "p_unadjusted", "fit_ratio", "predict_ratio"]
@@ -26,7 +26,7 @@ def comparison_table(
             both = cells[a].index.intersection(cells[b].index)
             first, second = cells[a].loc[both], cells[b].loc[both]
             if len(both) == 1:
-                samples = distributions if metric == "pearson" else predictions
+                samples = distributions if METRICS[metric].needs == "shares" else predictions
                 seed, fold = both[0]
                 split = samples[(samples.dataset == dataset) & (samples.seed == seed) & (samples.fold == fold)]
                 estimate, test = _on_one_split(split[split.model == a], split[split.model == b], metric)
@@ -54,27 +54,23 @@ def _ratio(first: pd.DataFrame, second: pd.DataFrame, column: str) -> float:
 
 
 def _on_one_split(first: pd.DataFrame, second: pd.DataFrame, metric: str) -> tuple[Estimate, str]:
-    if metric == "pearson":
+    spec = METRICS[metric]
+    if spec.needs == "probabilities":
+        return Estimate(np.nan), "none"  # the stored predictions do not hold every probability
+    if spec.needs == "shares":
         columns = (first.true_share, first.predicted_share, second.predicted_share)
         true, a, b = (column.to_numpy(dtype=float).reshape(-1, first.label.nunique()) for column in columns)
-        return resampled(mean_pearson, true, a, b, len(true)), "permutation"
-    codes, classes = pd.factorize(pd.concat([first.true, first.predicted, second.predicted]))
-    true, a, b = codes.reshape(3, -1)
-    if metric == "accuracy":
+        return resampled(spec.score, true, a, b, len(true)), "permutation"
+    true, a, b = pd.factorize(pd.concat([first.true, first.predicted, second.predicted]))[0].reshape(3, -1)
+    if spec.counts_hits:
         return mcnemar(a == true, b == true), "McNemar"
-    if metric not in ("balanced_accuracy", "macro_f1"):
-        return Estimate(np.nan), "none"  # the stored predictions do not hold every probability
-
-    def score(true: np.ndarray, predicted: np.ndarray) -> float:
-        return label_scores(true, predicted, len(classes))[metric]
-
-    sizes = np.unique(true, return_counts=True)[1]  # a row of the rarest class moves these averages most
-    return resampled(score, true, a, b, len(sizes) * sizes.min()), "permutation"
+    sizes = np.unique(true, return_counts=True)[1]  # a row of the rarest class moves an average over classes most
+    return resampled(spec.score, true, a, b, len(sizes) * sizes.min()), "permutation"
 
 
 def _verdict(pair: dict, margin: float) -> str:
     if -margin <= pair["low"] and pair["high"] <= margin:
         return "equivalent"
     if pair["p_value"] < ALPHA:
-        return pair["model_a"] if gain_sign(pair["metric"]) * pair["difference"] > 0 else pair["model_b"]
+        return pair["model_a"] if METRICS[pair["metric"]].sign * pair["difference"] > 0 else pair["model_b"]
     return "undecided"

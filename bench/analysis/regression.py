@@ -7,10 +7,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from bench.metrics import METRICS, gain_sign
+from bench.catalogue.metrics import METRICS
+from bench.results.columns import CELL_KEYS, PHASES
 
-CELL_KEYS = ["dataset", "model", "seed", "fold", "train_share"]
-PHASES = ["features_seconds", "fit_seconds", "predict_seconds"]
 DEFAULT_TOLERANCE = 0.005
 ADVISORY_FACTOR = 1.5
 ROUNDING = 1e-9  # of the scores in a baseline file
@@ -36,7 +35,7 @@ class Finding:
 
 def tolerances(config: dict[str, Any]) -> dict[str, float]:
     """The configured ones; without any, the run's own metric is held to the default."""
-    given = {metric: config["regression"][metric] for metric in METRICS if config["regression"][metric] is not None}
+    given = {key: value for key, value in config["regression"].items() if key in METRICS and value is not None}
     return given or {config["metric"]: DEFAULT_TOLERANCE}
 
 
@@ -82,7 +81,7 @@ def _judge_cell(cell: dict[str, Any], allowed: dict[str, float]) -> Iterator[Fin
             allowed = {"accuracy": DEFAULT_TOLERANCE}
         for metric, tolerance in allowed.items():
             before, now = cell[f"{metric}_before"], cell[metric]
-            gain = gain_sign(metric) * (now - before)
+            gain = METRICS[metric].sign * (now - before)
             if pd.isna(now) and pd.notna(before):
                 changes.append(found("regression", f"{metric} was {before:.4f} and is now undefined"))
             elif abs(gain) > tolerance + ROUNDING:

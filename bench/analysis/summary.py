@@ -7,11 +7,10 @@ import pandas as pd
 
 from bench.analysis.statistics import corrected_mean
 from bench.bayes.beta import Beta
-from bench.metrics import METRICS, gain_sign
+from bench.catalogue.metrics import METRICS
 
 MEANS = ["majority_accuracy", "bayes_optimal_accuracy", "n_test", "n_test_copies", "accuracy_without_copies"]
 MEDIANS = ["features_seconds", "fit_seconds", "predict_seconds", "tune_seconds", "peak_mb", "model_mb"]
-LIMITS = {"log_loss": (0, np.inf), "pearson": (-1, 1)}
 WORST_FIRST = ("error", "timeout", "skipped", "ok")
 
 
@@ -22,7 +21,8 @@ def full_cells(runs: pd.DataFrame) -> pd.DataFrame:
 
 def summary_table(runs: pd.DataFrame) -> pd.DataFrame:
     """A model with no finished cell keeps its row, with its status and the reason."""
-    by_label = [name for name in runs.columns if name.startswith("pearson_") and name[8:] not in ("low", "high")]
+    taken = ("pearson_low", "pearson_high")  # by the interval, even if a label is named `low`
+    by_label = [name for name in runs.columns if name.startswith("pearson_") and name not in (*taken, *METRICS)]
     rows = []
     for (dataset, model), cells in runs[runs.train_share == 1].groupby(["dataset", "model"], sort=False):
         done = cells[cells.status == "ok"]
@@ -43,13 +43,13 @@ def _interval(cells: pd.DataFrame, metric: str) -> tuple[float, float, float]:
     values = cells[metric].dropna().to_numpy(dtype=float)
     if not len(values):
         return np.nan, np.nan, np.nan
-    if len(values) == 1 and metric == "accuracy":
+    if len(values) == 1 and METRICS[metric].counts_hits:
         n = int(cells.n_test.iloc[0])
         right = round(values[0] * n)
         low, high = Beta(1, 1).updated(right, n - right).interval()
         return values[0], min(low, values[0]), max(high, values[0])
     mean = corrected_mean(values, cells.n_train.mean(), cells.n_test.mean())
-    low, high = np.clip([mean.low, mean.high], *LIMITS.get(metric, (0, 1)))
+    low, high = np.clip([mean.low, mean.high], *METRICS[metric].limits)
     return mean.value, low, high
 
 
@@ -58,7 +58,7 @@ def rank_table(summary: pd.DataFrame, metric: str) -> pd.DataFrame:
     models = summary.model.unique()
     scores = summary.pivot(index="dataset", columns="model", values=metric)[models]
     scores = scores.dropna(axis=1, how="all").dropna()
-    ranks = (-gain_sign(metric) * scores.round(12)).rank(axis=1).mean().reindex(models)
+    ranks = (-METRICS[metric].sign * scores.round(12)).rank(axis=1).mean().reindex(models)
     table = pd.DataFrame(
         {"model": models, "mean_rank": ranks.to_numpy(), "n_datasets": ranks.notna().to_numpy() * len(scores)}
     )

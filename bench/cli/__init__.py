@@ -11,8 +11,8 @@ import typer
 
 import bench
 from bench.cli import bayes, catalogue, experiments, serving
+from bench.console import complain, warn
 from bench.errors import UserError
-from bench.report.console import complain, warn
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(experiments.run)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bench.console import stderr, visible
 from bench.errors import UserError
-from bench.report.console import stderr, visible
 
 if TYPE_CHECKING:
     from bench.bayes.network import Network

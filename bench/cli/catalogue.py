@@ -17,26 +17,28 @@ def init(example: Annotated[str, typer.Argument(help="`list` shows the examples.
 
 
 def list_all() -> None:
-    """List the loaders, features and models with their options."""
+    """List the loaders, features, models and metrics with their options."""
+    from bench.catalogue.loaders import LOADERS, loader_for
+    from bench.catalogue.metrics import METRICS
+    from bench.catalogue.models import MODELS, resolve_model
+    from bench.catalogue.steps import STEPS, step_factory
     from bench.config.examples import example_names
-    from bench.data.registry import LOADERS, loader_for
-    from bench.features.registry import STEPS, step_factory
-    from bench.pipeline.estimators import MODELS, resolve_model
 
     _section("Loaders (or the import path of a function)", {name: loader_for(name) for name in LOADERS})
     _section("\nFeatures (or the import path of a transformer)", {name: step_factory(name) for name in STEPS})
-    print(f"  {'union':17}Steps side by side: {{union: [a, b], weights: [1, 2]}}")
+    print(f"  {'union':19}Steps side by side: {{union: [a, b], weights: [1, 2]}}")
     models = {name: resolve_model(name, {}, "fast").factory for name in MODELS}
     _section("\nModels (or the import path of an estimator)", models)
+    _section("\nMetrics", {name: spec.score for name, spec in METRICS.items()}, with_options=False)
     print(f"\nExamples for `init`: {', '.join(example_names())}")
 
 
-def _section(title: str, entries: dict[str, Any]) -> None:
+def _section(title: str, entries: dict[str, Any], with_options: bool = True) -> None:
     from bench.options import describe_options
 
     print(title)
     for name, factory in entries.items():
         summary = (inspect.getdoc(factory) or "").partition("\n")[0]
-        print(textwrap.fill(summary, 100, initial_indent=f"  {name:17}", subsequent_indent=" " * 19))
-        if options := describe_options(factory):
-            print(textwrap.fill(options, 100, initial_indent=" " * 21, subsequent_indent=" " * 21))
+        print(textwrap.fill(summary, 100, initial_indent=f"  {name:19}", subsequent_indent=" " * 21))
+        if with_options and (options := describe_options(factory)):
+            print(textwrap.fill(options, 100, initial_indent=" " * 23, subsequent_indent=" " * 23))

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bench.console import stderr, visible, warn
 from bench.errors import Unsuitable, UserError, some
-from bench.report.console import stderr, visible, warn
 
 if TYPE_CHECKING:
     from bench.results.baseline import Baseline
@@ -24,7 +24,7 @@ def run(
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
 ) -> None:
     """Run an experiment and write its tables and reports."""
-    from bench import experiment
+    from bench import api
 
     out, reference = out or Path("results", config.stem), None
     if baseline:  # read first, so that a wrong path costs no run
@@ -37,7 +37,7 @@ def run(
         reference = read_baseline(baseline)
         Folder(out).refuse_foreign(CHECK_FILES)
     try:
-        results = experiment.run(config, out, resume=resume, jobs=jobs, scheduler=scheduler)
+        results = api.run(config, out, resume=resume, jobs=jobs, scheduler=scheduler)
     except KeyboardInterrupt:
         stderr.print("Interrupted. Add --resume to keep the cells that finished.")
         raise typer.Exit(130) from None
@@ -55,19 +55,18 @@ def run(
 def validate(config: ConfigFile) -> None:
     """Check a config and its data, and print the plan. Fits nothing."""
     from bench.config.load import load_config
-    from bench.pipeline.assembly import build_chain
     from bench.report.tables import setting
-    from bench.results.collect import dataset_facts
-    from bench.runner.plan import plan_dataset
+    from bench.runner.manifest import dataset_facts
+    from bench.runner.plan import plan_run
 
-    settings, total = load_config(config), 0
-    for dataset in settings.datasets:
-        planned = plan_dataset(settings, dataset)
+    total = 0
+    for planned in plan_run(load_config(config)):
+        dataset = planned.settings
         facts, total = dataset_facts(planned), total + len(planned.cells)
         for note in planned.notes:
             warn(f"{dataset.name}: {note}")
         print(visible(f"{dataset.name}: {setting(facts, len({(cell.seed, cell.fold) for cell in planned.cells}))}"))
-        if label := planned.work.dataset.reading.get("label"):
+        if label := planned.work.dataset.schema.label:
             print(visible(f"  label: {some(label, 30)}"))
         print(visible(f"  classes: {some(facts['classes'], 30)}"))
         for kind in ("number", "category", "text"):
@@ -76,7 +75,7 @@ def validate(config: ConfigFile) -> None:
         for model, steps in facts["pipelines"].items():
             print(visible(f"  {model}: {' → '.join(steps)}"))
             try:
-                build_chain(planned.recipes[model], facts["kind"])
+                planned.work.builder().chain(planned.recipes[model])
             except Unsuitable as error:
                 warn(f"{dataset.name}, {model}: will be skipped: {error}")
     print(f"The config is valid: {total:,} cells to run.")
@@ -96,9 +95,9 @@ def baseline(
 ) -> None:
     """Save a run as a small baseline to commit."""
     from bench.results.baseline import baseline_of, write_baseline
-    from bench.results.store import load_results
+    from bench.results.store import StoredRun
 
-    saved = baseline_of(load_results(folder))
+    saved = baseline_of(StoredRun.read(folder))
     print(visible(f"Saved {len(saved.cells):,} cells to {write_baseline(saved, destination)}"))
 
 

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from bench.cli.experiments import ConfigFile
+from bench.console import visible
 from bench.errors import UserError, suggest
-from bench.report.console import visible
 
 
 def train(
@@ -54,8 +54,8 @@ def predict(
     model.positive = model.positive and (positive or model.positive)
     columns = ["sample", "predicted", *(f"p_{name}" for name in model.classes), *["explanation"] * explain]
     started = False
-    for names, samples in read_batches(inputs, model._kind, model._reading, encoding):
-        table = model._apply(samples, threshold, explain).assign(sample=names)
+    for names, samples in read_batches(inputs, model.kind, model.schema, encoding):
+        table = model.apply(samples, threshold, explain).assign(sample=names)
         write_csv(table[columns], sys.stdout, header=not started)
         started = True
     if not started:

@@ -1,68 +1,56 @@
-"""The `features`, `params` and `tune` keys."""
+"""The `features` and `tune` keys."""
 
 from math import prod
-from typing import Any
+from typing import Annotated, Any
 
-from bench.config.document import Document, Place
+from pydantic import PlainValidator, TypeAdapter
+
+from bench.catalogue.factories import as_factory, check_params, param_names
+from bench.catalogue.steps import step_factory
+from bench.config.fields import Listed, as_list
 from bench.errors import UserError, suggest
-from bench.features.registry import step_factory
-from bench.options import OptionError, check_options, check_value, options_of
-from bench.pipeline.estimators import resolve_model
+from bench.options import OptionError, check_value, under
 from bench.pipeline.recipe import Recipe, Step
 
 MAX_CANDIDATES = 10_000
 
 
-def as_list(value: Any) -> list[Any]:
-    """One value stands for a list of one."""
-    value = value.tolist() if hasattr(value, "tolist") else value  # numpy's, in a config written in Python
-    return [] if value is None else list(value) if isinstance(value, list | tuple | range) else [value]
-
-
-def as_mapping(value: Any, what: str) -> dict[str, Any]:
-    if value is not None and not isinstance(value, dict):
-        raise OptionError(what, f"`{what}` should hold `key: value` pairs; got {value!r}.")
-    return dict(value or {})
-
-
-def read_steps(document: Document, place: Place, entries: Any) -> tuple[Step, ...]:
-    steps = []
-    for index, entry in enumerate(as_list(entries)):
-        here = (*place, index) if isinstance(entries, list) else place
-        with document.at(*here):
-            steps.append(_read_step(document, here, entry))
-    return tuple(steps)
-
-
-def _read_step(document: Document, place: Place, entry: Any) -> Step:
+def _read_step(entry: Any) -> Step:
     entry = {entry: None} if isinstance(entry, str) else entry
+    if callable(entry) or hasattr(entry, "transform"):
+        name, source = as_factory(entry)
+        return Step(name, check_params(step_factory(name, source), {}, name), source=source)
     if isinstance(entry, dict) and "union" in entry:
-        return _read_union(document, place, entry)
+        return _read_union(entry)
     if not isinstance(entry, dict) or len(entry) != 1:
         raise UserError(f"a step is a name, or a name and options: {{pca: {{n_components: 40}}}}; got {entry!r}.")
     [(name, given)] = entry.items()
-    factory, params = step_factory(str(name)), {}
-    with document.at(*place, name):
-        params = check_options(factory, as_mapping(given, name), name)
-    return Step(name, params)
+    factory = step_factory(str(name))
+    with under(name):
+        if not isinstance(given, dict | None):
+            raise UserError(f"`{name}` should hold `key: value` pairs; got {given!r}.")
+        return Step(name, check_params(factory, given or {}, name))
 
 
-def _read_union(document: Document, place: Place, entry: dict[str, Any]) -> Step:
+Steps = Listed[Annotated[Any, PlainValidator(_read_step)]]
+_UNION = TypeAdapter(dict[str, Listed[Steps]])
+
+
+def _read_union(entry: dict[str, Any]) -> Step:
     for key in entry.keys() - {"union", "weights"}:
         raise OptionError(key, f"union has no option '{key}'. {suggest(key, ['weights'])}")
-    members = as_list(entry["union"])
-    weights = check_value("weights", entry.get("weights", [1] * len(members)), tuple[float, ...], "union")
-    if not members or len(weights) != len(members):
+    parts = _UNION.validate_python({"union": entry["union"]})["union"]
+    weights = check_value("weights", entry.get("weights", [1] * len(parts)), tuple[float, ...], "union")
+    if not parts or len(weights) != len(parts):
         raise UserError("`union` needs a list of steps, and `weights` one number for each of them.")
-    parts = [read_steps(document, (*place, "union", index), member) for index, member in enumerate(members)]
-    return Step("union", {"weights": weights}, tuple(parts))
+    return Step("union", {"weights": weights}, parts)
 
 
-def read_grid(document: Document, place: Place, recipe: Recipe, tune: Any) -> dict[str, tuple[Any, ...]]:
+def read_grid(recipe: Recipe, tune: dict[str, Any]) -> dict[str, tuple[Any, ...]]:
     """The values to try for each key of `tune`, checked like the parameters that they replace."""
     grid = {}
-    for key, values in as_mapping(tune, "tune").items():
-        with document.at(*place, "tune", key):
+    for key, values in tune.items():
+        with under("tune", key):
             if not as_list(values):
                 raise UserError(f"`{key}` needs a list of values to try.")
             grid[key] = tuple(_check_candidate(recipe, key, value) for value in as_list(values))
@@ -74,9 +62,9 @@ def read_grid(document: Document, place: Place, recipe: Recipe, tune: Any) -> di
 def _check_candidate(recipe: Recipe, key: str, value: Any) -> Any:
     name, _, option = key.rpartition(".")
     if not name:
-        return resolve_model(recipe.model, recipe.params | {key: value}, recipe.engine).params[key]
+        return recipe.with_values({key: value}).resolve().params[key]
     steps = {step.name: step for step in recipe.all_steps() if not step.parts}
     if name not in steps:
-        valid = [f"{step}.{option}" for step in steps for option in options_of(step_factory(step))]
+        valid = [f"{step.name}.{option}" for step in steps.values() for option in param_names(step.factory())]
         raise UserError(f"there is no step '{name}' in `features` to tune. {suggest(key, valid)}")
-    return check_options(step_factory(name), steps[name].params | {option: value}, name)[option]
+    return check_params(steps[name].factory(), steps[name].params | {option: value}, name)[option]

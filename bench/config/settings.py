@@ -1,93 +1,83 @@
-"""The checked config. The annotations of `Split`, `Timing` and `Regression` are their keys' ranges."""
+"""The checked config."""
 
-from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PlainValidator,
+    PositiveFloat,
+    PrivateAttr,
+    ValidationInfo,
+    field_validator,
+)
 
-from bench.pipeline.recipe import Engine, Recipe, Step
-
-MetricName = Literal["accuracy", "balanced_accuracy", "macro_f1", "roc_auc", "log_loss", "pearson"]
-Share = Annotated[float, Field(gt=0, lt=1)]
-Folds = Annotated[int, Field(ge=2, le=1000)]
-Seeds = Annotated[tuple[Annotated[int, Field(ge=0, lt=2**32)], ...], Field(min_length=1)]
-Shares = tuple[Annotated[float, Field(gt=0, le=1)], ...]
-
-
-@dataclass(frozen=True)
-class Split:
-    """With no `method`, a data set's own test part is used if it has one, and otherwise holdouts."""
-
-    method: Literal["holdout", "kfold", "given"] | None = None
-    test_size: Share | Annotated[int, Field(ge=2)] = 0.2
-    folds: Folds = 5
-    seeds: Seeds = tuple(range(10))
-    stratify: bool = True
-    duplicates: Literal["report", "group", "ignore"] = "report"
+from bench.catalogue.metrics import METRICS
+from bench.catalogue.models import Engine
+from bench.config.entries import DatasetSettings, ModelSettings, is_samples, read_dataset, read_model
+from bench.config.fields import Listed, MayBeBlank, Section
+from bench.config.sections import Folds, Regression, Split, Timing
+from bench.errors import UserError
+from bench.options import OptionError, under
+from bench.pipeline.recipe import Recipe
 
 
-@dataclass(frozen=True)
-class Timing:
-    repeats: Annotated[int, Field(ge=1, le=1000)] = 1
-    threads: PositiveInt | None = None
-
-
-@dataclass(frozen=True)
-class Regression:
-    """How much worse each score may get, and by what factor a time may grow."""
-
-    accuracy: NonNegativeFloat | None = None
-    balanced_accuracy: NonNegativeFloat | None = None
-    macro_f1: NonNegativeFloat | None = None
-    roc_auc: NonNegativeFloat | None = None
-    log_loss: NonNegativeFloat | None = None
-    pearson: NonNegativeFloat | None = None
-    time: Annotated[float, Field(gt=1)] | None = None
-    time_floor: NonNegativeFloat = 0.005
-
-
-@dataclass(frozen=True)
-class DatasetSettings:
-    name: str
-    loader: str
-    options: dict[str, Any] = field(default_factory=dict)
-    features: tuple[Step, ...] = ()
-    split: Split = Split()
-    positive: str | None = None
-
-
-@dataclass(frozen=True)
-class ModelSettings:
-    name: str
-    recipe: Recipe
-    datasets: tuple[str, ...] | None = None
-
-
-@dataclass(frozen=True)
-class General:
-    """The top-level keys that hold plain values."""
+class Config(Section):
+    """The entries come last, as checking them needs the keys above."""
 
     engine: Engine = "fast"
-    metric: MetricName = "accuracy"
+    metric: Literal[tuple(METRICS)] = "accuracy"  # type: ignore[valid-type]
     margin: NonNegativeFloat = 0.005
     timeout: PositiveFloat | None = None
     tune_folds: Folds = 5
-    learning_curve: Annotated[Shares, BeforeValidator(lambda value: value or ())] = ()
+    learning_curve: Listed[Annotated[float, Field(gt=0, le=1)]] = ()
+    split: MayBeBlank[Split] = Split()
+    timing: MayBeBlank[Timing] = Timing()
+    regression: MayBeBlank[Regression] = Regression()  # type: ignore[valid-type]
+    datasets: Listed[Annotated[DatasetSettings, PlainValidator(read_dataset)]]
+    models: Listed[Annotated[ModelSettings, PlainValidator(read_model)]]
 
+    _origin: dict[str, Any] = PrivateAttr()
 
-@dataclass(frozen=True, kw_only=True)
-class Config(General):
-    name: str
-    folders: tuple[str, ...]  # where import paths are looked up
-    datasets: tuple[DatasetSettings, ...]
-    models: tuple[ModelSettings, ...]
-    timing: Timing = Timing()
-    regression: Regression = Regression()
+    def model_post_init(self, context: Any) -> None:
+        self._origin = context
+
+    @property
+    def name(self) -> str:
+        return self._origin["name"]
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        """Where import paths are looked up; the config's own folder first."""
+        return self._origin["folders"]
+
+    @field_validator("learning_curve", mode="before")
+    @classmethod
+    def _false_is_off(cls, value: Any) -> Any:
+        return None if value is False or (isinstance(value, int) and value == 0) else value
+
+    @field_validator("datasets", mode="before")
+    @classmethod
+    def _a_pair_is_one_entry(cls, value: Any) -> Any:
+        return [value] if is_samples(value) else value
+
+    @field_validator("datasets", "models")
+    @classmethod
+    def _some_and_different(cls, entries: tuple[Any, ...], info: ValidationInfo) -> tuple[Any, ...]:
+        if not entries:
+            raise UserError(f"`{info.field_name}` needs at least one entry. `list` shows the choices.")
+        what, names = "models" if info.field_name == "models" else "data sets", set()
+        for index, entry in enumerate(entries):
+            with under(index):
+                if entry.name in names:
+                    raise OptionError("name", f"two {what} are named '{entry.name}'. Give each its own `name`.")
+            names.add(entry.name)
+        return entries
 
     def models_for(self, dataset: DatasetSettings) -> dict[str, Recipe]:
         """The whole recipe of each model that runs on this data set."""
         return {
             model.name: model.recipe.after(dataset.features)
             for model in self.models
-            if model.datasets is None or dataset.name in model.datasets
+            if not model.datasets or dataset.name in model.datasets
         }

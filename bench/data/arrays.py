@@ -1,23 +1,21 @@
-"""Loaders whose data arrives as arrays: an .npz file, OpenML, or the user's own function."""
+"""Data that arrives as arrays, and the `arrays` loader of .npz files."""
 
 import zipfile
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import PositiveInt
 from scipy import sparse
 
 from bench.data.dataset import Dataset
-from bench.data.images import image_dataset
+from bench.data.images.loader import image_dataset
 from bench.data.labels import encode_labels
-from bench.data.locations import cache_home
-from bench.data.table import sheet_dataset
+from bench.data.schema import Schema
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.files import frame_to_sheet
+from bench.data.tables.loader import sheet_dataset
 from bench.errors import UserError, some
 
 MAX_BYTES = 2**34
@@ -52,39 +50,9 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
         ) from None
 
 
-def openml(id: PositiveInt | None = None, dataset: str | None = None, version: PositiveInt | None = None) -> Dataset:
-    """A data set from openml.org, by `id`, or by its name as `dataset` with an optional `version`."""
-    from sklearn.datasets import fetch_openml
-
-    if (id is None) == (dataset is None):
-        raise UserError("the openml loader needs either `id` or `dataset`.")
-    source, home = f"OpenML {id or dataset}", str(cache_home())
-    try:
-        found = fetch_openml(dataset, version=version or "active", data_id=id, data_home=home, n_retries=1)
-    except (OSError, ValueError) as error:
-        raise UserError(f"{source}: cannot be fetched from https://www.openml.org ({error}).") from None
-    return replace(from_arrays(source, found.data, found.target), credit=f"{source}: {found.url}")
-
-
-def from_function(name: str, function: Callable[..., Any], options: dict[str, Any]) -> Dataset:
-    """The function returns `(X, y)`, `(X, y, groups)`, or a scikit-learn Bunch."""
-    try:
-        result = function(**options)
-    except Exception as error:
-        raise UserError(f"{name} failed: {type(error).__name__}: {error}") from error
-    if isinstance(result, Mapping) and {"data", "target"} <= result.keys():
-        y, names = np.asarray(result["target"]), result.get("target_names")
-        named = names is not None and y.dtype.kind in "iu" and y.max() < len(names)
-        result = (result["data"], np.asarray(names)[y] if named else y)
-    if not isinstance(result, tuple | list) or len(result) not in (2, 3):
-        raise UserError(f"{name} must return (X, y) or (X, y, groups), but returned {type(result).__name__}.")
-    return from_arrays(name, *result)
-
-
 def from_arrays(source: str, X: Any, y: Any, groups: Any = None) -> Dataset:
     """X is a DataFrame, strings, uint8 images, or rows of numbers, dense or sparse."""
-    if not isinstance(X, pd.DataFrame) and not sparse.issparse(X):
-        X = np.asarray(X, dtype=object if len(X) and isinstance(next(iter(X)), str) else None)
+    X = as_array(X)
     y = np.asarray(y)
     y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
     if y.ndim != 1 or not len(y) or X.shape[:1] != y.shape or (groups is not None and len(groups) != len(y)):
@@ -93,6 +61,14 @@ def from_arrays(source: str, X: Any, y: Any, groups: Any = None) -> Dataset:
         raise UserError(f"{source}: y is missing at row {pd.isna(y).argmax()}. Give every row a label.")
     dataset = _by_kind(source, X, y)
     return dataset if groups is None else replace(dataset, groups=encode_labels(np.asarray(groups))[0])
+
+
+def as_array(X: Any) -> Any:
+    """A list or a Series as an array. A DataFrame and a sparse matrix stay as they are."""
+    if isinstance(X, pd.DataFrame) or sparse.issparse(X):
+        return X
+    holds_text = len(X) > 0 and isinstance(next(iter(X)), str)
+    return np.asarray(X, dtype=object if holds_text else None)
 
 
 def _by_kind(source: str, X: Any, y: np.ndarray) -> Dataset:
@@ -105,7 +81,7 @@ def _by_kind(source: str, X: Any, y: np.ndarray) -> Dataset:
         if X.dtype.kind in "fiub":
             X = as_numbers(X)
             if np.isfinite(X.data if sparse.issparse(X) else X.sum(dtype=np.float64)).all():
-                return Dataset("numbers", X, *encode_labels(y), reading={"width": X.shape[1]})
+                return Dataset("numbers", X, *encode_labels(y), schema=Schema(width=X.shape[1]))
             if sparse.issparse(X):
                 raise UserError(f"{source}: the sparse X holds NaN or infinity. Remove them.")
         X = pd.DataFrame(X.reshape(len(X), -1)).add_prefix("x")

@@ -3,14 +3,17 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xxhash
 from scipy import sparse
 
-Kind = Literal["images", "text", "table", "numbers"]
+from bench.data.schema import Schema
+from bench.rows import Kind
+
+PREVIEWED_COLUMNS = 30
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,9 @@ class Dataset:
     groups: np.ndarray | None = None  # rows with one number stay on one side of a split
     is_test: np.ndarray | None = None  # the data set's own test part
     optimal: np.ndarray | None = None  # the Bayes-optimal predictions, where the true distribution is known
-    reading: dict[str, Any] = field(default_factory=dict)  # how `predict` must read new samples
+    schema: Schema = field(default_factory=Schema)
     credit: str = ""
+    given: Any = None  # the user's own DataFrame or array, for a model that prepares its input itself
 
     def __len__(self) -> int:
         return len(self.y)
@@ -44,7 +48,7 @@ class Dataset:
         if self.kind == "text":
             text = self.X[row]
         elif self.kind == "table":
-            cells = self.X.iloc[row, :30].dropna().items()
+            cells = self.X.iloc[row, :PREVIEWED_COLUMNS].dropna().items()
             text = ", ".join(f"{k}: {v:.12g}" if isinstance(v, float) else f"{k}: {v}" for k, v in cells)
         else:
             return ""
@@ -56,13 +60,6 @@ class Dataset:
         for part in (self.X, self.y, self.classes, self.samples, self.shares, self.groups, self.is_test):
             _feed(digest, part)
         return digest.hexdigest()
-
-
-def take(X: Any, rows: np.ndarray) -> Any:
-    """The given rows of any kind of data; a view where they are consecutive."""
-    consecutive = len(rows) and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
-    index = slice(rows[0], rows[-1] + 1) if consecutive else rows
-    return X.iloc[index] if isinstance(X, pd.DataFrame) else X[index]
 
 
 def _feed(digest: Any, part: Any) -> None:

@@ -1,4 +1,7 @@
-"""Steps in a row, and chains side by side."""
+"""Steps in a row, and chains side by side.
+
+Saved models name these classes and their attributes.
+"""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,14 +9,20 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 
-from bench.errors import Unsuitable
+from bench.features.library import adapt, as_matrix, float_copy
+from bench.rows import take
 
 
 class Transformer:
-    """Our own steps. One that does not `learn` treats each row alone, so all splits can share its output."""
+    """Our own steps. One that does not `learn` treats each row alone, so all splits share its output."""
 
     takes = "numbers"  # or images, text, table
     learns = False
+    costly = False  # it gives each sample a row of numbers that is worth keeping between runs, and never warns
+    is_view = False  # its output is its input arranged anew, and not worth a file
+
+    def warm_up(self) -> None:
+        """Import and load whatever the step needs, which is not part of its time."""
 
     def fit(self, X: Any, y: np.ndarray) -> Self:
         return self
@@ -28,9 +37,13 @@ class Transformer:
         """The output columns' names, from the input's; None where they have only numbers."""
         return None
 
+    def divide(self) -> tuple["Transformer | None", "Transformer"]:
+        """Of a step that learns: any work that it could share among splits, and the step that takes up from there."""
+        return None, self
+
 
 class Foreign(Transformer):
-    """A scikit-learn style transformer."""
+    """A scikit-learn style transformer. Nothing proves that it treats each row alone, so it counts as learning."""
 
     learns = True
 
@@ -38,17 +51,9 @@ class Foreign(Transformer):
         self.name, self.inner, self.takes = name, inner, takes
 
     def fit_transform(self, X: Any, y: np.ndarray) -> Any:
-        tags, X = input_tags(self.inner), float_copy(X)
-        if sparse.issparse(X) and self.name == "scale":
-            self.inner.with_mean = False  # centring would make it dense
-        elif sparse.issparse(X) and tags and not tags.sparse:
-            raise Unsuitable(f"{self.name} cannot take sparse features such as word counts; put `pca` before it")
-        if self.name == "pca" and isinstance(self.inner.n_components, int):
-            _check_components(self.name, self.inner.n_components, min(X.shape) - sparse.issparse(X))
-        elif self.name == "lda":
-            _check_components(self.name, self.inner.n_components or 1, min(X.shape[1], len(set(y)) - 1))
+        adapt(self.name, self.inner, X, y)
         if hasattr(self.inner, "fit_transform"):
-            return as_matrix(self.inner.fit_transform(X, y))
+            return as_matrix(self.inner.fit_transform(float_copy(X), y))
         self.inner.fit(float_copy(X), y)
         return self.transform(X)
 
@@ -63,7 +68,7 @@ class Foreign(Transformer):
 
 @dataclass
 class Chain:
-    """Steps, each with a label that says exactly what it does."""
+    """Steps, each with a label that says what it does."""
 
     labels: list[str]
     steps: list[Transformer]
@@ -88,53 +93,73 @@ class Chain:
         return given
 
     def divide(self) -> tuple["Chain", "Chain"]:
-        """The leading steps that learn nothing, and the rest."""
+        """The work that comes before any learning, and the rest. Fitting the rest fits this chain."""
         cut = next((index for index, step in enumerate(self.steps) if step.learns), len(self.steps))
-        return Chain(self.labels[:cut], self.steps[:cut]), Chain(self.labels[cut:], self.steps[cut:])
+        shared, rest = Chain(self.labels[:cut], self.steps[:cut]), Chain(self.labels[cut:], self.steps[cut:])
+        if rest.steps:
+            groundwork, rest.steps[0] = rest.steps[0].divide()
+            if groundwork:
+                shared.add(rest.labels[0], groundwork)
+        return shared, rest
 
 
-class Union(Transformer):
+@dataclass(frozen=True)
+class Branches:
+    """Several forms of the same samples."""
+
+    parts: tuple[Any, ...]
+
+    def __getitem__(self, rows: Any) -> "Branches":
+        rows = np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+        return Branches(tuple(take(part, rows) for part in self.parts))
+
+
+class Fork(Transformer):
+    """Chains that are each given the same samples. Their outputs are kept apart."""
+
+    is_view = True
+
+    def __init__(self, parts: list[Chain]) -> None:
+        self.parts = parts
+
+    def transform(self, X: Any) -> Any:
+        return self.join([part.transform(own) for part, own in self._inputs(X)])
+
+    def join(self, outputs: list[Any]) -> Any:
+        return Branches(tuple(outputs))
+
+    def _inputs(self, X: Any) -> list[tuple[Chain, Any]]:
+        inputs = X.parts if isinstance(X, Branches) else [X] * len(self.parts)
+        return list(zip(self.parts, inputs, strict=True))
+
+
+class Union(Fork):
     """Chains side by side, each multiplied by its weight."""
+
+    is_view = False
 
     def __init__(self, parts: list[Chain], weights: list[float]) -> None:
         self.parts, self.weights = parts, weights
         self.learns = any(step.learns for part in parts for step in part.steps)
 
     def fit_transform(self, X: Any, y: np.ndarray) -> Any:
-        return self._join([part.fit_transform(X, y) for part in self.parts])
+        return self.join([part.fit_transform(own, y) for part, own in self._inputs(X)])
 
-    def transform(self, X: Any) -> Any:
-        return self._join([part.transform(X) for part in self.parts])
-
-    def _join(self, outputs: list[Any]) -> Any:
+    def join(self, outputs: list[Any]) -> Any:
         return side_by_side([output * weight for output, weight in zip(outputs, self.weights, strict=True)])
 
     def names(self, given: list[str] | None) -> list[str] | None:
         parts = [part.names(given) for part in self.parts]
         return None if None in parts else [name for part in parts for name in part or ()]
 
+    def divide(self) -> tuple[Transformer | None, Transformer]:
+        shared, rest = zip(*(part.divide() for part in self.parts), strict=True)
+        if not any(chain.steps for chain in shared):
+            return None, self
+        return Fork(list(shared)), Union(list(rest), self.weights)
+
 
 def side_by_side(parts: list[Any]) -> Any:
     if any(map(sparse.issparse, parts)):
         return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
     return np.hstack(parts)
-
-
-def float_copy(X: Any) -> Any:
-    """For other libraries: arithmetic on bytes wraps around, and they may overwrite rows that are used again."""
-    return X.astype(np.float64) if X.dtype.kind in "uif" else X.copy()
-
-
-def as_matrix(X: Any) -> Any:
-    return sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
-
-
-def input_tags(estimator: Any) -> Any:
-    """What scikit-learn's and our own classes say that they take. Others' default tags prove nothing."""
-    ours = type(estimator).__module__.startswith(("sklearn.", "bench."))
-    return estimator.__sklearn_tags__().input_tags if ours else None
-
-
-def _check_components(name: str, wanted: int, most: int) -> None:
-    if wanted > most:
-        raise Unsuitable(f"{name} is asked for {wanted} components, but these training rows allow {most}")

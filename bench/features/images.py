@@ -10,12 +10,16 @@ from bench.errors import Unsuitable
 from bench.features.chain import Transformer
 
 Bins = Annotated[int, Field(ge=1, le=64)]
+HSV_RANGES = [0, 180, 0, 256, 0, 256]  # OpenCV halves the hue to fit a byte
+LARGEST_DEFAULT_SIDE = 128
+DEFAULT_CELLS_ACROSS = 8
 
 
 class Flatten(Transformer):
     """Each pixel is a column."""
 
     takes = "images"
+    is_view = True
 
     def transform(self, X: np.ndarray) -> np.ndarray:
         return X.reshape(len(X), -1)
@@ -25,6 +29,7 @@ class ColorHistogram(Transformer):
     """Square roots of the hue, saturation and value histogram, of the whole image and of its centre."""
 
     takes = "images"
+    costly = True
 
     def __init__(self, bins: tuple[Bins, Bins, Bins] = (16, 6, 6), center: bool = True) -> None:
         self.bins, self.center = bins, center
@@ -36,9 +41,9 @@ class ColorHistogram(Transformer):
 
     def _describe(self, hsv: np.ndarray) -> np.ndarray:
         top, left = hsv.shape[0] // 4, hsv.shape[1] // 4
-        regions = [hsv, hsv[top : hsv.shape[0] - top, left : hsv.shape[1] - left]][: 1 + self.center]
-        ranges = [0, 180, 0, 256, 0, 256]
-        counts = [cv2.calcHist([part], [0, 1, 2], None, list(self.bins), ranges).ravel() for part in regions]
+        middle = hsv[top : hsv.shape[0] - top, left : hsv.shape[1] - left]
+        regions = [hsv, middle] if self.center else [hsv]
+        counts = [cv2.calcHist([part], [0, 1, 2], None, list(self.bins), HSV_RANGES).ravel() for part in regions]
         return np.concatenate([np.sqrt(count / count.sum()) for count in counts])
 
 
@@ -49,6 +54,7 @@ class Hog(Transformer):
     """
 
     takes = "images"
+    costly = True
 
     def __init__(
         self,
@@ -58,11 +64,14 @@ class Hog(Transformer):
     ) -> None:
         self.size, self.cell, self.orientations = size, cell, orientations
 
+    def warm_up(self) -> None:
+        from skimage.feature import hog  # noqa: F401
+
     def transform(self, X: np.ndarray) -> np.ndarray:
         from skimage.feature import hog
 
-        side = self.size or min(128, *X.shape[1:3])
-        cell = self.cell or max(2, round(side / 8))
+        side = self.size or min(LARGEST_DEFAULT_SIDE, *X.shape[1:3])
+        cell = self.cell or max(2, round(side / DEFAULT_CELLS_ACROSS))
         if side < 2 * cell:
             raise Unsuitable(f"hog needs two cells of {cell} pixels across, but the images have {side} pixels")
 

@@ -7,11 +7,40 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bench.features.chain import Transformer, side_by_side
-from bench.features.text import Counts
+from bench.features.chain import Branches, Chain, Fork, Transformer, side_by_side
+from bench.features.text import Counts, Terms
 from bench.models.tabular import is_number, level_codes, observed_levels
 
 MOST_DENSE_LEVELS = 1000
+
+
+def _text_columns(X: pd.DataFrame) -> list[str]:
+    return [name for name, column in X.items() if not is_number(column) and column.dtype != "category"]
+
+
+class CutColumns(Transformer):
+    """The terms of each of a table's text columns."""
+
+    takes = "table"
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms = terms
+
+    def warm_up(self) -> None:
+        self.terms.warm_up()
+
+    def transform(self, X: pd.DataFrame) -> Branches:
+        return Branches(tuple(self.terms.transform(X[name].fillna("")) for name in _text_columns(X)))
+
+
+class Uncategorise(Transformer):
+    """Categories as plain strings, as `pandas.read_csv` would give them to a user's own pipeline."""
+
+    takes = "table"
+    learns = True  # nothing, but it is too quick to be worth sharing
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        return X.astype(dict.fromkeys(X.select_dtypes("category"), "str"))
 
 
 class Encode(Transformer):
@@ -26,32 +55,37 @@ class Encode(Transformer):
     def __init__(self, counts: Counts) -> None:
         self.counts = counts
 
-    def fit(self, X: pd.DataFrame, y: np.ndarray) -> Self:
-        self.numeric = [name for name, column in X.items() if is_number(column)]
-        self.medians = X[self.numeric].median().fillna(0).to_numpy()
-        self.levels: dict[str, list[Any]] = {}
-        self.texts: dict[str, Counts] = {}
-        for name, column in X.drop(columns=self.numeric).items():
-            if isinstance(column.dtype, pd.CategoricalDtype):
-                self.levels[name] = sorted(observed_levels(column))
-            else:
-                self.texts[name] = copy(self.counts).fit(self._bag(column), y)
+    def divide(self) -> tuple[Transformer, Transformer]:
+        return self._cutter(), self
+
+    def _cutter(self) -> Fork:
+        return Fork([Chain([], []), Chain(["cut text"], [CutColumns(self.counts.cutter())])])
+
+    def _table_and_bags(self, X: pd.DataFrame | Branches) -> tuple[pd.DataFrame, dict[str, Any]]:
+        table, bags = (X if isinstance(X, Branches) else self._cutter().transform(X)).parts
+        return table, dict(zip(_text_columns(table), bags.parts, strict=True))
+
+    def fit(self, X: pd.DataFrame | Branches, y: np.ndarray) -> Self:
+        table, bags = self._table_and_bags(X)
+        self.numeric = [name for name, column in table.items() if is_number(column)]
+        self.medians = table[self.numeric].median().fillna(0).to_numpy()
+        categories = table.select_dtypes("category")
+        self.levels = {name: sorted(observed_levels(column)) for name, column in categories.items()}
+        self.texts = {name: copy(self.counts).fit(bag, y) for name, bag in bags.items()}
         return self
 
-    def _bag(self, column: pd.Series) -> Any:
-        return self.counts.cutter().transform(column.fillna(""))
-
-    def transform(self, X: pd.DataFrame) -> Any:
-        numbers = X[self.numeric].to_numpy(dtype=np.float64)
+    def transform(self, X: pd.DataFrame | Branches) -> Any:
+        table, bags = self._table_and_bags(X)
+        numbers = table[self.numeric].to_numpy(dtype=np.float64)
         parts = [np.where(np.isnan(numbers), self.medians, numbers)]
         dense = sum(map(len, self.levels.values())) <= MOST_DENSE_LEVELS
         for name, levels in self.levels.items():
-            codes = level_codes(X[name], levels)
+            codes = level_codes(table[name], levels)
             rows = np.flatnonzero(codes >= 0).astype(np.int32)
             hot = (np.ones(len(rows)), (rows, codes[rows].astype(np.int32)))
-            matrix = sparse.coo_array(hot, shape=(len(X), len(levels)))
+            matrix = sparse.coo_array(hot, shape=(len(table), len(levels)))
             parts.append(matrix.toarray() if dense else matrix)
-        parts += [counts.transform(self._bag(X[name])) for name, counts in self.texts.items()]
+        parts += [counts.transform(bags[name]) for name, counts in self.texts.items()]
         return side_by_side(parts)
 
     def names(self, given: list[str] | None) -> list[str]:

@@ -54,6 +54,10 @@ class Terms(Transformer):
     def __init__(self, analyzer: Analyzer, tokens: Tokens, ngram_range: tuple[int, int]) -> None:
         self.analyzer, self.tokens, self.ngram_range = analyzer, tokens, ngram_range
 
+    def warm_up(self) -> None:
+        if (self.analyzer, self.tokens) == ("word", "unicode"):
+            _unicode_word()
+
     def _cut(self, document: str) -> list[str]:
         text = unicodedata.normalize("NFC", document).lower()
         sizes = range(min(self.ngram_range), max(self.ngram_range) + 1)
@@ -70,7 +74,8 @@ class Terms(Transformer):
         columns, starts, lost = array("i"), array("q", [0]), 0
         for document in X:
             columns.extend(map(numbers.__getitem__, self._cut(document)))
-            lost += len(columns) == starts[-1] and any(map(str.isalpha, document))
+            if len(columns) == starts[-1] and any(map(str.isalpha, document)):
+                lost += 1
             starts.append(len(columns))
         if lost and (self.analyzer, self.tokens) == ("word", "ascii"):
             warnings.warn(

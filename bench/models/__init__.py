@@ -1,4 +1,7 @@
-"""Naive Bayes and KNN classifiers with scikit-learn's interface. They need nothing from the harness."""
+"""Naive Bayes and KNN classifiers with scikit-learn's interface. They need nothing from the harness.
+
+The names here are public. A model needs no place among them to be used in a config.
+"""
 
 from bench.models.boosted import BoostedNB
 from bench.models.counting import BernoulliNB, ComplementNB, MultinomialNB

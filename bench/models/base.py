@@ -1,6 +1,7 @@
 """The contract of every classifier here: a variant fits itself and scores the classes; the base predicts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cache
 from typing import Annotated, Any, Self, get_type_hints
 
@@ -26,10 +27,16 @@ def _parameter_checks(constructor: Any) -> dict[str, TypeAdapter]:
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
-    """Variants define `_fit` and `_scores`; their constructors' annotations are their parameter checks."""
+    """Variants define `_fit` and `_scores`; their constructors' annotations are their parameter checks.
+
+    Beside scikit-learn's interface, a variant tells the harness what it takes, when it is unsuitable, and how to
+    score a whole grid of settings at once.
+    """
 
     classes_: np.ndarray
     n_features_in_: int
+    takes = "numbers"  # or table: a DataFrame with its categories and missing values
+    learns_shares = False  # whether labels that are distributions should go to `fit_distributions`
     _linear = False  # a sparse row's entries are only summed, so their order and repeats do not matter
 
     def _fit(self, X: Matrix, codes: np.ndarray) -> None:
@@ -38,8 +45,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: Matrix) -> np.ndarray:
         raise NotImplementedError
 
-    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+    def probabilities_from(self, scores: np.ndarray) -> np.ndarray:
         raise NotImplementedError
+
+    def check_suitable(self, shape: tuple[int, int], n_classes: int) -> None:
+        """Raise `Unsuitable` if these settings cannot work on training data of this size."""
+
+    @classmethod
+    def grid_evidence(cls, variants: list[Self], X: Any, y: np.ndarray, held: Any) -> Iterator[tuple[Self, np.ndarray]]:
+        """Each variant fitted on X and y, with its evidence on `held`. Override it to share work among them."""
+        for variant in variants:
+            fitted = copy(variant).learn(X, y)
+            yield fitted, fitted.evidence(held)
+
+    def learn(self, X: Any, y: np.ndarray) -> Self:
+        """Fit on class numbers (n_samples,) or, where `learns_shares`, on shares (n_samples, n_classes)."""
+        return self.fit(X, y)
 
     def _validate(self, X: Any, *, reset: bool) -> Matrix:
         if not self._is_ready(X, reset):
@@ -89,19 +110,19 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._fit(X, codes)
         return self
 
-    def _evidence(self, X: Any) -> np.ndarray:
+    def evidence(self, X: Any) -> np.ndarray:
         """Scores (n_samples, n_classes) from which both the label and the probabilities follow."""
         check_is_fitted(self)
         return self._scores(self._validate(X, reset=False))
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row; a tie goes to the first class."""
-        best = self._evidence(X).argmax(axis=1)
+        best = self.evidence(X).argmax(axis=1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities (n_samples, n_classes), in the order of `classes_`."""
-        return self._probabilities(self._evidence(X))
+        return self.probabilities_from(self.evidence(X))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -115,6 +136,9 @@ class LearnsDistributions(Classifier):
     def _fit_shares(self, X: Matrix, shares: np.ndarray) -> None:
         raise NotImplementedError
 
+    def learn(self, X: Any, y: np.ndarray) -> Self:
+        return self.fit_distributions(X, y) if y.ndim == 2 else self.fit(X, y)
+
     def fit_distributions(self, X: Any, shares: Any) -> Self:
         """Learn from `shares` (n_samples, n_classes), whose rows sum to 1. Classes are the column numbers."""
         shares = np.asarray(shares, dtype=np.float64)
@@ -127,7 +151,10 @@ class LearnsDistributions(Classifier):
 
 
 class NaiveBayes(Classifier):
-    """Variants define `_log_likelihood`. Everything stays in log space, so long documents cannot underflow."""
+    """Variants define `_log_likelihood`, and `_row_terms` for explanations.
+
+    Everything stays in log space, so long documents cannot underflow.
+    """
 
     class_log_prior_: np.ndarray
 
@@ -136,6 +163,13 @@ class NaiveBayes(Classifier):
 
     def _log_likelihood(self, X: Matrix) -> np.ndarray:
         raise NotImplementedError
+
+    def _row_terms(self, values: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def terms(self, X: Any) -> Iterator[np.ndarray]:
+        """For each row, what each feature adds to each class's log-likelihood (n_classes, n_features)."""
+        return map(self._row_terms, dense_rows(self._validate(X, reset=False)))
 
     def _set_prior(self, counts: np.ndarray, given: Priors = None) -> None:
         prior = counts / counts.sum() if given is None else np.asarray(given, dtype=np.float64)
@@ -150,9 +184,15 @@ class NaiveBayes(Classifier):
         best = scores.max(axis=1, keepdims=True)
         return np.where(scores >= best - self._TIE * np.abs(best), best, scores)
 
-    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+    def probabilities_from(self, scores: np.ndarray) -> np.ndarray:
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
+
+
+def dense_rows(X: Matrix) -> Iterator[np.ndarray]:
+    """One row at a time as floats, so that a wide sparse matrix is never dense as a whole."""
+    for row in range(X.shape[0]):
+        yield (X[[row]].toarray()[0] if sparse.issparse(X) else X[row]).astype(float)
 
 
 def log(values: np.ndarray) -> np.ndarray:

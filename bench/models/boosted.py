@@ -9,8 +9,9 @@ from pydantic import Field, NonNegativeInt, PositiveFloat
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_non_negative
 
+from bench.errors import Unsuitable
 from bench.models.base import Matrix, NaiveBayes, log_shares
-from bench.models.counting import class_totals, weigh
+from bench.models.counting import class_totals, count_terms, weigh
 
 
 class BoostedNB(NaiveBayes):
@@ -37,6 +38,10 @@ class BoostedNB(NaiveBayes):
         self.validation_fraction = validation_fraction
         self.pos_label = pos_label
         self.random_state = random_state
+
+    def check_suitable(self, shape: tuple[int, int], n_classes: int) -> None:
+        if n_classes != 2:
+            raise Unsuitable(f"it needs two classes, but there are {n_classes}")
 
     def _fit(self, X: Matrix, codes: np.ndarray) -> None:
         if len(self.classes_) != 2:
@@ -78,6 +83,9 @@ class BoostedNB(NaiveBayes):
 
     def _log_likelihood(self, X: Matrix) -> np.ndarray:
         return weigh(X, self.feature_log_prob_)
+
+    def _row_terms(self, values: np.ndarray) -> np.ndarray:
+        return count_terms(self.feature_log_prob_, values)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -6,9 +6,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_non_negative
 
 from bench.models.base import LearnsDistributions, Matrix, NaiveBayes, NonNegative, Priors, log, log_shares
-from bench.models.threads import blocks
+from bench.rows import blocks
 
 BLOCK_ELEMENTS = 2**20
+LEAST_ALPHA = 1e-10
 
 
 def class_totals(X: Matrix, shares: np.ndarray) -> np.ndarray:
@@ -30,6 +31,16 @@ def weigh(X: Matrix, weights: np.ndarray) -> np.ndarray:
     if sparse.issparse(X):
         return X @ weights.T
     return np.concatenate([X[rows] @ weights.T for rows in blocks(len(X), BLOCK_ELEMENTS // X.shape[1])])
+
+
+def count_terms(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each count times its weight; an absent feature adds nothing even if its weight is infinite."""
+    return np.multiply(weights, values, out=np.zeros(weights.shape), where=values != 0)
+
+
+def presence_terms(log_present: np.ndarray, values: np.ndarray, binarize: float | None) -> np.ndarray:
+    present = values if binarize is None else values > binarize
+    return count_terms(log_present, present) + count_terms(log(-np.expm1(log_present)), 1 - present)
 
 
 class CountingNB(NaiveBayes, LearnsDistributions):
@@ -60,6 +71,9 @@ class CountingNB(NaiveBayes, LearnsDistributions):
     def _log_likelihood(self, X: Matrix) -> np.ndarray:
         return weigh(X, self.feature_log_prob_)
 
+    def _row_terms(self, values: np.ndarray) -> np.ndarray:
+        return count_terms(self.feature_log_prob_, values)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = True
@@ -70,6 +84,7 @@ class CountingNB(NaiveBayes, LearnsDistributions):
 class MultinomialNB(CountingNB):
     """Naive Bayes for word counts: each class is a distribution over the vocabulary."""
 
+    learns_shares = True
     _linear = True
 
     def _learn(self, totals: np.ndarray, counts: np.ndarray) -> None:
@@ -88,7 +103,7 @@ class ComplementNB(CountingNB):
         self.norm = norm
 
     def _learn(self, totals: np.ndarray, counts: np.ndarray) -> None:
-        others = log_shares(totals.sum(axis=0) - totals, max(self.alpha, 1e-10))
+        others = log_shares(totals.sum(axis=0) - totals, max(self.alpha, LEAST_ALPHA))
         self.feature_log_prob_ = others / others.sum(axis=1, keepdims=True) if self.norm else -others
         self.class_log_prior_ = np.zeros(len(counts))  # the method has no prior
 
@@ -115,13 +130,16 @@ class BernoulliNB(CountingNB):
         return (self.binarize < X).view(np.uint8)
 
     def _learn(self, totals: np.ndarray, counts: np.ndarray) -> None:
-        alpha = max(self.alpha, 1e-10)  # at 0, a feature that is always present would give inf - inf
+        alpha = max(self.alpha, LEAST_ALPHA)  # at 0, a feature that is always present would give inf - inf
         self.feature_log_prob_ = log((totals + alpha) / (counts[:, None] + 2 * alpha))
         self.absent_log_prob_ = log((counts[:, None] - totals + alpha) / (counts[:, None] + 2 * alpha))
 
     def _log_likelihood(self, X: Matrix) -> np.ndarray:
         absent = self.absent_log_prob_
         return weigh(self._counts(X), self.feature_log_prob_ - absent) + absent.sum(axis=1)
+
+    def _row_terms(self, values: np.ndarray) -> np.ndarray:
+        return presence_terms(self.feature_log_prob_, values, self.binarize)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

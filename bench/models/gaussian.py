@@ -6,13 +6,19 @@ from scipy import sparse
 
 from bench.models.base import Matrix, NaiveBayes, NonNegative, Priors
 from bench.models.moments import class_moments
-from bench.models.threads import blocks, parallel
+from bench.models.threads import parallel
+from bench.rows import blocks
 
 EPSILON = np.finfo(np.float64).eps
 TRUSTED_ERROR = 1e-6  # in log-probability
 NEGLIGIBLE = 40.0  # a class this far behind in log-probability has a share under 1e-17
 TILE_COLUMNS = 1024
 TILE_ELEMENTS = 2**17
+
+
+def normal_terms(means: np.ndarray, variances: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The log-density of each value under each class's normal distribution."""
+    return -0.5 * (np.log(2 * np.pi * variances) + (values - means) ** 2 / variances)
 
 
 class GaussianNB(NaiveBayes):
@@ -65,6 +71,9 @@ class GaussianNB(NaiveBayes):
             distance = ((values - self.theta_[code]) ** 2 / self.var_[code]).sum(axis=1)
             result[row, code] = -0.5 * (distance + log_norms[code])
         return result
+
+    def _row_terms(self, values: np.ndarray) -> np.ndarray:
+        return normal_terms(self.theta_, self.var_, values)
 
     @staticmethod
     def _typical_error(X: Matrix, worst: np.ndarray) -> np.ndarray:

@@ -1,16 +1,24 @@
 """Exact k-nearest-neighbours classification."""
 
-from typing import Any, Literal
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import PositiveInt
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
+from bench.errors import Unsuitable
 from bench.models.base import LearnsDistributions, Matrix
 from bench.models.search import nearest
 
 Metric = Literal["minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1", "cosine"]
+
+
+def check_enough_rows(n_neighbors: int, n_rows: int) -> None:
+    if n_neighbors > n_rows:
+        raise Unsuitable(f"n_neighbors is {n_neighbors}, but there are {n_rows} training rows")
 
 
 class KNN(LearnsDistributions):
@@ -19,6 +27,8 @@ class KNN(LearnsDistributions):
     Neighbours are ordered by distance, then by training row. A tied vote goes to the first class.
     Parameters are scikit-learn's. The training rows are kept as given, without a copy.
     """
+
+    learns_shares = True
 
     def __init__(
         self,
@@ -32,6 +42,20 @@ class KNN(LearnsDistributions):
         self.weights = weights
         self.metric = metric
         self.p = p
+
+    def check_suitable(self, shape: tuple[int, int], n_classes: int) -> None:
+        check_enough_rows(self.n_neighbors, shape[0])
+
+    @classmethod
+    def grid_evidence(cls, variants: list[Self], X: Any, y: np.ndarray, held: Any) -> Iterator[tuple[Self, np.ndarray]]:
+        """One search for each distance serves every k and both kinds of weight."""
+        deepest = max(variant.n_neighbors for variant in variants)
+        searches: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        for variant in variants:
+            fitted = copy(variant).learn(X, y)
+            if (distance := _distance(fitted)) not in searches:
+                searches[distance] = fitted.kneighbors(held, deepest)
+            yield fitted, cls._votes(fitted, *searches[distance])
 
     def _fit(self, X: Matrix, codes: np.ndarray) -> None:
         self.rows_ = X
@@ -49,15 +73,9 @@ class KNN(LearnsDistributions):
         n_train = self.rows_.shape[0]
         if not 0 < k <= n_train:
             raise ValueError(f"n_neighbors must be from 1 to the training rows (n_samples={n_train}), got {k}")
-        if self.metric == "cosine":
-            metric = "cosine"
-        elif self.metric in ("manhattan", "cityblock", "l1") or (self.metric, self.p) == ("minkowski", 1):
-            metric = "manhattan"
-        else:
-            metric = "euclidean"
         if sparse.issparse(X) != sparse.issparse(self.rows_):
             X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X, dtype=np.float64)
-        return nearest(self.rows_, X, int(k), metric)
+        return nearest(self.rows_, X, int(k), _distance(self))
 
     def _scores(self, X: Matrix) -> np.ndarray:
         return self._votes(*self._search(X, self.n_neighbors))
@@ -76,5 +94,13 @@ class KNN(LearnsDistributions):
         slots = np.arange(len(rows))[:, None] * n_classes + self.labels_[rows]
         return np.bincount(slots.ravel(), weights.ravel(), len(rows) * n_classes).reshape(len(rows), -1)
 
-    def _probabilities(self, scores: np.ndarray) -> np.ndarray:
+    def probabilities_from(self, scores: np.ndarray) -> np.ndarray:
         return scores / scores.sum(axis=1, keepdims=True)
+
+
+def _distance(model: KNN) -> str:
+    if model.metric == "cosine":
+        return "cosine"
+    if model.metric in ("manhattan", "cityblock", "l1") or (model.metric, model.p) == ("minkowski", 1):
+        return "manhattan"
+    return "euclidean"

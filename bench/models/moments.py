@@ -4,7 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from bench.models.base import Matrix
-from bench.models.threads import blocks, parallel
+from bench.models.threads import parallel
+from bench.rows import blocks
 
 BLOCK_ELEMENTS = 2**18
 

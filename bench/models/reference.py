@@ -5,9 +5,10 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.naive_bayes import GaussianNB
+from sklearn.utils import Tags
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from bench.models.threads import blocks
+from bench.rows import blocks
 
 BATCH_ELEMENTS = 2**22
 
@@ -34,6 +35,11 @@ class BatchedGaussianNB(GaussianNB):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         return _in_batches(super().predict_proba, X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
 
 def _batches(X: Any) -> list[slice]:

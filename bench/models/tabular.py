@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from bench.models.base import NaiveBayes, NonNegative, log_shares
+from bench.models.gaussian import normal_terms
 
 Missing = Literal["omit", "category"]
 
@@ -43,6 +44,7 @@ def cross_counts(shape: tuple[int, ...], *codes: np.ndarray) -> np.ndarray:
 class TableNB(NaiveBayes):
     """Each column adds one term to the log-likelihood. By default a column is a set of categories."""
 
+    takes = "table"
     alpha: float
     missing: Missing = "omit"
 
@@ -75,6 +77,13 @@ class TableNB(NaiveBayes):
         columns = self._categories(X).items()
         for (position, column), levels, table in zip(columns, self.levels_, self.log_tables_, strict=True):
             yield position, table[level_codes(column, levels)]
+
+    def terms(self, X: Any) -> Iterator[np.ndarray]:
+        table = self._validate(X, reset=False)
+        terms = np.zeros((len(table), len(self.classes_), table.shape[1]))
+        for position, term in self._terms(table):
+            terms[:, :, position] = term
+        return iter(terms)
 
     def _log_likelihood(self, X: pd.DataFrame) -> np.ndarray:
         return sum((term for _, term in self._terms(X)), start=np.zeros((len(X), len(self.classes_))))
@@ -127,6 +136,5 @@ class MixedNB(TableNB):
         yield from super()._terms(X)
         for index in np.flatnonzero(self.informative_):
             values = X[self.numeric_[index]].astype(float).to_numpy()[:, None]
-            mean, variance = self.theta_[:, index], self.var_[:, index]
-            term = -0.5 * (np.log(2 * np.pi * variance) + (values - mean) ** 2 / variance)
+            term = normal_terms(self.theta_[:, index], self.var_[:, index], values)
             yield self.numeric_[index], np.where(np.isnan(values), 0, term)

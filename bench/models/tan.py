@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from scipy.special import xlogy
 
+from bench.errors import Unsuitable
 from bench.models.base import NonNegative, log_shares
 from bench.models.tabular import Missing, TableNB, cross_counts, level_codes
 
@@ -26,6 +27,10 @@ class TAN(TableNB):
     def __init__(self, *, alpha: NonNegative = 1.0, missing: Missing = "category") -> None:
         self.alpha = alpha
         self.missing = missing
+
+    def check_suitable(self, shape: tuple[int, int], n_classes: int) -> None:
+        if shape[1] > self.MAX_COLUMNS:
+            raise Unsuitable(f"it compares every pair of columns, and {shape[1]:,} are too many; add `select`")
 
     def _fit(self, X: pd.DataFrame, codes: np.ndarray) -> None:
         if X.shape[1] > self.MAX_COLUMNS:

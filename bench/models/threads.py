@@ -43,9 +43,3 @@ def parallel(elements: int) -> Iterator[Map]:
         else:
             with ThreadPoolExecutor(threads) as pool:
                 yield lambda function, items: list(pool.map(function, items))
-
-
-def blocks(stop: int, size: int, start: int = 0) -> list[slice]:
-    """Consecutive slices of at most `size` that cover range(start, stop)."""
-    size = max(1, size)
-    return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]

@@ -1,1 +1,1 @@
-"""From a recipe in the config to a fitted chain of feature steps and a classifier."""
+"""From a recipe to fitted steps and a model: one path for measuring, tuning and `train`."""

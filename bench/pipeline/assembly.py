@@ -1,56 +1,50 @@
 """Build a recipe's feature chain, adding only the steps without which the data could not reach the model."""
 
-from typing import Any
-
+from bench.catalogue.factories import Prototype, instantiate
 from bench.errors import Unsuitable
-from bench.features.chain import Chain, Foreign, Transformer, Union, input_tags
+from bench.features.chain import Chain, Foreign, Transformer, Union
 from bench.features.images import Flatten
-from bench.features.registry import step_factory
-from bench.features.tables import Encode
+from bench.features.library import declares_input, is_vectorizer
+from bench.features.tables import Encode, Uncategorise
 from bench.features.text import Counts
-from bench.models.tabular import TableNB
-from bench.pipeline.estimators import instantiate, resolve_model
-from bench.pipeline.recipe import Recipe, Step, call_text
+from bench.pipeline.raw import step_prepares_samples
+from bench.pipeline.recipe import Step, call_text
+
+GIVEN = "given"  # in place of a kind: samples that go, as they are, to a step or model of the user's
 
 
-def build_chain(recipe: Recipe, kind: str) -> Chain:
-    """The unfitted steps from data of this kind (images, text, table or numbers) to the model's input."""
-    factory = resolve_model(recipe.model, recipe.params, recipe.engine).factory
-    if kind == "table" and not recipe.steps and isinstance(factory, type) and issubclass(factory, TableNB):
-        return Chain([], [])
-    return _to_numbers(recipe.steps, kind)
-
-
-def describe(recipe: Recipe, kind: str) -> list[str]:
-    """Every step and the model, in words."""
-    try:
-        steps = build_chain(recipe, kind).labels
-    except Unsuitable:
-        steps = [step.name for step in recipe.steps]
-    tuned = f", tuned over {call_text('', recipe.grid)}" if recipe.grid else ""
-    return [*steps, call_text(recipe.model, recipe.params) + tuned]
-
-
-def _to_numbers(steps: tuple[Step, ...], kind: str) -> Chain:
+def to_numbers(steps: tuple[Step, ...], kind: str) -> Chain:
+    """The unfitted steps from data of this kind to a matrix."""
     chain = Chain([], [])
     for step in steps:
         if step.parts:
-            parts, weights = [_to_numbers(part, kind) for part in step.parts], step.params["weights"]
+            parts, weights = [to_numbers(part, kind) for part in step.parts], step.params["weights"]
             texts = [f"{weight:g} × {' → '.join(part.labels)}" for part, weight in zip(parts, weights, strict=True)]
             chain.add(f"union({'; '.join(texts)})", Union(parts, list(weights)))
         else:
-            _add(chain, call_text(step.name, step.params), _transformer(step, kind), kind)
+            _add(chain, label_of(step.name, step.params, step.source), _transformer(step, kind), kind)
         kind = "numbers"
     _add_default(chain, kind)
     return chain
 
 
+def label_of(name: str, params: dict[str, object], source: object) -> str:
+    """An object shows its own settings, and then those that the config changes."""
+    if not isinstance(source, Prototype):
+        return call_text(name, params)
+    return f"{source!r} with {call_text('', params)}" if params else repr(source)
+
+
 def _transformer(step: Step, kind: str) -> Transformer:
-    made: Any = instantiate(step_factory(step.name), step.params)
+    made = instantiate(step.factory(), step.params)
     if isinstance(made, Transformer):
         return made
-    tags = input_tags(made)
-    takes_text = kind == "text" if tags is None else tags.string and not tags.two_d_array
+    if kind == GIVEN or (kind == "table" and step_prepares_samples(step.source)):
+        return Foreign(step.name, made, kind)
+    if declares_input(made):
+        takes_text = is_vectorizer(made) or (kind == "text" and step_prepares_samples(step.source))
+    else:
+        takes_text = kind == "text"
     return Foreign(step.name, made, "text" if takes_text else "numbers")
 
 
@@ -66,7 +60,13 @@ def _add(chain: Chain, label: str, step: Transformer, kind: str) -> None:
         unit = f"{step.tokens} words" if step.analyzer == "word" else f"{step.analyzer} n-grams"
         sizes = "" if max(step.ngram_range) == 1 else " ({} to {} long)".format(*step.ngram_range)
         chain.add(f"lower-cased {unit}{sizes}", step.cutter())
+    if isinstance(step, Foreign) and step.takes == "table":
+        add_plain_table(chain)
     chain.add(label, step)
+
+
+def add_plain_table(chain: Chain) -> None:
+    chain.add("the table as read", Uncategorise())
 
 
 def _add_default(chain: Chain, kind: str) -> None:

@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 
 from bench.analysis.classes import precision_recall
 from bench.bayes.beta import Beta
-from bench.metrics import gain_sign
-from bench.report.formats import METRIC_NAMES, duration
+from bench.catalogue.metrics import METRICS
+from bench.report.formats import duration
 
 MOST_POINTS = 300
 
@@ -70,7 +70,7 @@ def spread_chart(cells: pd.DataFrame, summary: pd.DataFrame, metric: str) -> Cha
         ends = [(row[f"{metric}_{end}"], -float(rank)) for end in ("low", "high") if pd.notna(row[f"{metric}_{end}"])]
         splits = [(value, shift - rank) for value, shift in zip(values, jitter, strict=True)]
         series.append(Series(row["model"], ends, [(row[metric], -rank)], splits))
-    x = linear_axis(METRIC_NAMES[metric], [x for each in series for x, _ in each.line + each.faint])
+    x = linear_axis(METRICS[metric].title, [x for each in series for x, _ in each.line + each.faint])
     caption = "Small dots are splits. The large dot is their mean, and the bar its 95% interval."
     return Chart("Spread over splits", caption, x, Axis("", 0.4 - len(series), 0.6, {}), series)
 
@@ -93,9 +93,9 @@ def posterior_chart(cells: pd.DataFrame) -> Chart:
 
 
 def cost_chart(summary: pd.DataFrame, metric: str) -> Chart:
-    seconds, name = (summary.features_seconds + summary.fit_seconds + summary.predict_seconds, METRIC_NAMES[metric])
+    seconds, name = (summary.features_seconds + summary.fit_seconds + summary.predict_seconds, METRICS[metric].title)
     series = [Series(model, dots=[(x, y)]) for model, x, y in zip(summary.model, seconds, summary[metric], strict=True)]
-    corner = "Upper" if gain_sign(metric) > 0 else "Lower"
+    corner = "Upper" if METRICS[metric].sign > 0 else "Lower"
     caption = f"Median time for one split, without tuning. {corner} left is best."
     x = time_axis("features + fit + predict", seconds)
     return Chart(f"{name[0].upper()}{name[1:]} against time", caption, x, linear_axis(name, summary[metric]), series)
@@ -108,7 +108,7 @@ def learning_chart(runs: pd.DataFrame, metric: str) -> Chart | None:
     means = done.groupby(["model", "train_share"])[["n_train", metric]].mean().astype(float)
     curves = {model: means.loc[model] for model in done.model.unique()}
     series = [Series(model, points := list(curve.itertuples(index=False)), points) for model, curve in curves.items()]
-    leaders = (gain_sign(metric) * means[metric]).unstack("model")[list(curves)].idxmax(axis=1)
+    leaders = (METRICS[metric].sign * means[metric]).unstack("model")[list(curves)].idxmax(axis=1)
     rows = means.n_train.groupby("train_share").mean()
     turns = [
         f"{model} leads from {rows[share]:,.0f} rows" for share, model in leaders[leaders != leaders.shift()].items()
@@ -116,7 +116,7 @@ def learning_chart(runs: pd.DataFrame, metric: str) -> Chart | None:
     story = (
         f"The curves cross: {', then '.join(turns)}." if len(turns) > 1 else f"{leaders.iloc[0]} leads at every size."
     )
-    x, y = linear_axis("training rows", means.n_train), linear_axis(METRIC_NAMES[metric], means[metric])
+    x, y = linear_axis("training rows", means.n_train), linear_axis(METRICS[metric].title, means[metric])
     return Chart("Learning curves", f"Means over the splits. {story}", x, y, series)
 
 

@@ -4,16 +4,8 @@ import re
 
 import pandas as pd
 
-from bench.report.console import visible
+from bench.console import visible
 
-METRIC_NAMES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "macro_f1": "macro F1",
-    "roc_auc": "ROC AUC",
-    "log_loss": "log loss",
-    "pearson": "Pearson r",
-}
 NOTHING = "–"
 
 

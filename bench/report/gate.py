@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from xml.etree import ElementTree
 
 from bench.analysis.regression import Finding
-from bench.report.console import visible
+from bench.console import visible
 from bench.report.formats import markdown_table
 
 SHOWN_FOR_A_MODEL = 3

@@ -1,6 +1,7 @@
 """The models' confusion matrices side by side, readable from 2 classes to several hundred."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import seaborn
@@ -15,7 +16,7 @@ MOST_DRAWN = 400  # classes; more are pooled into blocks of neighbours
 PANELS_ACROSS = 3
 
 
-def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarray], path: Path) -> None:
+def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarray], target: Path | BinaryIO) -> None:
     """Colour is the share of the true class, on a root scale so that rare mistakes show."""
     pooled = -(-len(classes) // MOST_DRAWN)
     labels = [drawable(name, f"#{number}") for number, name in enumerate(classes, 1)]
@@ -79,4 +80,4 @@ def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarr
         key = " (#n: the n-th class in the CSV)" if numbered else ""
         picture.suptitle(drawable(dataset, "confusions", 40) + key, y=1 - 0.12 / height, size=12)
         picture.set_visible(True)
-        picture.savefig(path, pil_kwargs={"compress_level": 3})
+        picture.savefig(target, format="png", pil_kwargs={"compress_level": 3})

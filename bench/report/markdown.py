@@ -1,12 +1,12 @@
 """`summary.md`: the short form, for a pull request."""
 
+from bench.analysis.tables import AnalysedRun
 from bench.report.formats import markdown, markdown_table
 from bench.report.tables import pearson_table, rank_rows, score_table, setting
 from bench.report.verdicts import verdict_for
-from bench.results.store import Results
 
 
-def summary_markdown(results: Results) -> str:
+def summary_markdown(results: AnalysedRun) -> str:
     parts = [f"# {markdown(results.manifest['config']['name'])}"]
     for dataset, rows in results.summary.groupby("dataset", sort=False):
         verdict, facts = verdict_for(results, dataset), results.manifest["datasets"][dataset]

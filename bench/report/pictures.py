@@ -10,7 +10,7 @@ from matplotlib import font_manager
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from bench.report.console import visible
+from bench.console import visible
 
 FONT = "DejaVu Sans"  # ships with matplotlib
 STYLE = {"text.parse_math": False, "text.usetex": False, "font.family": FONT, "font.size": 9}

@@ -6,12 +6,13 @@ import pandas as pd
 
 from bench.analysis.classes import confusions
 from bench.analysis.regression import Finding, compare, tolerances
+from bench.analysis.tables import DERIVED_TABLES, AnalysedRun
 from bench.report.gate import junit_xml, regression_markdown
 from bench.report.markdown import summary_markdown
 from bench.results.baseline import Baseline
 from bench.results.csv_files import write_csv
 from bench.results.folder import MANIFEST, RunFolder, open_for_writing, read_manifest
-from bench.results.store import DERIVED_TABLES, RAW_TABLES, Results, confusion_stems, load_results, write_tables
+from bench.results.store import RAW_TABLES, confusion_stems
 
 CHECK_FILES = ("regression.md", "junit.xml")
 
@@ -22,16 +23,16 @@ def run_files(datasets: list[str]) -> list[str]:
     return [MANIFEST, "report.html", "summary.md", *(f"{name}.csv" for name in RAW_TABLES + DERIVED_TABLES), *pictures]
 
 
-def publish_run(results: Results, folder: RunFolder) -> None:
+def publish_run(results: AnalysedRun, folder: RunFolder) -> None:
     with folder.replacing(results.manifest) as staged:
-        write_tables(results, RAW_TABLES, staged)
+        results.write_tables(RAW_TABLES, staged)
         _write_derived(results, staged)
 
 
-def rebuild_reports(path: Path) -> Results:
+def rebuild_reports(path: Path) -> AnalysedRun:
     read_manifest(path)  # before the lock creates anything there
     with open_for_writing(path) as folder:
-        results = load_results(path)
+        results = AnalysedRun.read(path)
         with folder.replacing(results.manifest, keep=results.manifest["files"]) as staged:
             _write_derived(results, staged)
     return results
@@ -40,7 +41,7 @@ def rebuild_reports(path: Path) -> Results:
 def publish_check(path: Path, baseline: Baseline) -> list[Finding]:
     read_manifest(path)
     with open_for_writing(path) as folder:
-        results = load_results(path)
+        results = AnalysedRun.read(path)
         findings = compare(results.runs, results.manifest, baseline.cells, baseline.fingerprints)
         with folder.replacing(results.manifest, keep=results.manifest["files"]) as staged:
             text = regression_markdown(findings, tolerances(results.manifest["config"]))
@@ -49,11 +50,11 @@ def publish_check(path: Path, baseline: Baseline) -> list[Finding]:
     return findings
 
 
-def _write_derived(results: Results, staged: Path) -> None:
+def _write_derived(results: AnalysedRun, staged: Path) -> None:
     from bench.report.heatmaps import draw_heatmaps
     from bench.report.html import report_html
 
-    write_tables(results, DERIVED_TABLES, staged)
+    results.write_tables(DERIVED_TABLES, staged)
     heatmaps = {}
     for dataset, stem in confusion_stems(list(results.manifest["datasets"])).items():
         classes = results.manifest["datasets"][dataset]["classes"]

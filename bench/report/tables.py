@@ -4,8 +4,9 @@ from typing import Any
 
 import pandas as pd
 
-from bench.report.formats import METRIC_NAMES, NOTHING, counted, duration, megabytes, score
-from bench.results.store import Results
+from bench.analysis.tables import AnalysedRun
+from bench.catalogue.metrics import METRICS
+from bench.report.formats import NOTHING, counted, duration, megabytes, score
 
 Table = tuple[list[str], list[list[str]]]  # the header and the rows
 
@@ -23,13 +24,13 @@ def setting(facts: dict[str, Any], n_splits: int) -> str:
     return f"{counted(facts['shape'][0], noun)}, {len(facts['classes'])} classes, {splits[split['method']]}"
 
 
-def score_table(results: Results, dataset: str, wide: bool) -> Table:
+def score_table(results: AnalysedRun, dataset: str, wide: bool) -> Table:
     """Mean scores and median times. Columns that no model has are left out; a model never is."""
     summary, metric = results.summary[results.summary.dataset == dataset], results.manifest["config"]["metric"]
     bounds = zip(summary[f"{metric}_low"], summary[f"{metric}_high"], strict=True)
     columns = {
         "model": list(summary.model),
-        METRIC_NAMES[metric]: [score(value) for value in summary[metric]],
+        METRICS[metric].title: [score(value) for value in summary[metric]],
         "95% interval": [NOTHING if pd.isna(low) else f"{low:.3f} to {high:.3f}" for low, high in bounds],
     }
     if (summary.status != "ok").any():
@@ -37,8 +38,8 @@ def score_table(results: Results, dataset: str, wide: bool) -> Table:
             f"{row.status} ({row.n_ok}/{row.n_splits} ok)" if 0 < row.n_ok < row.n_splits else row.status
             for row in summary.itertuples()
         ]
-    others = [name for name in (METRIC_NAMES if wide else ("accuracy", "balanced_accuracy")) if name != metric]
-    shown = [(name, METRIC_NAMES[name] if wide else name.partition("_")[0], score) for name in others]
+    others = [name for name in (METRICS if wide else ("accuracy", "balanced_accuracy")) if name != metric]
+    shown = [(name, METRICS[name].title if wide else name.partition("_")[0], score) for name in others]
     if summary.n_test_copies.sum():
         shown.append(("accuracy_without_copies", "accuracy without copies" if wide else "no copies", score))
     shown += [(f"{phase}_seconds", phase, duration) for phase in ("tune", "features", "fit", "predict")]
@@ -55,7 +56,7 @@ def score_table(results: Results, dataset: str, wide: bool) -> Table:
     return list(columns), rows
 
 
-def pearson_table(results: Results, dataset: str) -> Table | None:
+def pearson_table(results: AnalysedRun, dataset: str) -> Table | None:
     summary = results.summary[results.summary.dataset == dataset]
     if summary.pearson.isna().all():
         return None
@@ -66,7 +67,7 @@ def pearson_table(results: Results, dataset: str) -> Table | None:
     return ["model", *labels, "mean"], [[model, *map(score, row)] for model, row in means.iterrows()]
 
 
-def pair_table(results: Results, dataset: str) -> Table:
+def pair_table(results: AnalysedRun, dataset: str) -> Table:
     rows = []
     for pair in results.comparisons[results.comparisons.dataset == dataset].itertuples():
         tested = pd.notna(pair.p_value)
@@ -83,7 +84,7 @@ def pair_table(results: Results, dataset: str) -> Table:
     return ["pair", "difference", "95% interval", "p (Holm)", "test", "verdict"], rows
 
 
-def rank_rows(results: Results) -> Table | None:
+def rank_rows(results: AnalysedRun) -> Table | None:
     if (count := results.ranks.n_datasets.max()) < 2 or len(results.ranks) < 2:
         return None
     rows = [

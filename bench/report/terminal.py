@@ -5,13 +5,13 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from bench.report.console import visible
+from bench.analysis.tables import AnalysedRun
+from bench.console import visible
 from bench.report.tables import Table, pearson_table, rank_rows, score_table, setting
 from bench.report.verdicts import verdict_for
-from bench.results.store import Results
 
 
-def print_results(results: Results) -> None:
+def print_results(results: AnalysedRun) -> None:
     console = Console(highlight=False, markup=False, emoji=False)
     for dataset, facts in results.manifest["datasets"].items():
         if not facts["pipelines"]:

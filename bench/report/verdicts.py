@@ -6,12 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from bench.metrics import gain_sign
-from bench.report.formats import METRIC_NAMES, counted, p_text, score
-from bench.results.store import Results
+from bench.analysis.tables import AnalysedRun, families
+from bench.catalogue.metrics import METRICS
+from bench.report.formats import counted, p_text, score
 
 BARELY = 0.1  # a model that removes less than this share of the majority class's errors
 POOR_RECALL = 0.75
+FLATTERING_GAP = 0.05  # of accuracy over balanced accuracy
+CLEAR_LEAD = 0.01  # in balanced accuracy
+NOTABLE_FACTOR = 1.2  # between two times
 
 
 @dataclass(frozen=True)
@@ -21,36 +24,38 @@ class Verdict:
     cautions: list[str]
 
 
-def verdict_for(results: Results, dataset: str) -> Verdict:
+def verdict_for(results: AnalysedRun, dataset: str) -> Verdict:
     metric = results.manifest["config"]["metric"]
     summary = results.summary[results.summary.dataset == dataset].set_index("model")
-    ranked = summary.dropna(subset=metric).sort_values(metric, ascending=gain_sign(metric) < 0, kind="stable")
+    ranked = summary.dropna(subset=metric).sort_values(metric, ascending=METRICS[metric].sign < 0, kind="stable")
     # Where the score is on shares, the top label's accuracy is beside the point.
-    cautions = [] if metric == "pearson" else list(_class_cautions(results, dataset, ranked))
+    cautions = [] if METRICS[metric].needs == "shares" else list(_class_cautions(results, dataset, ranked))
     cautions += _data_cautions(results, dataset, summary)
-    name = METRIC_NAMES[metric]
+    name = METRICS[metric].title
     if ranked.empty:
         return Verdict("", f"No model has a score for {name}.", cautions)
     if len(ranked) == 1:
         sentence = f"{ranked.index[0]} has {name} {score(ranked[metric].iloc[0])}, and no rival with a score."
         return Verdict("", sentence, cautions)
-    top, rivals = list(ranked.index[:2]), _best_of_each_family(results, ranked)
+    top, rivals = list(ranked.index[:2]), _best_of_each_family(results, dataset, ranked)
     if len(rivals) == 2 and rivals != top:
         cautions.insert(0, f"Naive Bayes or KNN? {_compared(results, dataset, ranked.loc[rivals])[1]}")
     return Verdict(*_compared(results, dataset, ranked), cautions)
 
 
-def _best_of_each_family(results: Results, ranked: pd.DataFrame) -> list[str]:
-    kinds = {model["name"]: model["recipe"]["model"] for model in results.manifest["config"]["models"]}
-    bayes = [name for name in ranked.index if kinds[name].endswith("_nb") or kinds[name] == "tan"]
-    knn = [name for name in ranked.index if kinds[name] == "knn"]
-    return [name for name in ranked.index if name in bayes[:1] + knn[:1]]
+def _best_of_each_family(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) -> list[str]:
+    """The best Naive Bayes and the best KNN, the better one first."""
+    best: dict[str, str] = {}
+    for model, family in ((model, families(results, dataset)[model]) for model in ranked.index):
+        if family in ("nb", "knn"):
+            best.setdefault(family, model)
+    return list(best.values())
 
 
-def _compared(results: Results, dataset: str, ranked: pd.DataFrame) -> tuple[str, str]:
+def _compared(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) -> tuple[str, str]:
     """The outcome and the sentence for the first two of these models."""
     metric = results.manifest["config"]["metric"]
-    name, (best, second) = METRIC_NAMES[metric], ranked.index[:2]
+    name, (best, second) = METRICS[metric].title, ranked.index[:2]
     pairs = results.comparisons[results.comparisons.dataset == dataset]
     pair = pairs[pairs.model_a.isin([best, second]) & pairs.model_b.isin([best, second])].iloc[0]
     if pair.verdict == second:  # on the splits that both finished
@@ -75,17 +80,17 @@ def _compared(results: Results, dataset: str, ranked: pd.DataFrame) -> tuple[str
 def _cost(first: Any, second: Any, phase: str) -> str:
     ratio = max(first[f"{phase}_seconds"], 1e-9) / max(second[f"{phase}_seconds"], 1e-9)
     factor = max(ratio, 1 / ratio)
-    if factor < 1.2:
+    if factor < NOTABLE_FACTOR:
         return f"about as fast to {phase}"
     return f"{factor:,.{0 if factor >= 10 else 1}f}x {'slower' if ratio > 1 else 'faster'} to {phase}"
 
 
-def _class_cautions(results: Results, dataset: str, ranked: pd.DataFrame) -> Iterator[str]:
+def _class_cautions(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) -> Iterator[str]:
     """Ways in which accuracy flatters a model."""
     by_accuracy = ranked.sort_values("accuracy", ascending=False, kind="stable")
     for index, (model, row) in enumerate(by_accuracy.iterrows()):
         below = by_accuracy.iloc[index + 1 :]
-        below = below[(below.accuracy < row.accuracy) & (below.balanced_accuracy > row.balanced_accuracy + 0.01)]
+        below = below[(below.accuracy < row.accuracy) & (below.balanced_accuracy > row.balanced_accuracy + CLEAR_LEAD)]
         if len(below):
             other = below.balanced_accuracy.idxmax()
             yield (
@@ -95,12 +100,11 @@ def _class_cautions(results: Results, dataset: str, ranked: pd.DataFrame) -> Ite
             )
             break
     per_class = results.per_class[results.per_class.dataset == dataset]
-    facts = results.manifest["datasets"][dataset]
     for model, row in ranked.iterrows():
-        if facts["pipelines"][model][-1] == "majority":
+        if families(results, dataset)[model] == "trivial":
             continue
         weakest = per_class[per_class.model == model].sort_values("recall").iloc[0]
-        if weakest.recall < POOR_RECALL and row.accuracy - row.balanced_accuracy > 0.05:
+        if weakest.recall < POOR_RECALL and row.accuracy - row.balanced_accuracy > FLATTERING_GAP:
             missed = f"{1 - weakest.recall:.0%} of the class '{weakest['class']}'"
             yield f"{model} misses {missed}, despite its accuracy of {score(row.accuracy)}."
         lead = row.accuracy - row.majority_accuracy
@@ -110,7 +114,7 @@ def _class_cautions(results: Results, dataset: str, ranked: pd.DataFrame) -> Ite
             yield f"{model} {how} always answering the commonest class ({scores})."
 
 
-def _data_cautions(results: Results, dataset: str, summary: pd.DataFrame) -> Iterator[str]:
+def _data_cautions(results: AnalysedRun, dataset: str, summary: pd.DataFrame) -> Iterator[str]:
     copies, tested = summary.n_test_copies.mean(), summary.n_test.mean()
     if copies > 0:
         count = f"{copies:,.0f}" if copies >= 10 else f"{copies:.2g}"

@@ -6,15 +6,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from bench.analysis.regression import CELL_KEYS, PHASES
+from bench.atomic import replacing
+from bench.catalogue.metrics import METRICS
 from bench.errors import UserError
-from bench.metrics import METRICS
+from bench.results.columns import CELL_KEYS, PHASES
 from bench.results.folder import MANIFEST, check_version, locate
-from bench.results.store import Results, load_results
+from bench.results.store import StoredRun
 from bench.textfile import read_text
 
 FORMAT_VERSION = 1
 FILE_NAME = "baseline.json"
+SCORE_DECIMALS = 10
+TIME_DECIMALS = 6
 COLUMNS = [*CELL_KEYS, *METRICS, *PHASES, "split", "cpu", "threads", "contended"]
 
 
@@ -24,7 +27,7 @@ class Baseline:
     cells: pd.DataFrame
 
 
-def baseline_of(results: Results) -> Baseline:
+def baseline_of(results: StoredRun) -> Baseline:
     """Skipped cells have no scores to hold later runs to, so they are left out."""
     runs = results.runs
     if (failed := runs.status.isin(["error", "timeout"]).sum()) or not (runs.status == "ok").any():
@@ -45,15 +48,14 @@ def write_baseline(baseline: Baseline, destination: Path) -> Path:
             read_baseline(path)
         except UserError as error:
             raise UserError(f"{error} It is left as it is: delete it, or choose another place.") from None
-    rounded = baseline.cells.round(dict.fromkeys(METRICS, 10) | dict.fromkeys(PHASES, 6))
+    rounded = baseline.cells.round(dict.fromkeys(METRICS, SCORE_DECIMALS) | dict.fromkeys(PHASES, TIME_DECIMALS))
     cells = [{key: value for key, value in cell.items() if pd.notna(value)} for cell in rounded.to_dict("records")]
     lines = ",\n".join(json.dumps(cell, ensure_ascii=False) for cell in cells)
     data = json.dumps(baseline.fingerprints, ensure_ascii=False)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
     text = f'{{"format_version": {FORMAT_VERSION},\n"data": {data},\n"cells": [\n{lines}\n]}}\n'
-    partial.write_text(text, encoding="utf-8", newline="\n")
-    return partial.replace(path)
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+    return path
 
 
 def read_baseline(source: Path) -> Baseline:
@@ -61,7 +63,7 @@ def read_baseline(source: Path) -> Baseline:
     path = _file_of(source)
     if not path.exists():
         if locate(source, MANIFEST).exists():
-            return baseline_of(load_results(source))
+            return baseline_of(StoredRun.read(source))
         raise UserError(f"{source}: holds no baseline. Save one with `baseline RUN_FOLDER {source}`.")
     try:
         content = check_version(json.loads(read_text(path)), path, "a baseline", FORMAT_VERSION)

@@ -1,6 +1,11 @@
 """The columns that each raw table has in format 1. Later formats may add columns, but never drop one."""
 
+from bench.catalogue.metrics import METRICS
+
 SPLIT_KEYS = ["dataset", "model", "seed", "fold"]
+CELL_KEYS = [*SPLIT_KEYS, "train_share"]
+PHASES = ["features_seconds", "fit_seconds", "predict_seconds"]
+COUNTS = ["n_train", "n_test", "n_test_copies", "n_test_exact_copies", "threads"]
 COLUMNS = {
     "runs": [
         *SPLIT_KEYS,
@@ -15,3 +20,8 @@ COLUMNS = {
     "duplicates": ["dataset", "cluster", "sample", "kind"],
     "mistakes": ["dataset", "sample", "true", "predicted", "wrong", "tested", "text", "image"],
 }
+
+
+def all_columns(table: str) -> list[str]:
+    """With a column for every metric, including any that is newer than the format."""
+    return list(dict.fromkeys([*COLUMNS[table], *METRICS])) if table == "runs" else COLUMNS[table]

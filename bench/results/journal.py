@@ -5,10 +5,11 @@ import sqlite3
 from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from bench.runner.cell import Outcome
+Entry = tuple[dict[str, Any], dict[str, np.ndarray]]  # a row of `runs.csv`, and the cell's arrays
 
 
 class Journal:
@@ -17,7 +18,7 @@ class Journal:
     def __init__(self, database: sqlite3.Connection) -> None:
         self.database = database
 
-    def reusable(self, keys: Collection[str]) -> dict[str, Outcome]:
+    def reusable(self, keys: Collection[str]) -> dict[str, Entry]:
         """The stored outcomes among these keys. Failures are never stored, so they run again."""
         found = {}
         for key, row, layout, data in self.database.execute("SELECT * FROM cells"):
@@ -26,14 +27,14 @@ class Journal:
                 for name, dtype, shape in json.loads(layout):
                     arrays[name] = np.frombuffer(data, dtype, int(np.prod(shape)), offset).reshape(shape)
                     offset += arrays[name].nbytes
-                found[key] = Outcome(json.loads(row) | {"reused": True}, arrays)
+                found[key] = (json.loads(row) | {"reused": True}, arrays)
         return found
 
-    def add(self, key: str, outcome: Outcome) -> None:
-        if outcome.row["status"] in ("ok", "skipped"):
-            layout = [(name, array.dtype.str, array.shape) for name, array in outcome.arrays.items()]
-            data = b"".join(array.tobytes() for array in outcome.arrays.values())
-            entry = (key, json.dumps(outcome.row), json.dumps(layout), data)
+    def add(self, key: str, row: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+        if row["status"] in ("ok", "skipped"):
+            layout = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
+            data = b"".join(array.tobytes() for array in arrays.values())
+            entry = (key, json.dumps(row), json.dumps(layout), data)
             self.database.execute("INSERT OR REPLACE INTO cells VALUES (?, ?, ?, ?)", entry)
 
     def keep_only(self, keys: Collection[str]) -> None:

@@ -1,29 +1,45 @@
-"""The unit of work, the data that it runs on, and what comes back."""
+"""The unit of work, and what comes back."""
 
+import pickle
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import cloudpickle
 import numpy as np
 
-from bench.config.settings import Split
-from bench.data.dataset import Dataset
-from bench.data.duplicates import Copies
-from bench.pipeline.classifier import Labels
+from bench.errors import UserError
 from bench.pipeline.recipe import Recipe
 
 
-@dataclass(frozen=True)
-class Workload:
-    """A data set as cells need it. A worker receives it once."""
+class Parcel:
+    """A recipe on its way to a worker, with any classes and functions of a notebook or script inside it.
 
-    dataset: Dataset
-    split: Split
-    copies: Copies | None
-    groups: np.ndarray | None
-    positive: int | None
+    It travels as bytes that only the measuring process opens, so nothing in between runs or needs the user's code.
+    """
 
-    def labels(self) -> Labels:
-        return Labels(self.dataset.y, self.dataset.shares, len(self.dataset.classes), self.positive)
+    def __init__(self, name: str, recipe: Recipe) -> None:
+        self.name, self.recipe = name, recipe
+        try:
+            self.content = cloudpickle.dumps(recipe)
+        except Exception as error:
+            raise UserError(
+                f"model '{name}' cannot be sent to a worker process ({type(error).__name__}: {error}). It holds, or "
+                "its code uses, something such as a lock, a connection or an open file. Create that inside `fit`."
+            ) from error
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"name": self.name, "content": self.content}
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        try:
+            return pickle.loads(self.content)
+        except Exception as error:
+            raise UserError(
+                f"model '{self.name}' cannot be rebuilt in a worker process ({type(error).__name__}: {error}). A "
+                "module that it uses must be importable there; classes of the notebook or script itself are sent."
+            ) from None
 
 
 @dataclass(frozen=True)
@@ -32,7 +48,7 @@ class Cell:
 
     dataset: str
     model: str
-    recipe: Recipe
+    parcel: Parcel
     metric: str
     tune_folds: int
     repeats: int

@@ -11,12 +11,16 @@ import time
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import psutil
 
+from bench.errors import UserError
+from bench.imports import search_also
+
 if TYPE_CHECKING:
     from bench.runner.cell import Cell, Outcome
+    from bench.runner.measure import Measurer
 
 PR_SET_PDEATHSIG = 1
 
@@ -57,12 +61,19 @@ def get_ready() -> None:
 
 
 @lru_cache(maxsize=1)
-def _measurer(file: str) -> Any:
+def _measurer(file: Path, threads: int) -> "Measurer":
     import joblib
 
+    from bench.features.store import FeatureStore
+    from bench.runner.machine import cpu_name
     from bench.runner.measure import Measurer
 
-    return Measurer(joblib.load(file, mmap_mode="r"))
+    try:
+        work = joblib.load(file, mmap_mode="r")
+    except (ImportError, AttributeError) as error:
+        advice = "Turn values of your own classes into text or numbers"
+        raise UserError(f"a data set cannot be rebuilt in a worker process ({error}). {advice}.") from None
+    return Measurer(work, FeatureStore((cpu_name(), threads)), file)
 
 
 @lru_cache(maxsize=1)
@@ -75,16 +86,22 @@ def _limit_threads(threads: int, _modules_loaded: int) -> None:
     cv2.setNumThreads(threads)
 
 
-def measure(file: str, cell: "Cell", threads: int) -> "Outcome":
-    from bench.imports import search_also
-    from bench.pipeline.assembly import describe
+def _ready_for(cell: "Cell", file: Path, threads: int) -> "Measurer":
+    search_also(cell.folders)
+    measurer, recipe = _measurer(file, threads), cell.parcel.recipe
+    with suppress(Exception):  # measuring meets the same fault, and reports it
+        measurer.builder.pipeline(recipe)  # imports what the recipe names
+    _limit_threads(threads, len(sys.modules))
+    return measurer
+
+
+def prepare(cell: "Cell", file: Path, threads: int) -> list[Path]:
+    return _ready_for(cell, file, threads).prepare(cell.parcel.recipe)
+
+
+def measure(cell: "Cell", file: Path, threads: int) -> "Outcome":
     from bench.runner.machine import cpu_name
 
-    search_also(cell.folders)
-    measurer = _measurer(file)
-    with suppress(Exception):  # measuring meets the same fault, and reports it
-        describe(cell.recipe, measurer.work.dataset.kind)  # imports what the recipe names
-    _limit_threads(threads, len(sys.modules))
-    outcome = measurer.measure(cell)
+    outcome = _ready_for(cell, file, threads).measure(cell)
     outcome.row.update(host=platform.node(), cpu=cpu_name(), threads=threads)
     return outcome

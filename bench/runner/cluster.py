@@ -78,11 +78,12 @@ class ClusterPool:
             raise UserError(f"no Dask scheduler answers at {address} ({error}). Start `dask scheduler`.") from None
         self.sites: dict[str, Any] = {}
         self.sent: set[tuple[str, Path]] = set()
-        self.stopped = threading.Event()
+        self.stopped, self.here = threading.Event(), Worker()
         warnings.filterwarnings("ignore", "Sending large graph")
         if not self.slots():
             self.close()
             raise UserError(f"the scheduler at {address} has no workers. Start `dask worker {address}`.")
+        self.here.start()
 
     def _addresses(self) -> list[str]:
         try:
@@ -96,16 +97,18 @@ class ClusterPool:
             time.sleep(POLL_SECONDS)
         return addresses
 
-    def measure(self, slot: str, cell: "Cell", data: Path, threads: int | None, timeout: float | None) -> "Outcome":
+    def measure(
+        self, slot: str, cell: "Cell", files: list[Path], threads: int | None, timeout: float | None
+    ) -> "Outcome":
         if slot not in self.sites:
             self.sites[slot] = self._finish(slot, Site, bench.__version__)
         site = self.sites[slot]
-        if (slot, data) not in self.sent:
-            with data.open("rb") as file:
-                for offset in range(0, data.stat().st_size, CHUNK_BYTES):
-                    self._finish(slot, Site.receive, site, data.name, offset, file.read(CHUNK_BYTES))
-            self.sent.add((slot, data))
-        outcome = self._finish(slot, Site.measure, site, cell, data.name, threads, timeout, fetch=True)
+        for path in (path for path in files if (slot, path) not in self.sent):
+            with path.open("rb") as file:
+                for offset in range(0, path.stat().st_size, CHUNK_BYTES):
+                    self._finish(slot, Site.receive, site, path.name, offset, file.read(CHUNK_BYTES))
+            self.sent.add((slot, path))
+        outcome = self._finish(slot, Site.measure, site, cell, files[0].name, threads, timeout, fetch=True)
         outcome.row["contended"] = True  # other work may share the machine
         return outcome
 
@@ -117,8 +120,9 @@ class ClusterPool:
         while not self.stopped.is_set():
             if done.wait(POLL_SECONDS):
                 if future.status == "error" and slot in self._addresses():
-                    advice = "Install the same nbknn-bench on every worker, and give it disk space."
-                    raise UserError(f"the Dask worker at {slot} failed: {future.exception()}. {advice}")
+                    error, advice = future.exception(), ". Install the same nbknn-bench there, and give it disk space."
+                    explained = isinstance(error, UserError)
+                    raise UserError(f"the Dask worker at {slot} failed: {error}{'' if explained else advice}")
                 if future.status == "finished":
                     with suppress(TimeoutError, CancelledError, OSError):
                         return future.result(timeout=CONNECT_SECONDS) if fetch else future
@@ -131,4 +135,5 @@ class ClusterPool:
 
     def close(self) -> None:
         self.stopped.set()
+        self.here.close()
         self.client.close()

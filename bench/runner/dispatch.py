@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from loky import cpu_count
 
@@ -16,17 +16,24 @@ if TYPE_CHECKING:
 MOST_LOSSES = 3  # a cell that is on this many machines as they vanish is taken to be the cause
 MOST_WORKERS = 1024
 
+# By data set and model: the files that its cells need, or the failure that they all share.
+Needs = dict[tuple[str, str], "list[Path] | Outcome"]
+
 
 class WorkerLost(Exception):
     """The machine that had the cell went away, so another may try it."""
 
 
 class Pool(Protocol):
+    here: Worker  # on this machine, where the data and the feature store are
+
     def slots(self) -> list[Any]:
         """The places where one cell at a time can run now."""
 
-    def measure(self, slot: Any, cell: "Cell", data: Path, threads: int | None, timeout: float | None) -> "Outcome":
-        """Run the cell and wait for it."""
+    def measure(
+        self, slot: Any, cell: "Cell", files: list[Path], threads: int | None, timeout: float | None
+    ) -> "Outcome":
+        """Run the cell and wait for it. `files` are its workload's, and then those of its shared features."""
 
     def close(self) -> None: ...
 
@@ -34,15 +41,18 @@ class Pool(Protocol):
 class LocalPool:
     def __init__(self, jobs: int) -> None:
         self.workers = [Worker() for _ in range(jobs)]
+        self.here = self.workers[0]
         for worker in self.workers[: cpu_count()]:
             worker.start()
 
     def slots(self) -> list[Worker]:
         return self.workers
 
-    def measure(self, slot: Worker, cell: "Cell", data: Path, threads: int | None, timeout: float | None) -> "Outcome":
+    def measure(
+        self, slot: Worker, cell: "Cell", files: list[Path], threads: int | None, timeout: float | None
+    ) -> "Outcome":
         jobs = len(self.workers)
-        outcome = slot.measure(cell, data, max(1, (threads or cpu_count()) // jobs), timeout)
+        outcome = slot.measure(cell, files[0], max(1, (threads or cpu_count()) // jobs), timeout)
         outcome.row["contended"] = jobs > 1
         return outcome
 
@@ -51,10 +61,28 @@ class LocalPool:
             worker.close()
 
 
+def prepare(
+    pool: Pool,
+    cells: Iterable["Cell"],
+    workloads: dict[str, Path],
+    threads: int | None,
+    timeout: float | None,
+    starting: Callable[["Cell"], None],
+) -> Needs:
+    """Run the steps that learn nothing, before any cell starts and with no other work beside them."""
+    needs: Needs = {}
+    for cell in cells:
+        if (cell.dataset, cell.model) not in needs:
+            starting(cell)
+            made = pool.here.prepare(cell, workloads[cell.dataset], threads or cpu_count(), timeout)
+            needs[cell.dataset, cell.model] = [workloads[cell.dataset], *made] if isinstance(made, list) else made
+    return needs
+
+
 def dispatch(
     pool: Pool,
     cells: Iterable["Cell"],
-    files: dict[str, Path],
+    needs: Needs,
     threads: int | None,
     timeout: float | None,
     finished: Callable[["Cell", "Outcome"], None],
@@ -62,7 +90,12 @@ def dispatch(
     """Call `finished` for each cell, before its worker gets the next one, and close the pool."""
     from bench.runner.cell import Outcome
 
-    pending = deque((cell, 0) for cell in cells)
+    pending: deque[tuple[Cell, int]] = deque()
+    for cell in cells:
+        if isinstance(failure := needs[cell.dataset, cell.model], Outcome):
+            finished(cell, failure)
+        else:
+            pending.append((cell, 0))
     running: dict[Future[Outcome], tuple[Any, Cell, int]] = {}
     with ThreadPoolExecutor(MOST_WORKERS) as waiters:
         try:
@@ -70,7 +103,8 @@ def dispatch(
                 busy = [slot for slot, _, _ in running.values()]
                 for slot in (slot for slot in pool.slots() if pending and slot not in busy):
                     cell, losses = pending.popleft()
-                    future = waiters.submit(pool.measure, slot, cell, files[cell.dataset], threads, timeout)
+                    files = cast(list[Path], needs[cell.dataset, cell.model])
+                    future = waiters.submit(pool.measure, slot, cell, files, threads, timeout)
                     running[future] = (slot, cell, losses)
                 if not running:  # the pool has waited for a worker, in vain
                     for cell, _ in pending:

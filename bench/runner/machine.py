@@ -5,15 +5,10 @@ import re
 import subprocess
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
-import xxhash
-
 import bench
-
-LIBRARIES = ("numpy", "scipy", "scikit-learn", "pandas", "numkong", "opencv-python-headless", "scikit-image")
-MEASURED_CODE = ("models", "features", "pipeline", "runner")
+from bench.identity.modules import library_versions
 
 
 @cache
@@ -26,21 +21,8 @@ def cpu_name() -> str:
     return platform.processor() or platform.machine()
 
 
-@cache
 def versions() -> dict[str, str]:
-    found = {"nbknn-bench": bench.__version__, "python": platform.python_version()}
-    for library in LIBRARIES:
-        with suppress(PackageNotFoundError):
-            found[library] = version(library)
-    return found
-
-
-@cache
-def own_code() -> str:
-    """A fingerprint of the code that produces an outcome; it changes between releases, too."""
-    root = Path(bench.__file__).parent
-    files = [root / "metrics.py", *(file for part in MEASURED_CODE for file in (root / part).rglob("*.py"))]
-    return xxhash.xxh3_64_hexdigest(b"".join(file.read_bytes() for file in sorted(files)))
+    return {"nbknn-bench": bench.__version__, "python": platform.python_version()} | library_versions()
 
 
 def git_commit(folder: str) -> str | None:

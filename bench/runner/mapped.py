@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bench.data.dataset import take
-from bench.models.threads import blocks
+from bench.features.chain import Branches
+from bench.rows import are_consecutive, blocks, take
 
 LARGE_BYTES = 2**27
 STRETCH_BYTES = 2**25
@@ -14,13 +14,15 @@ STRETCH_BYTES = 2**25
 
 def resident_rows(X: Any, rows: np.ndarray) -> Any:
     """The rows, in memory before the clock starts, so that no model pays for reading the file."""
-    mapping = getattr(X, "_mmap", None)
+    if isinstance(X, Branches):
+        return Branches(tuple(resident_rows(part, rows) for part in X.parts))
+    mapping = getattr(X, "_mmap", None) if isinstance(X, np.ndarray) else None
     if mapping is None:
         return take(X, rows)
     X = np.asarray(X)
-    if (np.diff(rows) == 1).all():
+    if are_consecutive(rows):
         view = take(X, rows)
-        view.ravel("K")[:: mmap.PAGESIZE // view.itemsize].max()
+        view.ravel("K")[:: mmap.PAGESIZE // view.itemsize].max()  # touches every page
         return view
     if X.nbytes < LARGE_BYTES or not hasattr(mmap, "MADV_DONTNEED"):
         return X[rows]

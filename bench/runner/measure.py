@@ -3,6 +3,7 @@
 import json
 import warnings
 from contextlib import suppress
+from pathlib import Path
 from statistics import median
 from time import perf_counter
 from typing import Any
@@ -10,44 +11,68 @@ from typing import Any
 import numpy as np
 
 from bench import metrics
-from bench.data.dataset import take
+from bench.catalogue.factories import text_of
+from bench.catalogue.metrics import METRICS
 from bench.errors import Unsuitable
+from bench.features.store import FeatureStore
 from bench.notes import collect_notes
-from bench.pipeline import classifier
-from bench.pipeline.assembly import build_chain
+from bench.pipeline.labels import Labels
+from bench.pipeline.pipeline import Pipeline
+from bench.pipeline.prediction import Prediction
 from bench.pipeline.recipe import Recipe
-from bench.runner.cell import Cell, Outcome, Workload
+from bench.pipeline.tuning import choose
+from bench.rows import take
+from bench.runner.cell import Cell, Outcome
 from bench.runner.mapped import resident_rows
 from bench.runner.memory import PeakMemory, size_mb
-from bench.runner.shared import SharedFeatures
-from bench.runner.splits import Rows, make_splits, share_of
-from bench.runner.tuning import choose
+from bench.runner.splits import Rows, inner_folds, make_splits, share_of
+from bench.runner.workload import Workload
 
-WARM_UP_ROWS = 100
+WARM_UP_TRAIN_ROWS = 100
+WARM_UP_TEST_ROWS = 10
+ROWS_CHECKED_FOR_SCALE = 5000
 LONGEST_MESSAGE = 1000
 
 
 class Measurer:
     """Measures cells on one workload. What it keeps between cells never shortens a reported time."""
 
-    def __init__(self, work: Workload) -> None:
-        self.work, self.labels = work, work.labels()
-        self.shared = SharedFeatures(work.dataset)
+    def __init__(self, work: Workload, store: FeatureStore | None = None, stem: Path | None = None) -> None:
+        self.work, self.builder = work, work.builder(store, stem)
         self._splits: dict[int, list[Rows]] = {}
         self._warmed: set[str] = set()
 
+    def prepare(self, recipe: Recipe) -> list[Path]:
+        """Run the steps that learn nothing, at every point of the grid. Returns the files of their outputs."""
+        files: list[Path] = []
+        for values in recipe.step_points():
+            with suppress(Exception, SystemExit):  # the cells meet the same fault, and report it
+                files += self.builder.shared_output(recipe.with_values(values)).files
+        return list(dict.fromkeys(files))
+
     def measure(self, cell: Cell) -> Outcome:
         row: dict[str, Any] = {}
+        recipe = cell.parcel.recipe
         try:
             with collect_notes() as notes:
-                arrays = self._fill(row, cell)
+                arrays = self._fill(row, cell, recipe)
         except Unsuitable as error:
             return Outcome(row | {"status": "skipped", "message": str(error)})
         except (Exception, SystemExit) as error:
             cause = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
             message = " | ".join([" ".join(f"{cause}: {error}".split()), *notes])[:LONGEST_MESSAGE]
-            return Outcome(row | {"status": "error", "message": message})
+            return Outcome(row | {"status": "error", "message": message + self._input_hint(recipe, error)})
         return Outcome(row | {"status": "ok", "message": " | ".join(notes)[:LONGEST_MESSAGE]}, arrays)
+
+    def _input_hint(self, recipe: Recipe, error: BaseException) -> str:
+        """What an object is given is worked out, and may not be what it expects."""
+        first = recipe.steps[0] if recipe.steps else recipe
+        about_input = isinstance(error, ValueError | TypeError | LookupError | AttributeError)
+        if first.source is None or recipe.raw is not None or self.builder.kind == "numbers" or not about_input:
+            return ""
+        if self.builder.is_raw(recipe):
+            return " | It was given the samples as they are; with `raw: false` it gets an array of numbers."
+        return " | It was given an array of numbers; with `raw: true` it gets the samples as they are."
 
     def _rows(self, cell: Cell) -> Rows:
         work = self.work
@@ -59,19 +84,16 @@ class Measurer:
             raise RuntimeError("this worker splits the data differently; install the same library versions")
         return Rows(share_of(rows.train, work.dataset.y, cell.train_share, cell.seed), rows.test)
 
-    def _fill(self, row: dict[str, Any], cell: Cell) -> dict[str, np.ndarray]:
-        rows, recipe = self._rows(cell), cell.recipe
-        row |= {"n_train": len(rows.train), "n_test": len(rows.test)}
-        row["engine"] = classifier.new_estimator(recipe, self.labels)[1]
+    def _fill(self, row: dict[str, Any], cell: Cell, recipe: Recipe) -> dict[str, np.ndarray]:
+        rows, builder = self._rows(cell), self.builder
+        row |= {"n_train": len(rows.train), "n_test": len(rows.test), "engine": builder.engine(recipe)}
         if recipe.grid:
-            start = perf_counter()
-            values = choose(recipe, self.work, self.shared, rows.train, cell.metric, cell.tune_folds, cell.seed)
-            row |= {"tune_seconds": perf_counter() - start, "tuned": json.dumps(values, default=str)}
-            recipe = recipe.with_values(values)
-        X, shared_seconds, notes = self.shared.output_of(build_chain(recipe, self.work.dataset.kind).divide()[0])
-        for note in notes:
+            recipe = self._tuned(row, cell, recipe, rows.train)
+        shared = builder.shared_output(recipe)
+        for note in shared.notes:
             warnings.warn(note, stacklevel=1)
-        train, test, labels = resident_rows(X, rows.train), resident_rows(X, rows.test), self.labels[rows.train]
+        train, test = resident_rows(shared.values, rows.train), resident_rows(shared.values, rows.test)
+        labels = builder.labels[rows.train]
         if cell.model not in self._warmed:
             self._warmed.add(cell.model)
             self._warm_up(recipe, train, labels)
@@ -79,62 +101,63 @@ class Measurer:
         with PeakMemory() as peak:
             passes = []
             for _ in range(cell.repeats):
-                trial = None  # frees the last pass's model first
-                trial = Trial(recipe, self.work.dataset.kind, train, labels, test)
-                passes.append(trial.seconds)
-        assert trial is not None
-        row |= {phase: median(seconds[phase] for seconds in passes) for phase in trial.seconds}
-        row["features_seconds"] += shared_seconds
-        row |= {"peak_mb": peak.mb, "model_mb": size_mb((trial.chain, trial.estimator)), "engine": trial.engine}
-        if recipe.model == "knn" and self.work.dataset.kind == "table" and not recipe.steps:
-            classifier.warn_if_swamped(trial.train, trial.chain.names() or [])
-        predicted = classifier.checked_codes(trial.predicted, len(rows.test), labels.n_classes)
-        chances = classifier.probabilities(trial.estimator, trial.test, trial.evidence, labels.n_classes)
-        row |= self._scores(rows, predicted, chances)
-        arrays = {"rows": rows.test.astype(np.int32), "predicted": predicted}
-        if chances is not None and labels.shares is not None:
-            arrays["shares"] = chances
-        if chances is not None and labels.positive is not None:
-            arrays["p_positive"] = chances[:, labels.positive].copy()
-        return arrays if cell.train_share == 1 else {}
+                pipeline = prediction = None  # frees the last pass's model first
+                pipeline, prediction = self._one_pass(recipe, train, labels, test)
+                passes.append(pipeline.seconds)
+        assert pipeline is not None and prediction is not None
+        row |= {f"{phase}_seconds": median(seconds[phase] for seconds in passes) for phase in pipeline.seconds}
+        row["features_seconds"] += shared.seconds
+        row |= {"peak_mb": peak.mb, "model_mb": size_mb((pipeline.chain, pipeline.model.estimator))}
+        if pipeline.model.has_neighbours and builder.kind == "table" and not (recipe.steps or builder.is_raw(recipe)):
+            pipeline.warn_if_swamped(take(train, np.arange(len(rows.train))[:ROWS_CHECKED_FOR_SCALE]))
+        row |= self._scores(rows, prediction)
+        return _arrays(rows, labels, prediction) if cell.train_share == 1 else {}
 
-    def _warm_up(self, recipe: Recipe, train: Any, labels: classifier.Labels) -> None:
+    def _tuned(self, row: dict[str, Any], cell: Cell, recipe: Recipe, train: np.ndarray) -> Recipe:
+        """The shared steps of the candidates that lose are charged to the search; the winner's, to the features."""
+        folds = inner_folds(train, self.work.dataset.y, self.work.groups, cell.tune_folds, cell.seed)
+        start = perf_counter()
+        values = choose(recipe, self.builder, folds, cell.metric)
+        row |= {"tune_seconds": perf_counter() - start, "tuned": json.dumps(values, default=text_of)}
+        row["tune_seconds"] += self.builder.other_shared_seconds(recipe, values)
+        recipe = recipe.with_values(values)
+        row["engine"] = self.builder.engine(recipe)
+        return recipe
+
+    def _one_pass(self, recipe: Recipe, train: Any, labels: Labels, test: Any) -> tuple[Pipeline, Prediction]:
+        pipeline = self.builder.pipeline(recipe).divide()[1]
+        pipeline.fit(train, labels)
+        return pipeline, pipeline.predict(test)
+
+    def _warm_up(self, recipe: Recipe, train: Any, labels: Labels) -> None:
         """A small pass that pays for imports and thread pools. It may be too small to work; that is no fault."""
-        few = np.unique(np.linspace(0, len(labels.codes) - 1, WARM_UP_ROWS).astype(int))
+        few = np.unique(np.linspace(0, len(labels.codes) - 1, WARM_UP_TRAIN_ROWS).astype(int))
         with collect_notes(), suppress(Exception):
-            Trial(recipe, self.work.dataset.kind, take(train, few), labels[few], take(train, few[:10]))
+            self._one_pass(recipe, take(train, few), labels[few], take(train, few[:WARM_UP_TEST_ROWS]))
 
-    def _scores(self, rows: Rows, predicted: np.ndarray, chances: np.ndarray | None) -> dict[str, float]:
-        dataset, true = self.work.dataset, self.labels[rows.test]
-        scores = metrics.all_scores(true.codes, predicted, true.n_classes, chances, true.shares)
-        scores["majority_accuracy"] = float((true.codes == np.bincount(dataset.y[rows.train]).argmax()).mean())
-        if true.shares is not None and chances is not None:
-            by_label = zip(dataset.classes, metrics.pearson(true.shares, chances).tolist(), strict=True)
-            scores |= {f"pearson_{label}": r for label, r in by_label}
+    def _scores(self, rows: Rows, prediction: Prediction) -> dict[str, float]:
+        dataset, true = self.work.dataset, self.builder.labels[rows.test]
+        scores = {metric: true.score(metric, prediction) for metric in METRICS}
+        commonest = np.bincount(dataset.y[rows.train]).argmax()
+        scores["majority_accuracy"] = float((true.codes == commonest).mean())
+        if true.shares is not None and prediction.probabilities is not None:
+            by_label = metrics.pearson(true.shares, prediction.probabilities).tolist()
+            scores |= {f"pearson_{label}": r for label, r in zip(dataset.classes, by_label, strict=True)}
         if dataset.optimal is not None:
             scores["bayes_optimal_accuracy"] = float((dataset.optimal[rows.test] == true.codes).mean())
         if (copies := self.work.copies) is not None:
             exact, copied = (np.isin(ids[rows.test], ids[rows.train]) for ids in (copies.original, copies.family))
             scores |= {"n_test_exact_copies": int(exact.sum()), "n_test_copies": int(copied.sum())}
             if not copied.all():
-                scores["accuracy_without_copies"] = float((predicted == true.codes)[~copied].mean())
+                scores["accuracy_without_copies"] = float((prediction.codes == true.codes)[~copied].mean())
         return scores
 
 
-class Trial:
-    """One timed pass from unfitted steps to predicted labels."""
-
-    def __init__(self, recipe: Recipe, kind: str, train: Any, labels: classifier.Labels, test: Any) -> None:
-        self.chain = build_chain(recipe, kind).divide()[1]
-        self.estimator, self.engine = classifier.new_estimator(recipe, labels)
-        start = perf_counter()
-        self.train = classifier.as_input(self.estimator, self.chain.fit_transform(train, labels.codes))
-        self.test = classifier.as_input(self.estimator, self.chain.transform(test))
-        features = perf_counter() - start
-        classifier.check_suitable(recipe, self.estimator, self.train, labels)
-        start = perf_counter()
-        classifier.fit(self.estimator, self.train, labels)
-        fitted = perf_counter()
-        self.predicted, self.evidence = classifier.predict(self.estimator, self.test)
-        end = perf_counter()
-        self.seconds = {"features_seconds": features, "fit_seconds": fitted - start, "predict_seconds": end - fitted}
+def _arrays(rows: Rows, labels: Labels, prediction: Prediction) -> dict[str, np.ndarray]:
+    arrays = {"rows": rows.test.astype(np.int32), "predicted": prediction.codes}
+    if (chances := prediction.probabilities) is not None:
+        if labels.shares is not None:
+            arrays["shares"] = chances
+        if labels.positive is not None:
+            arrays["p_positive"] = chances[:, labels.positive].copy()
+    return arrays

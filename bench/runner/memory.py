@@ -11,6 +11,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
+import cloudpickle
 import psutil
 
 MB = 2**20
@@ -74,7 +75,7 @@ def size_mb(model: Any) -> float | None:
     """The size that the model would have if saved, found without copying its arrays."""
     buffers: list[pickle.PickleBuffer] = []
     try:
-        rest = pickle.dumps(model, protocol=5, buffer_callback=buffers.append)
+        rest = cloudpickle.dumps(model, protocol=5, buffer_callback=buffers.append)
     except Exception:  # a user's estimator may hold anything
         return None
     return (len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)) / MB

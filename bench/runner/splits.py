@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import xxhash
 
-from bench.config.settings import Split
+from bench.config.sections import Split
 from bench.data.dataset import Dataset
 from bench.data.duplicates import Copies, linked
-from bench.errors import UserError, some
+from bench.errors import Unsuitable, UserError, some
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,8 @@ def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed:
     shares = [1 / split.folds] * split.folds if method == "kfold" else [test_share, 1 - test_share]
     if len(np.unique(groups)) < len(shares) or test_share >= 1:
         raise UserError(f"{len(np.unique(groups))} group(s) of {n} rows are too few for this split.")
-    return folds_of(deal(groups, strata, shares, seed))[: None if method == "kfold" else 1]
+    folds = folds_of(deal(groups, strata, shares, seed))
+    return folds if method == "kfold" else folds[:1]
 
 
 def _given(dataset: Dataset, groups: np.ndarray | None) -> Rows:
@@ -116,6 +117,17 @@ def deal(groups: np.ndarray, strata: np.ndarray, shares: list[float], seed: int)
 
 def folds_of(parts: np.ndarray) -> list[Rows]:
     return [Rows(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in np.unique(parts)]
+
+
+def inner_folds(
+    train: np.ndarray, y: np.ndarray, groups: np.ndarray | None, folds: int, seed: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Stratified folds for tuning, within the training rows and with groups kept together."""
+    groups = train if groups is None else groups[train]
+    if (folds := min(folds, len(np.unique(groups)))) < 2:
+        raise Unsuitable("tuning needs at least two groups of training rows")
+    parts = deal(groups, y[train], [1 / folds] * folds, seed)
+    return [(train[rows.train], train[rows.test]) for rows in folds_of(parts)]
 
 
 def share_of(train: np.ndarray, y: np.ndarray, share: float, seed: int) -> np.ndarray:

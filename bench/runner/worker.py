@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
+from bench.errors import UserError
 from bench.runner import child
 
 if TYPE_CHECKING:
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 
 # loky would take a worker that holds a large data set for a leak, and replace it.
 ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
-CAUSES = {"SIGKILL": "was killed (SIGKILL), most likely for running out of memory"}
+EXIT_CODE = re.compile(r"\{(\w+\(-?\d+\))\}")  # as loky words it, such as {SIGSEGV(-11)}
 
 
 class Worker:
@@ -41,20 +43,27 @@ class Worker:
                 self._ready = _without_interrupts(self._pool)
             return self._pool
 
+    def prepare(self, cell: "Cell", data: Path, threads: int, timeout: float | None) -> "list[Path] | Outcome":
+        """The files of the shared features that this cell's model needs, or the failure to make them."""
+        return self._call(child.prepare, cell, data, threads, timeout)
+
     def measure(self, cell: "Cell", data: Path, threads: int, timeout: float | None) -> "Outcome":
+        return self._call(child.measure, cell, data, threads, timeout)
+
+    def _call(self, task: Callable[..., Any], cell: "Cell", data: Path, threads: int, timeout: float | None) -> Any:
         from bench.runner.cell import Outcome
 
         pool = self.start()
         try:
             assert self._ready is not None
             self._ready.result()
-            return pool.submit(child.measure, str(data), cell, threads).result(timeout)
+            return pool.submit(task, cell, data, threads).result(timeout)
         except TimeoutError:
             outcome = Outcome.failure("timeout", f"stopped at the timeout of {timeout:g} seconds")
         except BrokenProcessPool as error:
-            code = next(iter(re.findall(r"\{(\w+\(-?\d+\))\}", str(error))), "")  # such as SIGSEGV(-11)
-            cause = CAUSES.get(code.partition("(")[0], f"crashed: {code or 'no exit code'}")
-            outcome = Outcome.failure("error", f"the worker process {cause}")
+            outcome = Outcome.failure("error", f"the worker process {_cause_of(error)}")
+        except UserError as error:
+            raise UserError(str(error)) from None  # without the worker's traceback
         self._kill()
         return outcome
 
@@ -69,6 +78,13 @@ class Worker:
         if pool is not None:
             with suppress(psutil.Error):
                 pool.shutdown(kill_workers=True)
+
+
+def _cause_of(crash: BrokenProcessPool) -> str:
+    found = EXIT_CODE.search(str(crash))
+    if found and found[1].startswith("SIGKILL"):
+        return "was killed (SIGKILL), most likely for running out of memory"
+    return f"crashed: {found[1] if found else 'no exit code'}"
 
 
 def _without_interrupts(pool: Any) -> "Future[None]":

@@ -1,6 +1,6 @@
 """Saved models: skops archives, which hold data and class names but no code.
 
-The names and attributes of the classes in `TRUSTED` are part of the format. Renaming one needs a new
+The names and attributes of our steps' and models' classes are part of the format. Renaming one needs a new
 `FORMAT_VERSION` and a migration.
 """
 
@@ -8,28 +8,27 @@ import json
 import os
 import zipfile
 from collections.abc import Collection
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from sklearn.base import BaseEstimator
+
 import bench
-from bench import models
+from bench.atomic import replacing
+from bench.data.schema import WHITE, Schema
 from bench.errors import UserError
-from bench.features.chain import Chain, Foreign, Union
-from bench.features.images import ColorHistogram, Flatten, Hog
-from bench.features.selection import Select
-from bench.features.tables import Encode
-from bench.features.text import Counts, Terms, Tfidf
-from bench.models.reference import BatchedGaussianNB
+from bench.features.chain import Chain, Transformer
+from bench.imports import import_object, path_of
+from bench.pipeline.adapters import Raw, adapter_for
+from bench.pipeline.pipeline import Pipeline
 from bench.results.folder import check_version
 from bench.serving.trained import TrainedModel
 
 FORMAT_VERSION = 1
 HEADER = "nbknn-bench.json"
 MAX_BYTES = 2**34
-OWN_CLASSES = [Chain, Foreign, Union, ColorHistogram, Flatten, Hog, Select, Encode, Counts, Terms, Tfidf]
-OWN_CLASSES += [BatchedGaussianNB, *(getattr(models, name) for name in models.__all__)]
-TRUSTED = {f"{kind.__module__}.{kind.__name__}" for kind in OWN_CLASSES} | {
+OWN_PACKAGES = ("bench.features.", "bench.models.")
+LIBRARY_CLASSES = {
     "numpy.dtype",
     "scipy.sparse._csr.csr_array",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
@@ -37,7 +36,6 @@ TRUSTED = {f"{kind.__module__}.{kind.__name__}" for kind in OWN_CLASSES} | {
     "sklearn.neighbors._ball_tree.BallTree",
     "sklearn.neighbors._kd_tree.KDTree",
 }
-FITTED = ("_chain", "_estimator")
 
 
 def save_model(model: TrainedModel, path: Path) -> None:
@@ -46,20 +44,56 @@ def save_model(model: TrainedModel, path: Path) -> None:
 
     if path.exists() and not _has_header(path):
         raise UserError(f"{path}: exists and is not a saved model. Choose another --out.")
-    facts = {field.name.lstrip("_"): getattr(model, field.name) for field in fields(model) if field.name not in FITTED}
-    header = {"format_version": FORMAT_VERSION, "written_by": bench.__version__} | facts
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
+    header = {
+        "format_version": FORMAT_VERSION,
+        "written_by": bench.__version__,
+        "classes": model.classes,
+        "steps": model.steps,
+        "positive": model.positive,
+        "kind": model.kind,
+        "reading": _reading(model.kind, model.schema),
+        "training": model.training,
+        "raw": isinstance(model.pipeline.model, Raw),
+    }
+    fitted = [model.pipeline.chain, model.pipeline.model.estimator]
+    with replacing(path) as draft:
         try:
-            skops.io.dump([model._chain, model._estimator], partial, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+            skops.io.dump(fitted, draft, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
         except (TypeError, ValueError, RecursionError) as error:
             raise UserError(f"this model holds something that cannot be saved without code: {error}") from error
-        with zipfile.ZipFile(partial, "a", zipfile.ZIP_DEFLATED) as archive:
+        with zipfile.ZipFile(draft, "a", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr(HEADER, json.dumps(header))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+
+
+def _reading(kind: str, schema: Schema) -> dict[str, Any]:
+    """The schema as the header has it. `levels` is an image's brightest level, or a table's categories."""
+    if kind == "images":
+        return {"size": schema.size, "color": schema.color, "levels": schema.white}
+    if kind == "numbers":
+        return {"width": schema.width}
+    spelling = {"decimal": schema.decimal, "missing": schema.missing}
+    return {"columns": schema.columns, "levels": schema.categories, "label": schema.label} | spelling
+
+
+def _schema(kind: str, reading: dict[str, Any]) -> Schema:
+    if kind == "images":
+        return Schema(size=tuple(reading["size"]), color=reading["color"], white=reading.get("levels", WHITE))
+    if kind == "numbers":
+        return Schema(width=reading["width"])
+    missing = None if reading.get("missing") is None else tuple(reading["missing"])
+    columns, categories, label = reading.get("columns", {}), reading.get("levels", {}), tuple(reading.get("label", ()))
+    return Schema(columns, categories, label, reading.get("decimal"), missing)
+
+
+def _is_built_in(name: str) -> bool:
+    """Any step or model that is defined in this project, but nothing that its modules merely import."""
+    if not name.startswith(OWN_PACKAGES):
+        return name in LIBRARY_CLASSES
+    try:
+        found = import_object(name)
+    except UserError:
+        return False
+    return isinstance(found, type) and path_of(found) == name and issubclass(found, Chain | Transformer | BaseEstimator)
 
 
 def _has_header(path: Path) -> bool:
@@ -77,14 +111,14 @@ def load_model(path: str | os.PathLike[str], *, trust: Collection[str] = ()) -> 
     try:
         header = _read_header(path)
         unknown = skops.io.get_untrusted_types(file=path)
-        if refused := [name for name in unknown if name not in TRUSTED and name not in trust]:
+        if refused := [name for name in unknown if name not in trust and not _is_built_in(name)]:
             flags = " ".join(f"--trust {name}" for name in refused)
             raise UserError(f"{path}: needs classes that are not built in. If you trust them, add: {flags}")
-        fitted = dict(zip(FITTED, skops.io.load(path, trusted=unknown), strict=True))
-        facts = {
-            field.name: header[field.name.lstrip("_")] for field in fields(TrainedModel) if field.name not in FITTED
-        }
-        return TrainedModel(**facts, **fitted)
+        chain, estimator = skops.io.load(path, trusted=unknown)
+        classes, kind = header["classes"], header["kind"]
+        pipeline = Pipeline(chain, adapter_for(estimator, header.get("raw", False)), len(classes))
+        schema = _schema(kind, header["reading"])
+        return TrainedModel(classes, header["steps"], header["positive"], kind, schema, pipeline, header["training"])
     except UserError:
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:

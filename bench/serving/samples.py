@@ -13,58 +13,58 @@ from scipy import sparse
 
 from bench.data.arrays import as_numbers, read_npz
 from bench.data.class_folders import list_files, printable
-from bench.data.decoding import BadImage, NotAnImage, decode_image, resize
+from bench.data.images.decoding import BadImage, NotAnImage, decode_image, resize
 from bench.data.labels import as_text, value_key
+from bench.data.schema import WHITE, Schema
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.delimited import split_rows
 from bench.data.tables.files import TABLE_SUFFIXES, frame_to_sheet, read_sheet
 from bench.data.tables.layout import find_table
 from bench.data.tables.sheet import Sheet, column_key
-from bench.data.text import TEXT_NAMES, text_column
+from bench.data.text.loader import TEXT_NAMES, text_column
 from bench.errors import UserError, some
-from bench.models.threads import blocks
+from bench.rows import blocks
 from bench.textfile import MAX_BYTES, decode, read_bytes, read_text
 
 BATCH = 4096
 IMAGE_BATCH = 256
 STDIN = "-"
 
-Reading = dict[str, Any]
 Batch = tuple[list[str], Any]  # the samples' names, and the samples
 
 
-def as_samples(samples: Any, kind: str, reading: Reading) -> Any:
+def as_samples(samples: Any, kind: str, schema: Schema) -> Any:
     """Python values as the data that the pipeline was trained on."""
-    if isinstance(samples, str | os.PathLike | dict) or (kind == "images" and _is_one_image(samples, reading)):
+    if isinstance(samples, str | os.PathLike | dict) or (kind == "images" and _is_one_image(samples, schema)):
         samples = [samples]
     if kind == "text":
         samples = samples if isinstance(samples, pd.DataFrame) else list(samples)
         if isinstance(samples, pd.DataFrame) or any(isinstance(sample, dict) for sample in samples):
-            return _texts(frame_to_sheet(pd.DataFrame(samples), "the table"), reading)
+            return _texts(frame_to_sheet(pd.DataFrame(samples), "the table"), schema)
         return np.array([as_text(sample) for sample in np.array(samples, dtype=object).ravel()], dtype=object)
     if kind == "table":
-        return _typed(frame_to_sheet(pd.DataFrame(samples), "the table"), reading)
+        return _typed(frame_to_sheet(pd.DataFrame(samples), "the table"), schema)
     if kind == "numbers":
-        return _numbers(samples if sparse.issparse(samples) else np.asarray(samples), reading, "the samples")
-    return np.stack([_pixels(sample, reading) for sample in samples])
+        return _numbers(samples if sparse.issparse(samples) else np.asarray(samples), schema, "the samples")
+    return np.stack([_pixels(sample, schema) for sample in samples])
 
 
-def _is_one_image(samples: Any, reading: Reading) -> bool:
+def _is_one_image(samples: Any, schema: Schema) -> bool:
     """As opposed to a stack of images, or rows of flattened ones."""
-    shape, (width, height) = list(getattr(samples, "shape", ())), reading["size"]
+    shape, (width, height) = list(getattr(samples, "shape", ())), schema.size
     if len(shape) == 2:
-        return shape[1] != width * height * (3 if reading["color"] else 1)
+        return shape[1] != width * height * (3 if schema.color else 1)
     return len(shape) == 3 and shape[2] in (3, 4) and shape[1:] != [height, width]
 
 
-def read_batches(sources: list[str], kind: str, reading: Reading, encoding: str | None) -> Iterator[Batch]:
+def read_batches(sources: list[str], kind: str, schema: Schema, encoding: str | None) -> Iterator[Batch]:
     """Samples are numbered from 0 across all the sources, except files, which keep their paths."""
     count = 0
     for source in sources:
         if kind == "images" or (kind == "text" and Path(source).is_dir()):
-            yield from _file_batches(source, kind, reading, encoding)
+            yield from _file_batches(source, kind, schema, encoding)
             continue
-        X = _read_rows(source, kind, reading, encoding)
+        X = _read_rows(source, kind, schema, encoding)
         for block in blocks(X.shape[0], BATCH):
             yield [str(count + row) for row in range(block.start, block.stop)], X[block]
         count += X.shape[0]
@@ -78,12 +78,12 @@ def _text_of(source: str, encoding: str | None) -> str:
     return decode(data, "stdin", encoding)
 
 
-def _read_rows(source: str, kind: str, reading: Reading, encoding: str | None) -> Any:
-    path, columns = Path(source), list(reading.get("columns", ()))
+def _read_rows(source: str, kind: str, schema: Schema, encoding: str | None) -> Any:
+    path, columns = Path(source), list(schema.columns)
     if kind == "numbers":
         if "X" not in (parts := read_npz(path)):
             raise UserError(f"{path}: has no array named X.")
-        return _numbers(parts["X"], reading, source)
+        return _numbers(parts["X"], schema, source)
     if kind == "text" and path.suffix.lower() not in TABLE_SUFFIXES:
         text = _text_of(source, encoding)
         return np.array(text.removesuffix("\n").split("\n") if text else [], dtype=object)
@@ -94,7 +94,7 @@ def _read_rows(source: str, kind: str, reading: Reading, encoding: str | None) -
         return messages
     else:
         sheet = read_sheet(path, columns, encoding=encoding)
-    return _typed(sheet, reading) if kind == "table" else _texts(sheet, reading)
+    return _typed(sheet, schema) if kind == "table" else _texts(sheet, schema)
 
 
 def _lone_column(path: Path, names: list[str], encoding: str | None) -> np.ndarray | None:
@@ -109,18 +109,18 @@ def _lone_column(path: Path, names: list[str], encoding: str | None) -> np.ndarr
     return cells
 
 
-def _texts(sheet: Sheet, reading: Reading) -> np.ndarray:
-    columns = list(reading.get("columns", ()))
-    known = sheet.lookup(columns[0]) if columns and columns[0][:7] != "column_" else None
+def _texts(sheet: Sheet, schema: Schema) -> np.ndarray:
+    columns = list(schema.columns)
+    known = sheet.lookup(columns[0]) if columns and not columns[0].startswith("column_") else None
     return sheet.text(known or text_column(sheet, list(sheet.columns)))
 
 
-def _typed(sheet: Sheet, reading: Reading) -> pd.DataFrame:
-    reader, columns = ColumnReader(sheet, reading.get("decimal"), reading.get("missing"), exact_case=True), {}
-    for name, kind in reading["columns"].items():
+def _typed(sheet: Sheet, schema: Schema) -> pd.DataFrame:
+    reader, columns = ColumnReader(sheet, schema.decimal, schema.missing, exact_case=True), {}
+    for name, kind in schema.columns.items():
         column = reader.read(sheet.find(name, "this model"), kind)
         if kind == "category":
-            levels = reading["levels"][name]
+            levels = schema.categories[name]
             spelled = {value_key(level): level for level in levels} | {level: level for level in levels}
             known = {value: spelled.get(value, spelled.get(value_key(value))) for value in column.cat.categories}
             if unseen := [repr(value) for value, level in known.items() if level is None]:
@@ -130,16 +130,16 @@ def _typed(sheet: Sheet, reading: Reading) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _numbers(X: Any, reading: Reading, source: str) -> Any:
-    if X.dtype.kind not in "fiub" or X.ndim < 2 or np.prod(X.shape[1:]) != reading["width"]:
-        raise UserError(f"{source}: this model needs rows of {reading['width']} numbers; got the shape {X.shape}.")
+def _numbers(X: Any, schema: Schema, source: str) -> Any:
+    if X.dtype.kind not in "fiub" or X.ndim < 2 or np.prod(X.shape[1:]) != schema.width:
+        raise UserError(f"{source}: this model needs rows of {schema.width} numbers; got the shape {X.shape}.")
     X = as_numbers(X)
     if not np.isfinite(X.sum()):
         raise UserError(f"{source}: holds NaN or infinity, which the training data did not.")
     return X
 
 
-def _file_batches(source: str, kind: str, reading: Reading, encoding: str | None) -> Iterator[Batch]:
+def _file_batches(source: str, kind: str, schema: Schema, encoding: str | None) -> Iterator[Batch]:
     """A folder stands for the files in it, and stdin for a list of paths."""
     in_folder = Path(source).is_dir()
     if in_folder:
@@ -150,7 +150,7 @@ def _file_batches(source: str, kind: str, reading: Reading, encoding: str | None
         found: dict[str, Any] = {}
         for file in files[block]:
             try:
-                found[printable(file)] = read_text(Path(file), encoding) if kind == "text" else _decoded(file, reading)
+                found[printable(file)] = read_text(Path(file), encoding) if kind == "text" else _decoded(file, schema)
             except NotAnImage:
                 if not in_folder:
                     raise UserError(f"{printable(file)}: is not an image, and this model takes images.") from None
@@ -159,22 +159,22 @@ def _file_batches(source: str, kind: str, reading: Reading, encoding: str | None
             yield list(found), np.array(list(found.values()), dtype=object if kind == "text" else np.uint8)
 
 
-def _decoded(file: str | os.PathLike[str], reading: Reading) -> np.ndarray:
+def _decoded(file: str | os.PathLike[str], schema: Schema) -> np.ndarray:
     try:
-        pixels = resize(decode_image(read_bytes(Path(file)), str(file), reading["color"]), reading["size"])
+        pixels = resize(decode_image(read_bytes(Path(file)), str(file), schema.color), schema.size)
     except BadImage as error:
         raise UserError(f"{printable(str(file))}: cannot be read: {error}.") from None
-    return np.rint(pixels * (reading.get("levels", 255) / 255)).astype(np.uint8)
+    return np.rint(pixels * (schema.white / WHITE)).astype(np.uint8)
 
 
-def _pixels(sample: Any, reading: Reading) -> np.ndarray:
+def _pixels(sample: Any, schema: Schema) -> np.ndarray:
     if isinstance(sample, str | os.PathLike):
         try:
-            return _decoded(sample, reading)
+            return _decoded(sample, schema)
         except NotAnImage:
             raise UserError(f"{sample}: is not an image.") from None
-    pixels, (width, height) = np.asarray(sample), reading["size"]
-    channels = (3,) if reading["color"] else ()
+    pixels, (width, height) = np.asarray(sample), schema.size
+    channels = (3,) if schema.color else ()
     if pixels.shape == (height * width * max(channels, default=1),):
         pixels = pixels.reshape(height, width, *channels)
     if pixels.ndim < 2 or pixels.shape[2:] != channels or (pixels != pixels.astype(np.uint8)).any():

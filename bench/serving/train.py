@@ -1,17 +1,21 @@
 """Fit one of a config's models on all of a data set."""
 
+import warnings
 from collections.abc import Collection
 
 import numpy as np
+from loky import cpu_count
 
 from bench.config.settings import Config
 from bench.errors import Unsuitable, UserError, some, suggest
-from bench.pipeline import classifier
-from bench.pipeline.assembly import build_chain, describe
-from bench.runner.plan import load_workload
-from bench.runner.shared import SharedFeatures
-from bench.runner.tuning import choose
+from bench.features.store import FeatureStore
+from bench.pipeline.tuning import choose
+from bench.runner.machine import cpu_name
+from bench.runner.splits import inner_folds
+from bench.runner.workload import load_workload
 from bench.serving.trained import TrainedModel
+
+PREVIEW_LENGTH = 60
 
 
 def train(config: Config, dataset_name: str | None, model_name: str | None) -> TrainedModel:
@@ -20,30 +24,31 @@ def train(config: Config, dataset_name: str | None, model_name: str | None) -> T
     settings = datasets[_pick(dataset_name, datasets, "dataset")]
     recipes = config.models_for(settings)
     model_name = _pick(model_name, recipes, "model")
-    recipe, work = recipes[model_name], load_workload(settings)
-    dataset, labels = work.dataset, work.labels()
+    # New samples will be read by the schema, so the model learns from what that gave.
+    recipe, work = recipes[model_name], load_workload(settings).without_given()
+    dataset, threads = work.dataset, cpu_count()
+    builder = work.builder(FeatureStore((cpu_name(), threads)))
     try:
         if recipe.grid:
-            rows, seed = np.arange(len(dataset)), work.split.seeds[0]
-            values = choose(recipe, work, SharedFeatures(dataset), rows, config.metric, config.tune_folds, seed)
-            recipe = recipe.with_values(values)
-        chain, estimator = build_chain(recipe, dataset.kind), classifier.new_estimator(recipe, labels)[0]
-        X = classifier.as_input(estimator, chain.fit_transform(dataset.X, labels.codes))
-        classifier.check_suitable(recipe, estimator, X, labels)
-        classifier.fit(estimator, X, labels)
+            folds = inner_folds(np.arange(len(dataset)), dataset.y, work.groups, config.tune_folds, work.split.seeds[0])
+            recipe = recipe.with_values(choose(recipe, builder, folds, config.metric))
+        pipeline, shared = builder.pipeline(recipe), builder.shared_output(recipe)
+        for note in shared.notes:
+            warnings.warn(note, stacklevel=1)
+        pipeline.divide()[1].fit(shared.values, builder.labels)
     except Exception as error:
         cause = "" if isinstance(error, Unsuitable) else f"{type(error).__name__}: "
         raise UserError(f"{model_name} cannot be trained on {settings.name}: {cause}{error}") from error
     training = {}
-    if hasattr(estimator, "kneighbors"):
+    if pipeline.model.has_neighbours:
         training["names"] = [str(name) for name in dataset.sample_names()]
         training["labels"] = [dataset.classes[code] for code in dataset.y]
-        training["texts"] = [dataset.preview(row, 60) for row in range(len(dataset)) if dataset.kind == "text"]
+        training["texts"] = [
+            dataset.preview(row, PREVIEW_LENGTH) for row in range(len(dataset)) if dataset.kind == "text"
+        ]
     positive = None if work.positive is None else dataset.classes[work.positive]
-    steps = describe(recipe, dataset.kind)
-    return TrainedModel(
-        list(dataset.classes), steps, positive, dataset.kind, dataset.reading, chain, estimator, training
-    )
+    steps = builder.describe(recipe)
+    return TrainedModel(list(dataset.classes), steps, positive, dataset.kind, dataset.schema, pipeline, training)
 
 
 def _pick(name: str | None, choices: Collection[str], what: str) -> str:

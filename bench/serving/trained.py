@@ -6,41 +6,42 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bench.data.schema import Schema
 from bench.errors import UserError
-from bench.features.chain import Chain
-from bench.pipeline import classifier
-from bench.serving.explain import explain
+from bench.pipeline.explain import Training
+from bench.pipeline.pipeline import Pipeline
+from bench.rows import Kind
 from bench.serving.samples import as_samples
 
 
 @dataclass(repr=False)
 class TrainedModel:
-    """Samples are strings for text, paths or uint8 arrays for images, a DataFrame or dicts for a table."""
+    """Samples are strings for text, paths or uint8 arrays for images, a DataFrame or dicts for a table.
+
+    `classes`, `steps`, `positive`, `predict` and `predict_proba` are public.
+    """
 
     classes: list[str]
     steps: list[str]
     positive: str | None
-    _kind: str
-    _reading: dict[str, Any]
-    _chain: Chain
-    _estimator: Any
-    _training: dict[str, list[str]]  # for KNN: the training rows' names, labels and texts
+    kind: Kind
+    schema: Schema
+    pipeline: Pipeline
+    training: Training  # empty unless the model has neighbours to show
 
     def predict(self, samples: Any) -> np.ndarray:
         """The class name of each sample."""
-        return self._apply(as_samples(samples, self._kind, self._reading)).predicted.to_numpy(dtype=object)
+        return self.apply(as_samples(samples, self.kind, self.schema)).predicted.to_numpy(dtype=object)
 
     def predict_proba(self, samples: Any) -> np.ndarray:
         """Probabilities (n_samples, n_classes), in the order of `classes`."""
-        table = self._apply(as_samples(samples, self._kind, self._reading))
+        table = self.apply(as_samples(samples, self.kind, self.schema))
         return table.drop(columns="predicted").to_numpy(dtype=float)
 
-    def _apply(self, X: Any, threshold: float | None = None, explained: bool = False) -> pd.DataFrame:
+    def apply(self, X: Any, threshold: float | None = None, explained: bool = False) -> pd.DataFrame:
         """`predicted`, `p_<class>` (empty if the model has no probabilities), and `explanation` if asked."""
-        features = classifier.as_input(self._estimator, self._chain.transform(X))
-        codes, evidence = classifier.predict(self._estimator, features)
-        codes = classifier.checked_codes(codes, features.shape[0], len(self.classes))
-        chances = classifier.probabilities(self._estimator, features, evidence, len(self.classes))
+        prediction = self.pipeline.predict(X)
+        codes, chances = prediction.codes, prediction.probabilities
         if threshold is not None:
             if self.positive is None or chances is None:
                 raise UserError("--threshold needs a model with two classes that gives probabilities.")
@@ -49,8 +50,8 @@ class TrainedModel:
         table = pd.DataFrame(chances, range(len(codes)), [f"p_{name}" for name in self.classes], dtype=float)
         table.insert(0, "predicted", np.array(self.classes, dtype=object)[codes])
         if explained:
-            names = self._chain.names(list(self._reading["columns"]) if self._kind == "table" else None)
-            table["explanation"] = explain(self._estimator, features, codes, self.classes, names, self._training)
+            columns = list(self.schema.columns) if self.kind == "table" else None
+            table["explanation"] = self.pipeline.explain(X, codes, self.classes, columns, self.training)
         return table
 
     def __repr__(self) -> str:

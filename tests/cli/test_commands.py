@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 
 import bench
-from bench.data.registry import LOADERS
-from bench.features.registry import STEPS
-from bench.pipeline.estimators import MODELS
+from bench.catalogue.loaders import LOADERS
+from bench.catalogue.models import MODELS
+from bench.catalogue.steps import STEPS
 from tests.helpers import ROOT, cli, write, write_config
 
 FILES = "runs.csv predictions.csv summary.csv per_class.csv comparisons.csv duplicates.csv manifest.json report.html"

@@ -55,7 +55,7 @@ def test_yaml_1_2_meaning(tmp_path):
         ("datasets: [{loader: images, path: x, colour: true}]\nmodels: [knn]", 1, "'color'"),
         ("datasets: [{loader: text, path: '${NOT_SET_ANYWHERE}/x'}]\nmodels: [knn]", 1, "not set"),
         ("datasets: [my.csv]\nmodels: [knn]", 1, "loader: table"),
-        (START + "models: [!!python/object/apply:os.getcwd []]", 2, "models"),
+        (START + "models: [!!python/object/apply:os.getcwd []]", 2, "constructor"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(tmp_path, text, line, words):

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from bench import UserError
-from bench.data import decoding, image_stack
+from bench.data.images import decoding, stack
 from tests.helpers import labels_of, load, write
 
 NOISE = np.random.default_rng(0).integers(0, 256, (40, 30, 3), dtype=np.uint8)
@@ -114,7 +114,7 @@ def test_train_and_test_folders_give_the_split(tmp_path):
 def test_the_cache_goes_by_content(tmp_path, monkeypatch):
     first = load("images", path=folder(tmp_path, "a/1.png", "b/1.png"))[0]
     with monkeypatch.context() as patch:
-        patch.setattr(image_stack, "decode_image", None)
+        patch.setattr(stack, "decode_image", None)
         assert (load("images", path=tmp_path)[0].X == first.X).all()
     before = (tmp_path / "a/1.png").stat()
     os.utime(write(tmp_path / "a/1.png", encoded(NOISE[::-1])), ns=(before.st_atime_ns, before.st_mtime_ns))

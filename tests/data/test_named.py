@@ -13,9 +13,9 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from bench import UserError
-from bench.data import download
-from bench.data.download import Source, content_digest, fetch
-from bench.data.sources import SOURCES
+from bench.data.named import download
+from bench.data.named.download import Source, content_digest, fetch
+from bench.data.named.sources import SOURCES
 from tests.helpers import load, write
 
 CONTENT = b"ham\thello\nspam\twin\n"

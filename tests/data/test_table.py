@@ -116,7 +116,7 @@ def test_options(tmp_path):
     test = write(tmp_path / "test.csv", "Y,note,zip,who\nq,far too long for me,2,cy\n")
     dataset, _ = table(tmp_path, content, label=("y",), group="who", categorical=("zip",), test=test)
     assert dataset.X.zip.tolist() == ["01", "1", "01", "2"]
-    assert dataset.reading["columns"] == {"zip": "category", "note": "text"}
+    assert dataset.schema.columns == {"zip": "category", "note": "text"}
     assert (dataset.groups.tolist(), dataset.is_test.tolist()) == ([0, 1, 0, 2], [False, False, False, True])
     with pytest.raises(UserError, match="Did you mean 'note'"):
         table(tmp_path, content, ignore=("notes",))

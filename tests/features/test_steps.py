@@ -5,19 +5,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
+from bench.catalogue.steps import STEPS
 from bench.features.images import ColorHistogram, Hog
-from bench.features.registry import STEPS
 from bench.features.tables import Encode
 from bench.features.text import Counts
-from bench.pipeline.assembly import build_chain
-from bench.pipeline.recipe import Recipe, Step
+from bench.pipeline.assembly import to_numbers
+from bench.pipeline.recipe import Step
 from tests.helpers import arrays_entry, load, measure
 
 documents = st.lists(st.from_regex(r"[abcA]{3,5}( [abcA]{3,5}){1,4}", fullmatch=True), min_size=2, max_size=6)
 
 
 def chain(kind, *steps):
-    return build_chain(Recipe("knn", steps=steps), kind)
+    return to_numbers(steps, kind)
 
 
 @pytest.mark.parametrize(("name", "theirs"), [("counts", CountVectorizer), ("tfidf", TfidfVectorizer)])

@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as theirs
 
-from bench import metrics
 from bench.analysis.classes import confusions
+from bench.catalogue.models import MODELS
 from bench.models import KNN
-from bench.pipeline.estimators import MODELS
+from bench.pipeline.labels import Labels
+from bench.pipeline.prediction import Prediction
 from bench.runner import memory
 from tests.helpers import ROOT, arrays_entry, blobs, load, measure, write
 
@@ -41,11 +42,10 @@ def test_the_classic_config_on_real_data(real):
 def test_the_sms_vocabulary_is_built_after_the_split(real):
     from sklearn.model_selection import train_test_split
 
-    from bench.pipeline.assembly import build_chain
-    from bench.pipeline.recipe import Recipe
+    from bench.pipeline.assembly import to_numbers
 
     real("sms")
-    shared, learned = build_chain(Recipe("knn"), "text").divide()
+    shared, learned = to_numbers((), "text").divide()
     bag = shared.transform(load("sms")[0].X)
     train = train_test_split(np.arange(5574), test_size=0.2, random_state=22)[0]
     assert (len(bag.terms), learned.fit_transform(bag[train], None).shape[1]) == (7785, 6915)
@@ -70,16 +70,19 @@ def test_metrics_agree_with_scikit_learn(seed, n_classes):
     true, votes = np.arange(30) % n_classes, random.integers(0, 3, (30, n_classes)) + np.eye(n_classes)[0]
     chances, shares = votes / votes.sum(axis=1, keepdims=True), random.dirichlet(np.ones(n_classes), 30)
     predicted = chances.argmax(axis=1)
-    assert metrics.all_scores(true, predicted, n_classes, chances, shares) == pytest.approx(
-        {
-            "accuracy": theirs.accuracy_score(true, predicted),
-            "balanced_accuracy": theirs.balanced_accuracy_score(true, predicted),
-            "macro_f1": theirs.f1_score(true, predicted, average="macro"),
-            "roc_auc": theirs.roc_auc_score(true, chances[:, 1] if n_classes == 2 else chances, multi_class="ovr"),
-            "log_loss": theirs.log_loss(true, chances),
-            "pearson": np.mean([np.corrcoef(a, b)[0, 1] for a, b in zip(shares.T, chances.T, strict=True)]),
-        }
+    labels, answer = (
+        Labels(true, shares, n_classes, None),
+        Prediction(predicted, 30, n_classes, range(n_classes), lambda: chances),
     )
+    expected = {
+        "accuracy": theirs.accuracy_score(true, predicted),
+        "balanced_accuracy": theirs.balanced_accuracy_score(true, predicted),
+        "macro_f1": theirs.f1_score(true, predicted, average="macro"),
+        "roc_auc": theirs.roc_auc_score(true, chances[:, 1] if n_classes == 2 else chances, multi_class="ovr"),
+        "log_loss": theirs.log_loss(true, chances),
+        "pearson": np.mean([np.corrcoef(a, b)[0, 1] for a, b in zip(shares.T, chances.T, strict=True)]),
+    }
+    assert {metric: labels.score(metric, answer) for metric in expected} == pytest.approx(expected)
 
 
 def test_a_pair_that_cannot_work_is_skipped_and_the_rest_run(tmp_path):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from bench import UserError
-from bench.config.settings import Split
+from bench.config.sections import Split
 from bench.data.dataset import Dataset
 from bench.runner.splits import make_splits, share_of
 

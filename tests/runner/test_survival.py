@@ -11,7 +11,7 @@ import pytest
 
 import bench
 from bench.config.load import load_config
-from bench.runner.plan import plan_dataset
+from bench.runner.plan import plan_run
 from tests.helpers import COMMAND, ROOT, arrays_entry, blobs, cli, wait_for, write, write_config
 
 
@@ -109,7 +109,7 @@ def test_a_change_alters_the_keys_of_exactly_the_cells_it_affects(folder):
         datasets = [arrays_entry(folder, X, y, "a"), arrays_entry(folder, *blobs(), "b")]
         models = [{"model": "knn", "params": {"n_neighbors": k}, "engine": engine}, "keyed_model.M"]
         config = load_config(write_config(folder, datasets=datasets, models=models))
-        return {c.key: c.dataset + " " + c.model for d in config.datasets for c in plan_dataset(config, d).cells}
+        return {c.key: c.dataset + " " + c.model for planned in plan_run(config) for c in planned.cells}
 
     def affected(**change):
         cells = [name for key, name in keys(**change).items() if key not in before]

@@ -9,10 +9,11 @@ import pytest
 from PIL import Image
 
 import bench
+from bench.catalogue.models import MODELS
+from bench.catalogue.steps import STEPS
 from bench.config.load import load_config
-from bench.features.registry import STEPS
+from bench.data.schema import Schema
 from bench.notes import collect_notes
-from bench.pipeline.estimators import MODELS
 from bench.serving.model_file import HEADER, save_model
 from bench.serving.samples import as_samples, read_batches
 from bench.serving.train import train
@@ -37,14 +38,14 @@ def table_of(done):
     return pd.read_csv(io.StringIO(done.stdout))
 
 
-@pytest.mark.parametrize(("name", "engine"), [(name, engine) for name in MODELS for engine in MODELS[name]])
+@pytest.mark.parametrize(("name", "engine"), [(name, engine) for name in MODELS for engine in MODELS[name].engines])
 def test_a_saved_model_predicts_as_the_live_one_and_explains(tmp_path, name, engine):
     live, rows = trained(LOANS, name, engine=engine), pd.read_csv(LOANS["path"])
     saved = reopened(live, tmp_path)
     assert (saved.predict_proba(rows) == live.predict_proba(rows)).all()
     assert (saved.predict(rows) == live.predict(rows)).all()
     if name != "majority":
-        text = saved._apply(as_samples(rows[:3], "table", saved._reading), explained=True).explanation[0]
+        text = saved.apply(as_samples(rows[:3], "table", saved.schema), explained=True).explanation[0]
         assert ("neighbours: 0 (" if name == "knn" else "prior") in text
 
 
@@ -83,7 +84,7 @@ def test_a_student_queries_the_worked_examples(tmp_path):
 
 def test_explanations_add_up_to_the_log_odds(tmp_path):
     model = trained({"loader": "text", "path": write(tmp_path / "m.txt", MESSAGES)}, "multinomial_nb")
-    row = model._apply(np.array(["free prize"], object), explained=True).iloc[0]
+    row = model.apply(np.array(["free prize"], object), explained=True).iloc[0]
     # 18 spam words and 16 ham words, of 13 different ones; each of these two is 4 times in spam.
     each = np.log((5 / 31) / (1 / 29))
     assert row.explanation == f"log-odds of spam against ham: prior +0.00; “free” {each:+.2f}; “prize” {each:+.2f}"
@@ -96,7 +97,7 @@ def test_images_are_read_as_in_training(tmp_path):
     write(tmp_path / "notes.txt", "not an image")
     model = trained({"loader": "faces", "size": [23, 28]}, "knn")
     with pytest.warns(UserWarning, match="notes.txt"):
-        [(names, pixels)] = read_batches([str(tmp_path)], "images", model._reading, None)
+        [(names, pixels)] = read_batches([str(tmp_path)], "images", model.schema, None)
     assert (names, pixels.shape) == ([str(tmp_path / "big.png")], (1, 28, 23))
     assert model.predict(names).tolist() == [faces.classes[faces.y[25]]]
 
@@ -146,7 +147,7 @@ def test_format_1_models_open_and_predict_as_they_did(name):
 def test_a_csv_of_messages_keeps_every_one(tmp_path, header):
     file = write(tmp_path / "new.csv", header + 'free prize\n"lunch, then"\n')
     with collect_notes():
-        assert [text for _, X in read_batches([str(file)], "text", {}, None) for text in X] == [
+        assert [text for _, X in read_batches([str(file)], "text", Schema(), None) for text in X] == [
             "free prize",
             "lunch, then",
         ]

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from scipy.spatial import cKDTree
 
-from bench.models.threads import blocks
+from bench.rows import blocks
 
 SMALLEST_SIDE = 16  # below this, different samples look alike by chance
 THUMBNAIL = 32

@@ -6,17 +6,16 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from bench.data.labels import unify_spellings
-from bench.data.tables.numbers import MISSING, NO_NUMBER, Decimal, decimal_marks, parse_number
+from bench.data.schema import ColumnType, Decimal
+from bench.data.tables.numbers import MISSING, NO_NUMBER, decimal_marks, parse_number
 from bench.data.tables.sheet import Sheet, column_key
 from bench.errors import UserError, some
 
-ColumnType = Literal["number", "category", "text"]
 ID_NAME = re.compile(r"(.* )?(id|uuid|guid)|index|idx|row( n(o|umber))?|unnamed: 0|#|no\.?")
 DATE = re.compile(
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d|"
@@ -25,13 +24,38 @@ DATE = re.compile(
 )
 WITH_UNIT = re.compile(r"\s*[+-]?\d[\d.,]*\s*[^\d\s.,]{1,8}\s*")
 DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)( .*)?")
+CODE = re.compile(r"\s*[A-Z].*\d\s*")  # such as the ticket PC 17599
+
+MOST = 0.8  # of a column's values, to speak for the column
+SAMPLED_CELLS = 1000
+FEW = 10  # different values; no more than this prove no pattern
+
+# Where a column has both numbers and words.
+MOST_NUMBERED_LEVELS = 20  # more different numbers are measurements, not categories such as 1, 2, 3 and "more"
+MOST_TYPOS = 0.1  # words for each number
+NOTABLE_NUMBERS = 0.2  # numbers for each word
+
+# Free text.
+SAMPLED_TEXTS = 2000
+LEAST_DISTINCT_SHARE = 0.5
+ENOUGH_DISTINCT_TEXTS = 50
+LEAST_WORDS = 3
+LAST_SPACED_CHARACTER = "\u2e7f"  # the Chinese, Japanese and Korean scripts follow it
+LONGEST_DATE = 40
+
+# Ids and times.
+LEAST_ROWS = 20
+UNIQUE_SHARE = 0.98
+COUNTING_SHARE = 0.9
+UNIX_SECONDS = (5e8, 4e9)  # the years 1985 to 2096
+UNIX_MILLISECONDS = (5e11, 4e12)
 
 
 @dataclass
 class ColumnReader:
     sheet: Sheet
     decimal: Decimal | None = None
-    missing: Collection[str] | None = None
+    missing: tuple[str, ...] | None = None
     exact_case: bool = False
 
     def read(self, name: str, wanted: ColumnType | None = None) -> pd.Series:
@@ -76,25 +100,33 @@ class ColumnReader:
         wordy = (np.isnan(numbers) & ~blank)[codes]
         if not wordy.any():
             return numbers[codes] if insist or not blank.all() or len(values) == 1 else None
-        n_words, n_numbers = int(wordy.sum()), int((~np.isnan(numbers))[codes].sum())
-        varied = (~np.isnan(numbers)).sum() > 20
         if insist:
             row = int(wordy.argmax())
             raise UserError(f"{self.sheet.where(row)}: column '{name}' needs a number, but has {cells[row][:40]!r}.")
-        if n_numbers > n_words and (varied or n_words <= max(1, 0.1 * n_numbers)):
+        self._account_for_words(name, wordy, numbers[codes])
+        return None
+
+    def _account_for_words(self, name: str, wordy: np.ndarray, numbers: np.ndarray) -> None:
+        """Refuse a column of numbers with stray words, and warn of categories that might be taken for numbers."""
+        cells, numbers = self.sheet.columns[name], numbers[~np.isnan(numbers)]
+        words, n_words, n_numbers = pd.unique(cells[wordy]), int(wordy.sum()), len(numbers)
+        are_measurements = len(np.unique(numbers)) > MOST_NUMBERED_LEVELS
+        are_typos = n_words <= max(1, MOST_TYPOS * n_numbers)
+        are_codes = not are_typos and (numbers % 1 == 0).all() and _mostly_match(CODE, words)
+        if n_numbers > n_words and (are_measurements or are_typos) and not are_codes:
             row = int(wordy.argmax())
             raise UserError(
                 f"{self.sheet.where(row)}: column '{name}' holds numbers, but here has {cells[row][:40]!r} "
                 f"({n_words:,} such cell(s)). Correct it, list it under `missing`, or list the column under "
                 "`categorical` or `ignore`."
             )
-        if n_numbers >= 0.2 * n_words:
-            message = f"column '{name}' mixes {n_numbers:,} numbers with {n_words:,} words, so it is categorical"
+        if n_numbers >= NOTABLE_NUMBERS * n_words:
+            others = f"codes such as {words[0][:40]!r}" if are_codes else "words"
+            message = f"column '{name}' mixes {n_numbers:,} numbers with {n_words:,} {others}, so it is categorical"
             warnings.warn(f"{self.sheet.source}: {message}.", stacklevel=2)
-        elif sum(bool(WITH_UNIT.fullmatch(value)) for value in values[:100]) > max(10, 0.8 * len(values[:100])):
-            message = f"column '{name}' is categorical, as it has values such as {values[~blank][0]!r}"
+        elif _mostly_match(WITH_UNIT, words):
+            message = f"column '{name}' is categorical, as it has values such as {words[0]!r}"
             warnings.warn(f"{self.sheet.source}: {message}. Remove the unit to make them numbers.", stacklevel=2)
-        return None
 
     def _parse(self, name: str, values: np.ndarray) -> np.ndarray:
         """NaN for what is no number."""
@@ -122,22 +154,31 @@ class ColumnReader:
     @cached_property
     def _marks_in_file(self) -> set[Decimal]:
         columns = (cells for cells in self.sheet.columns.values() if cells.dtype == object)
-        return decimal_marks(cell for cells in columns for cell in cells[:1000])[0]
+        return decimal_marks(cell for cells in columns for cell in cells[:SAMPLED_CELLS])[0]
+
+
+def _mostly_match(pattern: re.Pattern[str], distinct: np.ndarray) -> bool:
+    sample = distinct[:SAMPLED_CELLS]
+    return sum(bool(pattern.fullmatch(value)) for value in sample) > max(FEW, MOST * len(sample))
 
 
 def is_free_text(cells: np.ndarray) -> bool:
     """Sentences, which mostly differ, rather than the names of categories."""
-    filled = [cell for cell in cells[:2000] if cell.strip()]
+    filled = [cell for cell in cells[:SAMPLED_TEXTS] if cell.strip()]
     distinct = set(filled)
-    if not distinct or len(distinct) < min(0.5 * len(filled), 50) or _are_dates(distinct):
+    repetitive = len(distinct) < min(LEAST_DISTINCT_SHARE * len(filled), ENOUGH_DISTINCT_TEXTS)
+    if not distinct or repetitive or _are_dates(distinct):
         return False
-    # Scripts without spaces have about a word in every two characters.
-    words = sum(max(len(cell.split()), sum(character > "\u2e7f" for character in cell) / 2) for cell in distinct)
-    return words >= 3 * len(distinct)
+    return sum(map(_count_words, distinct)) >= LEAST_WORDS * len(distinct)
+
+
+def _count_words(text: str) -> float:
+    """Scripts without spaces have about a word in every two characters."""
+    return max(len(text.split()), sum(character > LAST_SPACED_CHARACTER for character in text) / 2)
 
 
 def _are_dates(values: Collection[str]) -> bool:
-    return sum(len(value) < 40 and bool(DATE.match(value.strip())) for value in values) > 0.8 * len(values)
+    return sum(len(value) < LONGEST_DATE and bool(DATE.match(value.strip())) for value in values) > MOST * len(values)
 
 
 def warn_if_useless(source: str, name: str, column: pd.Series) -> None:
@@ -146,17 +187,24 @@ def warn_if_useless(source: str, name: str, column: pd.Series) -> None:
     if not len(values):
         warnings.warn(f"{source}: column '{name}' has no values. Formulas need a saved result.", stacklevel=2)
         return
-    unique = len(values) >= 20 and values.nunique() >= 0.98 * len(values)
+    unique = len(values) >= LEAST_ROWS and values.nunique() >= UNIQUE_SHARE * len(values)
     if column.dtype.kind == "f":
-        steps = np.diff(np.sort(values))
-        is_date = (len(values) >= 20 and values.between(5e8, 4e9).all()) or values.between(5e11, 4e12).all()
-        counts_up = (steps == 1).mean() > 0.9 if unique else False
-        is_id = unique and (values % 1 == 0).all() and (counts_up or values.is_monotonic_increasing)
+        is_date, is_id = _are_unix_times(values), unique and _are_serial_numbers(values)
     elif isinstance(column.dtype, pd.CategoricalDtype):
-        is_date, is_id = _are_dates(column.cat.categories[:1000]), unique
+        is_date, is_id = _are_dates(column.cat.categories[:SAMPLED_CELLS]), unique
     else:
         return
-    is_date = is_date or DATE_NAME.fullmatch(key)
+    is_date = is_date or bool(DATE_NAME.fullmatch(key))
     if is_date or is_id or ID_NAME.fullmatch(key):
         message = f"column '{name}' looks like {'a date or time' if is_date else 'an id'}, which can mislead a model"
         warnings.warn(f"{source}: {message}; list it under `ignore` to leave it out.", stacklevel=2)
+
+
+def _are_unix_times(values: pd.Series) -> bool:
+    in_seconds = len(values) >= LEAST_ROWS and values.between(*UNIX_SECONDS).all()
+    return bool(in_seconds or values.between(*UNIX_MILLISECONDS).all())
+
+
+def _are_serial_numbers(values: pd.Series) -> bool:
+    counts_up = (np.diff(np.sort(values)) == 1).mean() > COUNTING_SHARE
+    return bool((values % 1 == 0).all() and (counts_up or values.is_monotonic_increasing))

@@ -3,9 +3,8 @@
 import math
 import re
 from collections.abc import Iterable
-from typing import Literal
 
-Decimal = Literal[".", ","]
+from bench.data.schema import Decimal
 
 MISSING = frozenset({"", "?", "nan", "na", "n/a", "#n/a", "null", "<na>"})
 # In a column of numbers these can mean nothing else; among categories they may be real values.

@@ -7,7 +7,8 @@ import numpy as np
 
 from bench.models.search.distances import Space, byte_parts, cosine_from_dots
 from bench.models.search.screens import Screen
-from bench.models.threads import Map, blocks
+from bench.models.threads import Map
+from bench.rows import blocks
 
 PANEL_COLUMNS = 4000  # with `query_rows`, a panel that stays in a core's cache
 

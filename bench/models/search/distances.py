@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from bench.models.base import Matrix
-from bench.models.threads import blocks
+from bench.rows import blocks
 
 BLOCK_ELEMENTS = 2**16
 WIDEST_WORTH_COPYING = 8192  # longer byte rows are measured where they lie, a pair at a time

@@ -4,7 +4,8 @@ import numpy as np
 
 from bench.models.search.distances import Space, unit_rows
 from bench.models.search.screens import EPSILON, Pairs, Screen
-from bench.models.threads import Map, blocks, serial
+from bench.models.threads import Map, serial
+from bench.rows import blocks
 
 STRIP_ROWS = 512  # with `query_rows`, a block of bounds that stays in a core's cache
 

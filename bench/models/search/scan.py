@@ -6,7 +6,8 @@ import numpy as np
 
 from bench.models.search.screens import Screen
 from bench.models.search.shortlist import Shortlist
-from bench.models.threads import blocks, parallel, threads_for
+from bench.models.threads import parallel, threads_for
+from bench.rows import blocks
 
 PREPARED_BYTES = 2**26
 

@@ -1,0 +1,40 @@
+"""A run with the tables that are derived from its raw ones."""
+
+from functools import cached_property
+
+import pandas as pd
+
+from bench.analysis.classes import per_class_table
+from bench.analysis.comparisons import comparison_table
+from bench.analysis.summary import rank_table, summary_table
+from bench.catalogue.models import MODELS, Family
+from bench.results.store import StoredRun
+
+DERIVED_TABLES = ("summary", "per_class", "comparisons", "ranks")
+
+
+class AnalysedRun(StoredRun):
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        return summary_table(self.runs)
+
+    @cached_property
+    def per_class(self) -> pd.DataFrame:
+        return per_class_table(self.predictions, self.manifest["datasets"])
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        config = self.manifest["config"]
+        return comparison_table(self.runs, self.predictions, self.distributions, config["metric"], config["margin"])
+
+    @cached_property
+    def ranks(self) -> pd.DataFrame:
+        return rank_table(self.summary, self.manifest["config"]["metric"])
+
+
+def families(run: StoredRun, dataset: str) -> dict[str, Family]:
+    """Each model's family. Where a manifest does not record them, the built-in models' are still known."""
+    if recorded := run.manifest["datasets"][dataset].get("families"):
+        return recorded
+    kinds = {model["name"]: model["recipe"]["model"] for model in run.manifest["config"]["models"]}
+    return {name: MODELS[kind].family if kind in MODELS else "other" for name, kind in kinds.items()}

@@ -1,0 +1,127 @@
+"""A whole run: config, data, plan, measure, store, report."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bench.console import progress_bar, warn
+from bench.errors import UserError
+from bench.runner.dispatch import LocalPool, Pool, dispatch, prepare
+
+if TYPE_CHECKING:
+    from bench.config.load import ConfigSource
+    from bench.config.settings import Config
+    from bench.report.results import Results
+    from bench.results.journal import Journal
+    from bench.runner.cell import Cell, Outcome
+
+
+def run(
+    config: "ConfigSource",
+    out: str | os.PathLike[str] | None = None,
+    *,
+    resume: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> "Results":
+    """Run the experiment that a YAML file, or a dict of the same shape, describes.
+
+    In a dict, a data set may be a DataFrame or `(X, y)`, and a model or a step may be an object of your own.
+    With `out`, the result files and reports are written to that folder. Progress and warnings go to stderr.
+    A cell that fails is a row of `runs`; a mistake in the config or data raises `UserError`.
+    """
+    if resume and out is None:
+        raise UserError("`resume` needs `out`, the folder of the run to take up.")
+    if jobs < 1 or (scheduler and jobs > 1):
+        raise UserError("--jobs must be 1 or more, and does not go with --scheduler: start more Dask workers.")
+    with ExitStack() as stack:
+        scratch = stack.enter_context(_scratch_folder())
+        # Started first, so that the workers import their libraries while this process imports its own.
+        pool = stack.enter_context(closing(_cluster(scheduler) if scheduler else LocalPool(jobs)))
+        return _run(stack, pool, scratch, config, None if out is None else Path(out).expanduser(), resume)
+
+
+def _cluster(address: str) -> Pool:
+    from bench.runner.cluster import ClusterPool
+
+    return ClusterPool(address)
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    """A temporary folder that loky's tracker process removes if this one is killed."""
+    from loky.backend import resource_tracker
+
+    with tempfile.TemporaryDirectory(prefix="nbknn-bench-", ignore_cleanup_errors=True) as folder:
+        resource_tracker.register(folder, "folder")
+        try:
+            yield Path(folder)
+        finally:
+            resource_tracker.unregister(folder, "folder")
+
+
+def _run(
+    stack: ExitStack, pool: Pool, scratch: Path, source: "ConfigSource", out: Path | None, resume: bool
+) -> "Results":
+    from bench.config.load import load_config
+    from bench.features.store import size_limit
+    from bench.report.publish import publish_run, run_files
+    from bench.report.results import Results
+    from bench.results.folder import open_for_writing
+    from bench.results.journal import open_journal
+    from bench.runner.collect import collect
+    from bench.runner.manifest import describe_run
+    from bench.runner.plan import plan_run
+
+    config = load_config(source)
+    size_limit()  # a bad setting is refused before the work
+    folder = out and stack.enter_context(open_for_writing(out))
+    if folder:
+        folder.refuse_foreign(run_files([dataset.name for dataset in config.datasets]))
+    files = {dataset.name: scratch / f"{index}.data" for index, dataset in enumerate(config.datasets)}
+    plan = []
+    for planned in plan_run(config):
+        planned = planned.spilled_to(files[planned.settings.name])
+        plan.append(planned)
+        for note in planned.notes:
+            warn(f"{planned.settings.name}: {note}")
+
+    cells = {cell.key: cell for planned in plan for cell in planned.cells}
+    journal = stack.enter_context(open_journal(folder.private if folder else scratch, fresh=not resume))
+    outcomes = _measure(pool, config, cells, files, journal)
+    results = Results.of(describe_run(config, plan), collect(plan, outcomes))
+    if folder:
+        publish_run(results, folder)
+        journal.keep_only(cells)
+    return results
+
+
+def _measure(
+    pool: Pool, config: "Config", cells: dict[str, "Cell"], files: dict[str, Path], journal: "Journal"
+) -> dict[str, "Outcome"]:
+    """Every cell's outcome by its key: from the journal if it is there, and otherwise measured and stored."""
+    from bench.runner.cell import Outcome
+
+    outcomes = {key: Outcome(*entry) for key, entry in journal.reusable(cells).items()}
+    missing, shown = [cell for key, cell in cells.items() if key not in outcomes], set()
+    with progress_bar(len(cells), len(outcomes)) as advance:
+
+        def preparing(cell: "Cell") -> None:
+            advance(f"{cell.dataset}, features", 0)
+
+        def finished(cell: "Cell", outcome: Outcome) -> None:
+            journal.add(cell.key, outcome.row, outcome.arrays)
+            outcomes[cell.key] = outcome
+            status = "" if outcome.row["status"] == "ok" else f"{outcome.row['status']}: "
+            note = f"{cell.dataset}, {cell.model}: {status}{outcome.row['message']}"
+            if outcome.row["message"] and note not in shown:
+                shown.add(note)
+                warn(note)
+            advance(f"{cell.dataset}, {cell.model}", 1)
+
+        needs = prepare(pool, missing, files, config.timing.threads, config.timeout, preparing)
+        dispatch(pool, missing, needs, config.timing.threads, config.timeout, finished)
+    return outcomes

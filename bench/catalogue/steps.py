@@ -1,0 +1,27 @@
+"""The feature steps. Our own declare on their classes what they take and whether they learn; see `Transformer`."""
+
+from typing import Any
+
+from bench.errors import UserError, suggest
+from bench.imports import import_object, is_import_path
+
+STEPS = {
+    "scale": "sklearn.preprocessing.StandardScaler",
+    "pca": "sklearn.decomposition.PCA",
+    "lda": "sklearn.discriminant_analysis.LinearDiscriminantAnalysis",
+    "select": "bench.features.selection.Select",
+    "color_histogram": "bench.features.images.ColorHistogram",
+    "hog": "bench.features.images.Hog",
+    "counts": "bench.features.text.Counts",
+    "tfidf": "bench.features.text.Tfidf",
+}
+
+
+def step_factory(name: str, source: Any = None) -> Any:
+    """What makes the step: a built-in by name, an import path, or the user's own `source`."""
+    if source is None and name not in STEPS and not is_import_path(name):
+        raise UserError(f"there is no feature step '{name}'. {suggest(name, [*STEPS, 'union'])}")
+    found = import_object(STEPS.get(name, name)) if source is None else source
+    if isinstance(found, type) and not hasattr(found, "transform"):
+        raise UserError(f"'{name}' is not a transformer: it needs `fit` and `transform` methods.")
+    return found

@@ -1,0 +1,62 @@
+"""Progress and warnings on stderr. Users' text is never read as markup or as terminal control."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+REDRAW_SECONDS = 0.2
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+# In a notebook, rich would draw with widgets and warn where they are missing. Plain lines work everywhere.
+IN_NOTEBOOK = Console().is_jupyter
+stderr = Console(
+    stderr=True,
+    highlight=False,
+    markup=False,
+    emoji=False,
+    soft_wrap=True,
+    force_jupyter=False,
+    force_terminal=False if IN_NOTEBOOK else None,
+)
+
+
+def visible(text: object) -> str:
+    """The text with control characters shown as escapes."""
+    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def warn(message: str) -> None:
+    stderr.print(Text.assemble(("warning: ", "yellow"), visible(message)))
+
+
+def complain(message: str) -> None:
+    stderr.print(Text.assemble(("error: ", "bold red"), visible(message)))
+
+
+@contextmanager
+def progress_bar(total: int, done: int) -> Iterator[Callable[[str, int], None]]:
+    """Yield a function that names the work and counts cells. It draws between cells, never beside a timed one."""
+    if done:
+        stderr.print(f"Reusing {done:,} of {total:,} cells.")
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    with Progress(*columns, console=stderr, auto_refresh=False, redirect_stdout=False) as progress:
+        task, drawn = progress.add_task("", total=total, completed=done), 0.0
+        progress.refresh()
+
+        def advance(label: str, cells: int) -> None:
+            nonlocal drawn, done
+            done += cells
+            due = not cells or time.monotonic() - drawn > REDRAW_SECONDS
+            progress.update(task, completed=done, description=visible(label), refresh=due)
+            if due:
+                drawn = time.monotonic()
+            if due and IN_NOTEBOOK:  # which has no cursor to move, but does start a line again
+                print(f"{done}/{total} cells", end="\r", file=stderr.file, flush=True)
+
+        yield advance
+        progress.update(task, description="cells")

@@ -1,0 +1,126 @@
+"""Many image files as one uint8 array: decoded on all cores, and cached by content."""
+
+import json
+import os
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import numpy as np
+import xxhash
+from pydantic import BeforeValidator, Field
+
+from bench.atomic import replacing
+from bench.data.class_folders import note_skipped, printable
+from bench.data.images.decoding import BadImage, NotAnImage, decode_image, resize
+from bench.errors import UserError
+from bench.locations import cache_home
+from bench.rows import blocks
+from bench.textfile import read_bytes
+
+
+def _as_pair(size: object) -> object:
+    """`64` is a square, and `64x48` a width and a height."""
+    if isinstance(size, str):
+        return size.lower().split("x")
+    return (size, size) if type(size) is int else size
+
+
+Side = Annotated[int, Field(ge=1, le=10_000)]
+Size = Annotated[tuple[Side, Side], BeforeValidator(_as_pair)]
+MAX_STACK_BYTES = 2**34
+FILES_PER_DIGEST = 256
+RESIZED_AT_ONCE = 64
+FULL_SIZE_AT_ONCE = 8  # few, as their size is not known until they are decoded
+DECODER = f"1-{cv2.__version__}"  # raise the first number when `decode_image` changes its pixels
+NOT_AN_IMAGE = "not an image"
+
+
+def read_images(
+    root: Path, files: list[str], size: Size | None, color: bool, skip_unreadable: bool = False
+) -> tuple[np.ndarray, list[str]]:
+    """The pixels, and the files that they came from."""
+    if size:
+        _check_total(root, len(files), (*size, 3 if color else 1))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        stem = xxhash.xxh3_64_hexdigest(os.fsencode(f"{root.absolute()}{size}{color}"))
+        parts = pool.map(partial(_digest, root), [files[block] for block in blocks(len(files), FILES_PER_DIGEST)])
+        content = xxhash.xxh3_128_hexdigest(f"{DECODER}{list(parts)}".encode())
+        entry = cache_home() / "images" / f"{stem}-{content}"
+        try:
+            problems = dict(json.loads(entry.with_suffix(".json").read_text()))
+            pixels = np.asarray(np.load(entry.with_suffix(".npy"), mmap_mode="r"))
+        except (OSError, ValueError, EOFError):
+            pixels, problems = _decode_all(pool, root, files, size, color)
+            with suppress(OSError):  # a full or read-only cache only costs time
+                _store(entry, stem, pixels, problems)
+    bad = {files[index]: why for index, why in problems.items() if why != NOT_AN_IMAGE}
+    if bad and not skip_unreadable:
+        listing = "".join(f"\n  {printable(file)}: {why}" for file, why in bad.items())
+        way_out = "Repair or remove them, or set `skip_unreadable: true`."
+        raise UserError(f"{printable(str(root))}: {len(bad):,} image(s) cannot be read:{listing}\n{way_out}")
+    note_skipped(root, list(bad), "that cannot be read")
+    note_skipped(root, [files[index] for index in problems if files[index] not in bad], "that are not images")
+    if not len(pixels):
+        raise UserError(f"{printable(str(root))}: holds no images. Check `path`.")
+    return pixels, [file for index, file in enumerate(files) if index not in problems]
+
+
+def _digest(root: Path, files: list[str]) -> str:
+    digest = xxhash.xxh3_128()
+    for file in files:
+        digest.update(os.fsencode(file))
+        with suppress(UserError):  # decoding reports it
+            digest.update(xxhash.xxh3_128_digest(read_bytes(root / file)))
+    return digest.hexdigest()
+
+
+def _check_total(root: Path, count: int, shape: tuple[int, ...]) -> None:
+    if count * int(np.prod(shape)) > MAX_STACK_BYTES:
+        limit = f"the limit of {MAX_STACK_BYTES // 2**30} GiB"
+        raise UserError(f"{root}: {count:,} images of this size are past {limit}. Set a smaller `size`.")
+
+
+def _decode_all(
+    pool: ThreadPoolExecutor, root: Path, files: list[str], size: Size | None, color: bool
+) -> tuple[np.ndarray, dict[int, str]]:
+    def decode(file: str) -> np.ndarray | str:
+        try:
+            return resize(decode_image(read_bytes(root / file), file, color), size)
+        except NotAnImage:
+            return NOT_AN_IMAGE
+        except (BadImage, UserError) as error:
+            return str(error)
+
+    stack, first, problems = np.empty((0, 0, 0), np.uint8), "", {}
+    with warnings.catch_warnings(action="ignore"):  # Pillow's own size warning, below our limit
+        for block in blocks(len(files), RESIZED_AT_ONCE if size else FULL_SIZE_AT_ONCE):
+            for index, image in enumerate(pool.map(decode, files[block]), block.start):
+                if isinstance(image, str):
+                    problems[index] = image
+                    continue
+                if not first:
+                    _check_total(root, len(files), image.shape)
+                    stack, first = np.empty((len(files), *image.shape), np.uint8), files[index]
+                if image.shape != stack.shape[1:]:
+                    raise UserError(
+                        f"{printable(str(root))}: images differ in size: {printable(first)} is "
+                        f"{stack.shape[2]}x{stack.shape[1]} and {printable(files[index])} is "
+                        f"{image.shape[1]}x{image.shape[0]}. Set `size: [width, height]` to resize them."
+                    )
+                stack[index - len(problems)] = image
+    return stack[: len(files) - len(problems)], problems
+
+
+def _store(entry: Path, stem: str, pixels: np.ndarray, problems: dict[int, str]) -> None:
+    """Each folder and setting keeps only its latest entry, so edits do not grow the cache."""
+    entry.parent.mkdir(parents=True, exist_ok=True)
+    for old in entry.parent.glob(f"{stem}-*"):
+        old.unlink()
+    entry.with_suffix(".json").write_text(json.dumps(list(problems.items())))
+    with replacing(entry.with_suffix(".npy")) as draft, draft.open("wb") as file:
+        np.save(file, pixels)

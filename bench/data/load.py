@@ -1,0 +1,18 @@
+"""A config's data set, from whichever loader it names."""
+
+from typing import Any
+
+from bench.catalogue.loaders import LOADERS, PYTHON_DATA, loader_for
+from bench.data.dataset import Dataset
+from bench.data.objects import from_function
+from bench.errors import UserError
+
+
+def load_dataset(loader: str, options: dict[str, Any]) -> Dataset:
+    if loader in LOADERS or loader == PYTHON_DATA:
+        dataset = loader_for(loader)(**options)
+    else:
+        dataset = from_function(loader, loader_for(loader), options)
+    if len(dataset.classes) < 2:
+        raise UserError(f"there is only one class, '{dataset.classes[0]}'. Check the labels or class folders.")
+    return dataset

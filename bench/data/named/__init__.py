@@ -1,0 +1,1 @@
+"""Data sets that are asked for by name, and their downloads."""

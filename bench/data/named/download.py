@@ -1,0 +1,117 @@
+"""Fetch a named data set, verify it, and move it into place whole or not at all."""
+
+import gzip
+import hashlib
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from rich.progress import DownloadColumn, Progress
+
+from bench.console import stderr
+from bench.errors import UserError
+from bench.locations import data_home
+
+MAX_UNPACKED_BYTES = 2**32
+MAX_MEMBERS = 200_000
+CHUNK_BYTES = 2**16
+TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Source:
+    """`urls` maps each address to its checksum, if known. `content` is the `content_digest` of `members`."""
+
+    urls: dict[str, str | None]
+    members: str
+    content: str
+
+
+def fetch(name: str, source: Source) -> Path:
+    """The data set's folder under `BENCH_DATA`, downloaded first if it is not there."""
+    folder = data_home() / name
+    if any(folder.rglob(source.members)):
+        return folder
+    by_hand = f"Download {', '.join(source.urls)} and put it (a zip or tar archive unpacked) in {folder}"
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=f".{name}-", dir=folder.parent) as scratch:
+            unpacked = Path(scratch, "unpacked")
+            unpacked.mkdir()
+            for url, checksum in source.urls.items():
+                _unpack(_download(url, checksum, Path(scratch)), unpacked)
+            if content_digest(unpacked, source.members) != source.content:
+                raise ValueError("the download's content is not the published data set")
+            if not any(folder.rglob(source.members)):  # another run may have been quicker
+                unpacked.replace(folder)
+    except (OSError, ValueError, EOFError, tarfile.TarError, zipfile.BadZipFile) as error:
+        why = "no connection" if "Connection" in type(error).__name__ else str(error).partition("\n")[0]
+        raise UserError(f"{name} is missing, and fetching it failed ({why}). {by_hand}, or set BENCH_DATA.") from None
+    return folder
+
+
+def content_digest(folder: Path, members: str) -> str:
+    """A checksum of the files' names and contents that folders, gzip settings and line ends do not change."""
+    entries = []
+    for path in (path for path in folder.rglob(members) if not path.name.startswith(".")):
+        data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        data = data if path.suffix in (".gz", ".jpg") else data.replace(b"\r", b"")
+        entries.append(f"{path.name} {hashlib.sha256(data).hexdigest()}")
+    return hashlib.sha256("\n".join(sorted(entries)).encode()).hexdigest()
+
+
+class _Bar:
+    """The part of tqdm's interface that pooch calls."""
+
+    total = 0
+
+    def __init__(self, progress: Progress, name: str) -> None:
+        self.progress, self.task = progress, progress.add_task(name)
+
+    def update(self, size: int) -> None:
+        self.progress.update(self.task, total=self.total or None, advance=size)
+
+    def reset(self) -> None:
+        self.progress.reset(self.task)
+
+    def close(self) -> None:
+        self.progress.refresh()
+
+
+def _download(url: str, checksum: str | None, folder: Path) -> Path:
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    name = url.rpartition("/")[2]
+    with Progress(*Progress.get_default_columns(), DownloadColumn(), console=stderr) as progress:
+        downloader = pooch.HTTPDownloader(
+            progressbar=_Bar(progress, name), chunk_size=CHUNK_BYTES, timeout=TIMEOUT_SECONDS
+        )
+        return Path(pooch.retrieve(url, checksum, fname=name, path=folder, downloader=downloader))
+
+
+def _unpack(file: Path, folder: Path) -> None:
+    if file.suffix == ".zip":
+        with zipfile.ZipFile(file) as zipped:
+            _check_members([(member.filename, member.file_size) for member in zipped.infolist()])
+            zipped.extractall(folder)
+    elif file.name.endswith((".tgz", ".tar.gz")):
+        with tarfile.open(file) as tarred:
+            _check_members((member.name, member.size) for member in tarred)
+            tarred.extractall(folder, filter="data")
+    else:
+        file.replace(folder / file.name)
+
+
+def _check_members(members: Iterable[tuple[str, int]]) -> None:
+    total = 0
+    for count, (name, size) in enumerate(members):
+        path, total = PurePosixPath(name.replace("\\", "/")), total + size
+        if path.is_absolute() or ".." in path.parts:
+            raise ValueError(f"the archive's member {name!r} would lie outside its folder")
+        if total > MAX_UNPACKED_BYTES or count > MAX_MEMBERS:
+            limits = f"{MAX_UNPACKED_BYTES // 2**30} GiB or {MAX_MEMBERS:,} files"
+            raise ValueError(f"the archive unpacks past the limit of {limits}")

@@ -1,0 +1,89 @@
+"""Data that is already in Python: passed as `data`, or returned by the user's own function."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bench.data.arrays import as_array, from_arrays
+from bench.data.dataset import Dataset
+from bench.data.schema import Decimal
+from bench.data.tables.columns import ColumnReader
+from bench.data.tables.files import frame_to_sheet
+from bench.data.tables.loader import Names, declared_types, joined, sheet_dataset
+from bench.errors import UserError
+
+SOURCE = "`data`"
+
+
+def python_data(
+    data: Any,
+    label: Names = (),
+    test: Any = None,
+    group: str | None = None,
+    ignore: Names = (),
+    categorical: Names = (),
+    text: Names = (),
+    missing: Names | None = None,
+    decimal: Decimal | None = None,
+    exact_case: bool = False,
+) -> Dataset:
+    """A DataFrame, with a table's options; or `(X, y)`, `(X, y, groups)` or a scikit-learn Bunch."""
+    if not isinstance(data, pd.DataFrame):
+        if any([label, test is not None, group, ignore, categorical, text, missing, decimal, exact_case]):
+            raise UserError("options such as `label` are for a DataFrame that holds its labels, not for (X, y).")
+        return _from_pair(SOURCE, data, f"{SOURCE} must be a DataFrame, (X, y) or (X, y, groups)")
+    if test is not None and not isinstance(test, pd.DataFrame):
+        raise UserError(f"`test` must be a DataFrame with the columns of {SOURCE}, not {type(test).__name__}.")
+    sheets = [
+        frame_to_sheet(frame, name) for name, frame in {SOURCE: data, "`test`": test}.items() if frame is not None
+    ]
+    reader = ColumnReader(joined(sheets, ignore), decimal, missing, exact_case)
+    dataset = sheet_dataset(reader, label, group, declared_types(reader.sheet, categorical, text))
+
+    own_names = {str(name): name for name in data.columns}
+    given = data[[own_names[name] for name in dataset.schema.columns]]
+    if test is not None:
+        test_names = {str(name): name for name in test.columns}
+        below = test[[test_names[sheets[1].find(name, SOURCE)] for name in dataset.schema.columns]]
+        given = pd.concat([given, below.set_axis(given.columns, axis=1)])
+    return replace(dataset, given=given if dataset.samples is None else given.iloc[dataset.samples])
+
+
+def from_function(name: str, function: Callable[..., Any], options: dict[str, Any]) -> Dataset:
+    try:
+        result = function(**options)
+    except Exception as error:
+        raise UserError(f"{name} failed: {type(error).__name__}: {error}") from error
+    return _from_pair(name, result, f"{name} must return (X, y) or (X, y, groups)")
+
+
+def _from_pair(source: str, value: Any, expectation: str) -> Dataset:
+    if isinstance(value, Mapping) and {"data", "target"} <= value.keys():
+        value = (value["data"], _bunch_labels(value))
+    if not isinstance(value, tuple | list) or len(value) not in (2, 3):
+        raise UserError(f"{expectation}, not {type(value).__name__}.")
+    try:
+        X = as_array(value[0])
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{source}: X must hold one sample a row, all of one shape ({error}).") from None
+    _warn_if_misaligned(source, value[0], value[1])
+    return replace(from_arrays(source, X, *value[1:]), given=sparse.csr_array(X) if sparse.issparse(X) else X)
+
+
+def _bunch_labels(bunch: Mapping[str, Any]) -> np.ndarray:
+    y, names = np.asarray(bunch["target"]), bunch.get("target_names")
+    are_positions = names is not None and y.dtype.kind in "iu" and y.max() < len(names)
+    return np.asarray(names)[y] if are_positions else y
+
+
+def _warn_if_misaligned(source: str, X: Any, y: Any) -> None:
+    """One index in two orders suggests that only one of the two was sorted or shuffled."""
+    both_indexed = all(isinstance(part, pd.DataFrame | pd.Series) for part in (X, y))
+    if both_indexed and not X.index.equals(y.index) and set(X.index) == set(y.index):
+        message = "X and y have the same index in different orders, and are paired by position"
+        warnings.warn(f"{source}: {message}. If that is wrong, pass y.loc[X.index].", stacklevel=2)

@@ -1,0 +1,1 @@
+"""Labelled text, from lines, a table or folders."""

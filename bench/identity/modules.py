@@ -1,0 +1,117 @@
+"""A fingerprint of a module's source and of everything that it imports, read from disk without running any of it."""
+
+import ast
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.metadata import PackageNotFoundError, packages_distributions, version
+from importlib.util import find_spec
+from pathlib import Path
+
+import xxhash
+
+import bench
+
+# The libraries that every result depends on count by their versions.
+LIBRARIES = {
+    "numpy": "numpy",
+    "scipy": "scipy",
+    "sklearn": "scikit-learn",
+    "pandas": "pandas",
+    "numkong": "numkong",
+    "cv2": "opencv-python-headless",
+    "skimage": "scikit-image",
+}
+INSTALL_FOLDERS = {"site-packages", "dist-packages"}
+# Every source file of an installed package counts. The imports of a larger one than this are not followed, as they
+# would lead through most of the environment.
+MOST_FILES_FOLLOWED = 100
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    found = {}
+    for distribution in LIBRARIES.values():
+        with suppress(PackageNotFoundError):
+            found[distribution] = version(distribution)
+    return found
+
+
+@cache
+def own_code() -> str:
+    """Of this project's source and its libraries' versions, neither of which changes under a running process."""
+    files = sorted(Path(bench.__file__).parent.rglob("*.py"))
+    return _digest([sys.version.encode(), ascii(library_versions()).encode(), *(file.read_bytes() for file in files)])
+
+
+def module_fingerprint(module: str) -> str:
+    """Changes when the module does, or a package above it, or anything that these import."""
+    parts, pending, seen = [own_code().encode()], [module], set()
+    installed: dict[str, list[Path]] = {}
+    while pending:
+        name = pending.pop()
+        package = name.partition(".")[0]
+        if name in ("", "__main__") or name in seen or is_in_own_code(name):
+            continue
+        seen.add(name)
+        pending.append(name.rpartition(".")[0])
+        if (spec := _find(name)) is None or not spec.has_location:
+            continue
+        file = Path(str(spec.origin))
+        parts.append(source := file.read_bytes())
+        if INSTALL_FOLDERS.intersection(file.parts):
+            if package not in installed:
+                installed[package] = _sources_of(package)
+                parts += [_version_of(package).encode(), *(each.read_bytes() for each in installed[package])]
+            if len(installed[package]) > MOST_FILES_FOLLOWED:
+                continue
+        if file.suffix == ".py":
+            with suppress(SyntaxError):  # the cell that imports it reports that
+                pending += _imported_by(source, name if file.stem == "__init__" else name.rpartition(".")[0])
+    return _digest(parts)
+
+
+def _digest(parts: list[bytes]) -> str:
+    return xxhash.xxh3_128_hexdigest(b"".join(map(xxhash.xxh3_128_digest, parts)))
+
+
+def is_in_own_code(module: str) -> bool:
+    """Whether `own_code` already stands for it."""
+    package = module.partition(".")[0]
+    return package == bench.__name__ or package in LIBRARIES or package in sys.stdlib_module_names
+
+
+def _find(name: str) -> ModuleSpec | None:
+    """Without importing it, as a module that is imported inside a function has not run yet."""
+    parent, _, last = name.rpartition(".")
+    if not parent:
+        return getattr(sys.modules[name], "__spec__", None) if name in sys.modules else find_spec(name)
+    folders = getattr(_find(parent), "submodule_search_locations", None)
+    return PathFinder.find_spec(last, list(folders)) if folders else None
+
+
+def _sources_of(package: str) -> list[Path]:
+    folders = getattr(_find(package), "submodule_search_locations", None) or ()
+    return sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
+
+
+def _version_of(package: str) -> str:
+    with suppress(PackageNotFoundError):  # the usual case, which spares a look at every installed package
+        return version(package)
+    return str([version(name) for name in _distributions().get(package, [])])
+
+
+_distributions = cache(packages_distributions)
+
+
+def _imported_by(source: bytes, package: str) -> list[str]:
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            parent = package.rsplit(".", node.level - 1)[0] if node.level else ""
+            base = ".".join(filter(None, [parent, node.module]))
+            names += [base, *(f"{base}.{alias.name}" for alias in node.names)]
+    return names

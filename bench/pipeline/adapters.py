@@ -1,0 +1,189 @@
+"""One way to check, fit and ask any estimator.
+
+Our own models speak for themselves. scikit-learn's cannot, so what we know of them is here, found by their class.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from bench.errors import Unsuitable, UserError
+from bench.features.library import float_copy, input_tags
+from bench.imports import is_a, is_ours
+from bench.models.base import Classifier, NaiveBayes, dense_rows, log
+from bench.models.counting import count_terms, presence_terms
+from bench.models.gaussian import normal_terms
+from bench.models.knn import check_enough_rows
+from bench.pipeline.labels import Labels
+from bench.pipeline.prediction import Prediction
+
+Terms = tuple[np.ndarray, Iterator[np.ndarray]]  # the log prior, and for each row (n_classes, n_features)
+NO_EXPLANATION = "--explain works for Naive Bayes and KNN models only."
+
+
+class Adapter:
+    """Any estimator with `fit` and `predict`."""
+
+    reads_rows = True
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    @property
+    def has_neighbours(self) -> bool:
+        return hasattr(self.estimator, "kneighbors")
+
+    def as_input(self, X: Any) -> Any:
+        return float_copy(X)
+
+    def check_suitable(self, X: Any, labels: Labels) -> None:
+        """Raise `Unsuitable` if the model cannot work on these training rows."""
+        tags = input_tags(self.estimator)
+        if tags and sparse.issparse(X) and not tags.sparse:
+            raise Unsuitable("it cannot take sparse features such as word counts; add a `pca` step")
+        if tags and tags.positive_only and X.dtype != np.uint8 and X.min() < 0:
+            raise Unsuitable("it needs counts, but the features have negative values")
+
+    def fit(self, X: Any, labels: Labels) -> None:
+        self.estimator.fit(X, labels.codes)
+
+    def predict(self, X: Any, n_classes: int) -> Prediction:
+        estimator = self.estimator
+        labels = np.asarray(estimator.predict(X))
+        probabilities = partial(estimator.predict_proba, X) if hasattr(estimator, "predict_proba") else None
+        return Prediction(
+            labels, X.shape[0], n_classes, getattr(estimator, "classes_", range(n_classes)), probabilities
+        )
+
+    @classmethod
+    def predict_grid(cls, variants: list[Self], X: Any, labels: Labels, held: Any) -> Iterator[Prediction]:
+        """What each variant of one estimator, fitted on X, says of `held`."""
+        for variant in variants:
+            variant.fit(variant.as_input(X), labels)
+            yield variant.predict(variant.as_input(held), labels.n_classes)
+
+    def terms(self, X: Any) -> Terms:
+        raise UserError(NO_EXPLANATION)
+
+
+class Raw(Adapter):
+    """An estimator that prepares the samples itself."""
+
+    def as_input(self, X: Any) -> Any:
+        return X.copy()
+
+    def check_suitable(self, X: Any, labels: Labels) -> None:
+        pass
+
+
+class Derived(Adapter):
+    """A user's subclass of one of our models. It may have changed `predict`, so that is what is called."""
+
+    estimator: Classifier
+
+    def as_input(self, X: Any) -> Any:
+        return X.copy() if self.estimator.takes == "table" else float_copy(X)
+
+    def check_suitable(self, X: Any, labels: Labels) -> None:
+        self.estimator.check_suitable(X.shape, labels.n_classes)
+        super().check_suitable(X, labels)
+
+    def fit(self, X: Any, labels: Labels) -> None:
+        self.set_positive(labels)
+        self.estimator.learn(X, self.targets(labels))
+
+    def set_positive(self, labels: Labels) -> None:
+        if hasattr(self.estimator, "pos_label") and self.estimator.pos_label is None:
+            self.estimator.pos_label = labels.positive
+
+    def targets(self, labels: Labels) -> np.ndarray:
+        return labels.shares if labels.shares is not None and self.estimator.learns_shares else labels.codes
+
+    def terms(self, X: Any) -> Terms:
+        if not isinstance(self.estimator, NaiveBayes):
+            raise UserError(NO_EXPLANATION)
+        return self.estimator.class_log_prior_, self.estimator.terms(X)
+
+
+class Own(Derived):
+    """Our own models need no copy of the rows, and one pass gives both their labels and their probabilities."""
+
+    def as_input(self, X: Any) -> Any:
+        return X
+
+    def predict(self, X: Any, n_classes: int) -> Prediction:
+        return _from_evidence(self.estimator, self.estimator.evidence(X), n_classes)
+
+    @classmethod
+    def predict_grid(cls, variants: list[Self], X: Any, labels: Labels, held: Any) -> Iterator[Prediction]:
+        for variant in variants:
+            variant.set_positive(labels)
+        estimators = [variant.estimator for variant in variants]
+        for fitted, evidence in estimators[0].grid_evidence(estimators, X, variants[0].targets(labels), held):
+            yield _from_evidence(fitted, evidence, labels.n_classes)
+
+
+def _from_evidence(model: Classifier, evidence: np.ndarray, n_classes: int) -> Prediction:
+    labels = model.classes_[evidence.argmax(axis=1)]
+    return Prediction(labels, len(labels), n_classes, model.classes_, partial(model.probabilities_from, evidence))
+
+
+class Dummy(Adapter):
+    reads_rows = False
+
+    def as_input(self, X: Any) -> Any:
+        return X
+
+
+class Neighbours(Adapter):
+    def check_suitable(self, X: Any, labels: Labels) -> None:
+        check_enough_rows(self.estimator.n_neighbors, X.shape[0])
+        super().check_suitable(X, labels)
+
+
+class Gaussian(Adapter):
+    def terms(self, X: Any) -> Terms:
+        model = self.estimator
+        return log(model.class_prior_), (normal_terms(model.theta_, model.var_, row) for row in dense_rows(X))
+
+
+class Multinomial(Adapter):
+    def terms(self, X: Any) -> Terms:
+        model = self.estimator
+        return model.class_log_prior_, (count_terms(model.feature_log_prob_, row) for row in dense_rows(X))
+
+
+class Complement(Multinomial):
+    def terms(self, X: Any) -> Terms:
+        prior, terms = super().terms(X)
+        return np.zeros_like(prior), terms  # the method has no prior
+
+
+class Bernoulli(Adapter):
+    def terms(self, X: Any) -> Terms:
+        model = self.estimator
+        rows = dense_rows(X)
+        return model.class_log_prior_, (presence_terms(model.feature_log_prob_, row, model.binarize) for row in rows)
+
+
+KNOWN = {
+    "sklearn.neighbors.KNeighborsClassifier": Neighbours,
+    "sklearn.naive_bayes.GaussianNB": Gaussian,
+    "sklearn.naive_bayes.MultinomialNB": Multinomial,
+    "sklearn.naive_bayes.ComplementNB": Complement,
+    "sklearn.naive_bayes.BernoulliNB": Bernoulli,
+}
+
+
+def adapter_for(estimator: Any, raw: bool = False) -> Adapter:
+    kind = type(estimator)
+    if raw:
+        return Raw(estimator)
+    if isinstance(estimator, Classifier):
+        return Own(estimator) if is_ours(kind) else Derived(estimator)
+    if kind.__module__ == "sklearn.dummy":  # but not a subclass, which may look at the rows
+        return Dummy(estimator)
+    return next((adapter for path, adapter in KNOWN.items() if is_a(kind, path)), Adapter)(estimator)

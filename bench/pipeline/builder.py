@@ -1,0 +1,100 @@
+"""Recipes as pipelines for one data set."""
+
+from contextlib import suppress
+from typing import Any
+
+from bench.catalogue.factories import Prototype, instantiate
+from bench.catalogue.models import Engine, Family, Resolved, family_of
+from bench.errors import Unsuitable
+from bench.features.chain import Chain
+from bench.features.shared import Output, SharedFeatures
+from bench.models.base import Classifier
+from bench.pipeline.adapters import Adapter, adapter_for
+from bench.pipeline.assembly import GIVEN, add_plain_table, label_of, to_numbers
+from bench.pipeline.labels import Labels
+from bench.pipeline.pipeline import Pipeline
+from bench.pipeline.raw import model_prepares_samples, step_prepares_samples
+from bench.pipeline.recipe import Recipe, Values, call_text
+from bench.rows import Kind
+
+
+class Builder:
+    """`features` holds the samples. `given` is the user's own DataFrame or array of them, if there is one."""
+
+    def __init__(self, kind: Kind, labels: Labels, features: SharedFeatures, given: Any = None) -> None:
+        self.kind, self.labels, self.features, self.given = kind, labels, features, given
+
+    def pipeline(self, recipe: Recipe) -> Pipeline:
+        """Unfitted, from the samples to their labels."""
+        return Pipeline(self.chain(recipe), self.model(recipe), self.labels.n_classes)
+
+    def shared_output(self, recipe: Recipe) -> Output:
+        """All samples after the steps that learn nothing: the input of the rest of `Pipeline.divide`."""
+        if self.given is not None and self.is_raw(recipe):
+            return Output(self.given)
+        return self.features.output_of(self.chain(recipe).divide()[0])
+
+    def other_shared_seconds(self, recipe: Recipe, chosen: Values) -> float:
+        """What the shared steps took for the grid's other candidates, as far as these differ from the chosen."""
+        if self.is_raw(recipe):
+            return 0.0
+        seconds = {}
+        for values in recipe.step_points():
+            with suppress(Unsuitable):
+                shared = self.chain(recipe.with_values(values)).divide()[0]
+                if (key := self.features.key_of(shared)) not in seconds:
+                    seconds[key] = self.features.output_of(shared).seconds
+        del seconds[self.features.key_of(self.chain(recipe.with_values(chosen)).divide()[0])]
+        return sum(seconds.values())
+
+    def is_raw(self, recipe: Recipe) -> bool:
+        """Whether the first step, or the model if there is none, gets the samples as they are."""
+        if recipe.raw is not None:
+            return recipe.raw
+        if self.kind == "images" and self.given is None:
+            return False  # scikit-learn's habit is a row of pixels
+        if recipe.steps:
+            return step_prepares_samples(recipe.steps[0].source)
+        return model_prepares_samples(recipe.source)
+
+    def chain(self, recipe: Recipe) -> Chain:
+        if self.is_raw(recipe):
+            chain, own = Chain([], []), to_numbers(recipe.steps, GIVEN)
+            if self.kind == "table" and self.given is None:
+                add_plain_table(chain)
+            return Chain(chain.labels + own.labels, chain.steps + own.steps)
+        if self.kind == "table" and not recipe.steps and _declared(self._resolve(recipe), "takes") == "table":
+            return Chain([], [])
+        return to_numbers(recipe.steps, self.kind)
+
+    def model(self, recipe: Recipe) -> Adapter:
+        chosen = self._resolve(recipe)
+        return adapter_for(instantiate(chosen.factory, chosen.params), raw=self.is_raw(recipe) and not recipe.steps)
+
+    def engine(self, recipe: Recipe) -> Engine:
+        return self._resolve(recipe).engine
+
+    def family(self, recipe: Recipe) -> Family:
+        with suppress(Exception):  # its cells meet the same fault, and report it
+            return family_of(self.model(recipe).estimator)
+        return "other"
+
+    def describe(self, recipe: Recipe) -> list[str]:
+        """Every step and the model, in words."""
+        steps = [step.name for step in recipe.steps]
+        with suppress(Exception):  # as above
+            steps = self.chain(recipe).labels
+        tuned = f", tuned over {call_text('', recipe.grid)}" if recipe.grid else ""
+        return [*steps, label_of(recipe.model, recipe.params, recipe.source) + tuned]
+
+    def _resolve(self, recipe: Recipe) -> Resolved:
+        """Only the fast engine learns from labels that are distributions, so it goes first where it can."""
+        if self.labels.shares is not None and _declared(fast := recipe.resolve("fast"), "learns_shares"):
+            return fast
+        return recipe.resolve()
+
+
+def _declared(chosen: Resolved, attribute: str) -> Any:
+    """What one of our model classes says of itself; None for any other."""
+    kind = type(chosen.factory.original) if isinstance(chosen.factory, Prototype) else chosen.factory
+    return getattr(kind, attribute) if isinstance(kind, type) and issubclass(kind, Classifier) else None

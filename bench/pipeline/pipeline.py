@@ -1,0 +1,116 @@
+"""Steps and a model, fitted and asked as one."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bench.errors import Unsuitable
+from bench.features.chain import Chain
+from bench.pipeline.adapters import Adapter, Raw
+from bench.pipeline.explain import Training, by_neighbours, by_terms
+from bench.pipeline.labels import Labels
+from bench.pipeline.prediction import Prediction
+from bench.rows import blocks
+
+SWAMPING_SHARE = 0.9
+COMPARED_AT_ONCE = 256
+
+
+class Pipeline:
+    """`seconds` adds up the time of each phase: features, fit and predict."""
+
+    def __init__(self, chain: Chain, model: Adapter, n_classes: int) -> None:
+        self.chain, self.model, self.n_classes = chain, model, n_classes
+        self.seconds: dict[str, float] = defaultdict(float)
+
+    def divide(self) -> tuple[Chain, "Pipeline"]:
+        """The steps that all splits can share, and the pipeline that takes their output. Fitting that fits this."""
+        shared, rest = self.chain.divide()
+        return shared, Pipeline(rest, self.model, self.n_classes)
+
+    def fit(self, X: Any, labels: Labels) -> None:
+        with self._timed("features"):
+            features = self.model.as_input(self.chain.fit_transform(X, labels.codes))
+        _check(self.model, features, labels)
+        with self._timed("fit"):
+            self.model.fit(features, labels)
+
+    def predict(self, X: Any) -> Prediction:
+        with self._timed("features"):
+            features = self._features(X)
+        with self._timed("predict"):
+            return self.model.predict(features, self.n_classes)
+
+    def predict_proba(self, X: Any) -> np.ndarray | None:
+        return self.predict(X).probabilities
+
+    def predict_grid(
+        self, models: list[Adapter], X: Any, labels: Labels, held: Any
+    ) -> Iterator[tuple[int, Prediction | Unsuitable]]:
+        """Fit the steps once, and try each of these models in place of its own. Yields their positions too."""
+        features = self.chain.fit_transform(X, labels.codes)
+        held, by_class = self.chain.transform(held), defaultdict(list)
+        for position, model in enumerate(models):
+            try:
+                _check(model, features, labels)
+                by_class[type(model.estimator)].append(position)
+            except Unsuitable as error:
+                yield position, error
+        for positions in by_class.values():
+            variants = [models[position] for position in positions]
+            yield from zip(positions, variants[0].predict_grid(variants, features, labels, held), strict=True)
+
+    def explain(
+        self, X: Any, codes: np.ndarray, classes: list[str], columns: list[str] | None, training: Training
+    ) -> list[str]:
+        """Why each sample got the class in `codes`. `columns` names a table's."""
+        features, estimator = self._features(X), self.model.estimator
+        if self.model.has_neighbours:
+            distances, rows = estimator.kneighbors(features)
+            return by_neighbours(distances, rows, training)
+        prior, terms = self.model.terms(features)
+        known = [classes[code] for code in estimator.classes_]
+        return by_terms(features, prior, terms, [classes[code] for code in codes], known, self.chain.names(columns))
+
+    def warn_if_swamped(self, X: Any) -> None:
+        """Distances add up the columns' variances, so one large unit can silence all the other columns."""
+        X = self.chain.transform(X)
+        variance = X.power(2).mean(axis=0) - X.mean(axis=0) ** 2 if sparse.issparse(X) else X.var(axis=0)
+        if (variance > 0).sum() > 1 and variance.max() > SWAMPING_SHARE * variance.sum():
+            name = (self.chain.names() or [])[variance.argmax()]
+            message = f"the scale of column '{name}' swamps the rest in KNN's distances; add `features: [scale]`"
+            warnings.warn(message, stacklevel=2)
+
+    def _features(self, X: Any) -> Any:
+        return self.model.as_input(self.chain.transform(X))
+
+    @contextmanager
+    def _timed(self, phase: str) -> Iterator[None]:
+        start = perf_counter()
+        yield
+        self.seconds[phase] += perf_counter() - start
+
+
+def _check(model: Adapter, X: Any, labels: Labels) -> None:
+    """Raise `Unsuitable` if this model cannot work on these rows, or `ValueError` if no model could."""
+    if model.reads_rows and not isinstance(model, Raw) and (not X.shape[1] or _all_rows_equal(X)):
+        raise ValueError("all features are constant in the training rows, so there is nothing to learn from")
+    model.check_suitable(X, labels)
+
+
+def _all_rows_equal(X: Any) -> bool:
+    if isinstance(X, pd.DataFrame):
+        return all(column.nunique(dropna=False) < 2 for _, column in X.items())
+    # Nearly always, the first two rows settle it.
+    for block in [slice(0, 2), *blocks(X.shape[0], COMPARED_AT_ONCE)]:
+        first_row_repeated = X[np.zeros(X[block].shape[0], dtype=int)]
+        if (X[block] != first_row_repeated).sum():
+            return False
+    return True

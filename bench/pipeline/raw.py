@@ -1,0 +1,35 @@
+"""Whether a user's object prepares the samples itself, and so must get them as they are rather than as numbers."""
+
+from typing import Any
+
+from bench.catalogue.factories import Prototype
+from bench.features.library import input_tags
+from bench.imports import is_a
+
+
+def step_prepares_samples(source: Any) -> bool:
+    return isinstance(source, Prototype) and not _needs_numbers(source.original)
+
+
+def model_prepares_samples(source: Any) -> bool:
+    """A bare classifier does not. One that holds a Pipeline, such as a grid search, does if that does."""
+    return isinstance(source, Prototype) and any(map(_prepares, source.parts))
+
+
+def _prepares(part: Any) -> bool:
+    if is_a(type(part), "sklearn.pipeline.Pipeline"):
+        return not _needs_numbers(part.steps[0][1])
+    return is_a(type(part), "sklearn.compose.ColumnTransformer")
+
+
+def _needs_numbers(step: Any) -> bool:
+    """As scikit-learn's scalers, selectors and models do; its encoders, imputers and vectorizers do not."""
+    kind = type(step)
+    if is_a(kind, "sklearn.pipeline.Pipeline"):
+        return _needs_numbers(step.steps[0][1])
+    if is_a(kind, "sklearn.pipeline.FeatureUnion"):
+        return all(_needs_numbers(part) for _, part in step.transformer_list)
+    if kind.__module__.startswith("sklearn.impute") or is_a(kind, "sklearn.preprocessing.FunctionTransformer"):
+        return False
+    tags = input_tags(step)
+    return tags is not None and not (tags.categorical or tags.string)

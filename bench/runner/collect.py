@@ -1,0 +1,65 @@
+"""Turn the cells' outcomes into a run's raw tables."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bench.runner.cell import Outcome
+from bench.runner.mistakes import worst_samples
+from bench.runner.plan import Planned
+
+SPLIT_KEYS = ["dataset", "model", "seed", "fold"]
+BLANKS = {"message": "", "engine": "", "host": "", "cpu": "", "tuned": "", "contended": False, "reused": False}
+
+
+def collect(plan: list[Planned], outcomes: dict[str, Outcome]) -> dict[str, pd.DataFrame]:
+    """The tables that have any rows, by name."""
+    parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
+    for planned in plan:
+        order = {name: rank for rank, name in enumerate(planned.recipes)}
+        rows, tested = [], []
+        for cell in sorted(planned.cells, key=lambda cell: order[cell.model]):
+            keys, outcome = {key: getattr(cell, key) for key in SPLIT_KEYS}, outcomes[cell.key]
+            rows.append(keys | BLANKS | {"train_share": cell.train_share, "split": cell.split_id} | outcome.row)
+            if outcome.arrays:
+                tested.append((keys, outcome.arrays))
+        for name, table in {"runs": pd.DataFrame(rows), **_sample_tables(planned, tested)}.items():
+            if len(table):
+                parts[name].append(table)
+    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
+
+
+def _sample_tables(
+    planned: Planned, tested: list[tuple[dict[str, Any], dict[str, np.ndarray]]]
+) -> dict[str, pd.DataFrame]:
+    dataset, name, tables = planned.work.dataset, planned.settings.name, {}
+    classes, samples = pd.array(dataset.classes, "str"), pd.array(dataset.sample_names().astype(str), "str")
+    if planned.work.copies is not None:
+        clusters = planned.work.copies.clusters()
+        copied = samples[clusters.pop("row").to_numpy()]
+        tables["duplicates"] = clusters.assign(dataset=name, sample=copied)
+    if not tested:
+        return tables
+    sizes = [len(arrays["rows"]) for _, arrays in tested]
+
+    def joined(key: str, *shape: int) -> np.ndarray:
+        parts = zip(tested, sizes, strict=True)
+        return np.concatenate([arrays.get(key, np.full((size, *shape), np.nan)) for (_, arrays), size in parts])
+
+    rows, predicted = joined("rows"), joined("predicted")
+    keys = pd.DataFrame([key for key, _ in tested])
+    keys = keys.iloc[np.repeat(np.arange(len(sizes)), sizes)].reset_index(drop=True).assign(sample=samples[rows])
+    tables["predictions"] = keys.assign(
+        true=classes[dataset.y[rows]], predicted=classes[predicted], p_positive=joined("p_positive")
+    )
+    learners = keys.model.isin([model for model, family in planned.families.items() if family != "trivial"])
+    tables["mistakes"] = worst_samples(name, dataset, rows[learners], predicted[learners])
+    if dataset.shares is not None:
+        tables["distributions"] = keys.loc[keys.index.repeat(len(classes))].assign(
+            label=np.tile(dataset.classes, len(keys)),
+            true_share=dataset.shares[rows].ravel(),
+            predicted_share=joined("shares", len(classes)).ravel(),
+        )
+    return tables

@@ -1,0 +1,86 @@
+"""What a run records of itself: its config, its data and the machine."""
+
+import platform
+from collections.abc import Mapping
+from dataclasses import fields
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from loky import cpu_count
+
+from bench.catalogue.factories import text_of
+from bench.catalogue.loaders import PYTHON_DATA
+from bench.config.entries import DatasetSettings
+from bench.config.settings import Config
+from bench.pipeline.recipe import Recipe, Step
+from bench.runner import machine
+from bench.runner.plan import Planned
+from bench.runner.splits import method_of
+
+
+def describe_run(config: Config, plan: list[Planned]) -> dict[str, Any]:
+    return {
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "config": _settings(config),
+        "datasets": {planned.settings.name: dataset_facts(planned) for planned in plan},
+        "versions": machine.versions(),
+        "platform": f"{platform.system()} {platform.machine()}",
+        "cpu": machine.cpu_name(),
+        "threads": config.timing.threads or cpu_count(),
+        "git_commit": machine.git_commit(config.folders[0]),
+    }
+
+
+def dataset_facts(planned: Planned) -> dict[str, Any]:
+    work, dataset, builder = planned.work, planned.work.dataset, planned.work.builder()
+    split = work.split.model_dump() | {"method": method_of(dataset, work.split), "grouped": work.groups is not None}
+    return {
+        "fingerprint": planned.fingerprint,
+        "kind": dataset.kind,
+        "shape": list(dataset.X.shape),
+        "columns": dataset.schema.columns,
+        "classes": list(dataset.classes),
+        "positive": None if work.positive is None else dataset.classes[work.positive],
+        "split": split,
+        "pipelines": {name: builder.describe(recipe) for name, recipe in planned.recipes.items()},
+        "families": planned.families,
+        "notes": planned.notes,
+        "credit": dataset.credit,
+    }
+
+
+def _settings(config: Config) -> dict[str, Any]:
+    datasets = [
+        {"name": each.name, "loader": each.loader, "options": _options(each), "features": each.features}
+        | {"split": each.split.model_dump(), "positive": each.positive}
+        for each in config.datasets
+    ]
+    models = [{"name": each.name, "recipe": each.recipe, "datasets": each.datasets or None} for each in config.models]
+    general = config.model_dump(exclude={"datasets", "models", "split"})
+    return _plain(general | {"name": config.name, "datasets": datasets, "models": models})
+
+
+def _options(dataset: DatasetSettings) -> dict[str, Any]:
+    """Without the samples themselves, where they were passed in Python."""
+    if dataset.loader != PYTHON_DATA:
+        return dataset.options
+    return dataset.options | {"data": type(dataset.options["data"]).__name__}
+
+
+def _plain(value: Any) -> Any:
+    """As JSON can hold it. A user's object is described, and never stored."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, str | int | float | Path):
+        return value
+    if isinstance(value, Mapping):
+        return {key if isinstance(key, str | int | float) else str(key): _plain(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_plain, value))
+    if isinstance(value, Recipe | Step):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    if hasattr(value, "shape"):
+        return f"{type(value).__name__} of shape {value.shape}"
+    return text_of(value)

@@ -1,0 +1,65 @@
+"""A data set as cells and `train` need it."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from bench.config.entries import DatasetSettings
+from bench.config.sections import Split
+from bench.data.dataset import Dataset
+from bench.data.duplicates import Copies, find_copies
+from bench.data.labels import fold
+from bench.data.load import load_dataset
+from bench.errors import UserError, suggest
+from bench.features.shared import SharedFeatures
+from bench.features.store import FeatureStore
+from bench.pipeline.builder import Builder
+from bench.pipeline.labels import Labels
+from bench.runner.splits import inseparable
+
+USUAL_POSITIVES = ("spam", "1", "yes", "true", "positive", "pos")
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A worker receives it once."""
+
+    dataset: Dataset
+    split: Split
+    copies: Copies | None
+    groups: np.ndarray | None
+    positive: int | None
+
+    def builder(self, store: FeatureStore | None = None, stem: Path | None = None) -> Builder:
+        dataset = self.dataset
+        labels = Labels(dataset.y, dataset.shares, len(dataset.classes), self.positive)
+        return Builder(dataset.kind, labels, SharedFeatures(dataset.X, store, stem), dataset.given)
+
+    def without_given(self) -> "Workload":
+        return replace(self, dataset=replace(self.dataset, given=None))
+
+
+def load_workload(settings: DatasetSettings) -> Workload:
+    dataset = load_dataset(settings.loader, settings.options)
+    # Rows drawn from a network are independent, so equal ones are no leak.
+    audited = settings.split.duplicates != "ignore" and dataset.optimal is None
+    copies = find_copies(dataset) if audited else None
+    groups = inseparable(dataset, copies, settings.split)
+    return Workload(dataset, settings.split, copies, groups, _positive_class(dataset, settings.positive))
+
+
+def _positive_class(dataset: Dataset, wanted: str | None) -> int | None:
+    """For two classes: the one named, or one with a usual name such as `spam`, or else the rarer one."""
+    folded = [fold(name) for name in dataset.classes]
+    if wanted is not None and len(folded) != 2:
+        raise UserError(f"`positive` needs two classes, but there are {len(folded)}. Remove it.")
+    if wanted is not None and fold(wanted) not in folded:
+        raise UserError(f"`positive`: there is no class '{wanted}'. {suggest(wanted, dataset.classes)}")
+    if len(folded) != 2:
+        return None
+    if wanted is not None:
+        return dataset.classes.index(wanted) if wanted in dataset.classes else folded.index(fold(wanted))
+    usual = [folded.index(name) for name in USUAL_POSITIVES if name in folded]
+    commoner = int(np.bincount(dataset.y, minlength=2).argmax())
+    return usual[0] if usual else 1 - commoner
