@@ -6,6 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from bench.errors import UserError, suggest
+from bench.imports import is_a
 from bench.options import OptionError, check_option, check_options, options_of
 
 SEED = 0
@@ -37,6 +38,11 @@ class Prototype:
     def parts(self) -> list[Any]:
         """The object, and every estimator or transformer within it."""
         return [self.original, *(value for value in self.params.values() if hasattr(value, "fit"))]
+
+    @property
+    def keeps_its_fit(self) -> bool:
+        """Whether cloning leaves any part as it was fitted."""
+        return any(is_a(type(part), "sklearn.frozen.FrozenEstimator") for part in self.parts)
 
     def __call__(self, **params: Any) -> Any:
         made = _clone(self.original)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from bench.features.library import adapt, as_matrix, float_copy
@@ -46,6 +47,7 @@ class Foreign(Transformer):
     """A scikit-learn style transformer. Nothing proves that it treats each row alone, so it counts as learning."""
 
     learns = True
+    hands_on = False  # its output goes as it is, such as a DataFrame, to another object of the user's
 
     def __init__(self, name: str, inner: Any, takes: str) -> None:
         self.name, self.inner, self.takes = name, inner, takes
@@ -53,12 +55,15 @@ class Foreign(Transformer):
     def fit_transform(self, X: Any, y: np.ndarray) -> Any:
         adapt(self.name, self.inner, X, y)
         if hasattr(self.inner, "fit_transform"):
-            return as_matrix(self.inner.fit_transform(float_copy(X), y))
+            return self._output(self.inner.fit_transform(float_copy(X), y))
         self.inner.fit(float_copy(X), y)
         return self.transform(X)
 
     def transform(self, X: Any) -> Any:
-        return as_matrix(self.inner.transform(float_copy(X)))
+        return self._output(self.inner.transform(float_copy(X)))
+
+    def _output(self, X: Any) -> Any:
+        return X if self.hands_on and isinstance(X, pd.DataFrame | pd.Series) else as_matrix(X)
 
     def names(self, given: list[str] | None) -> list[str] | None:
         if not hasattr(self.inner, "get_feature_names_out"):

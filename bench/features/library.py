@@ -12,7 +12,7 @@ from bench.imports import is_a
 
 def float_copy(X: Any) -> Any:
     """Arithmetic on bytes wraps around, and other libraries may overwrite rows that are used again."""
-    is_numeric = not isinstance(X, pd.DataFrame) and X.dtype.kind in "uif"
+    is_numeric = not isinstance(X, pd.DataFrame | pd.Series) and X.dtype.kind in "uif"
     return X.astype(np.float64) if is_numeric else X.copy()
 
 

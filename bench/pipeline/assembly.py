@@ -15,17 +15,28 @@ GIVEN = "given"  # in place of a kind: samples that go, as they are, to a step o
 
 def to_numbers(steps: tuple[Step, ...], kind: str) -> Chain:
     """The unfitted steps from data of this kind to a matrix."""
-    chain = Chain([], [])
+    chain, follows_object = Chain([], []), False
     for step in steps:
         if step.parts:
             parts, weights = [to_numbers(part, kind) for part in step.parts], step.params["weights"]
             texts = [f"{weight:g} × {' → '.join(part.labels)}" for part, weight in zip(parts, weights, strict=True)]
             chain.add(f"union({'; '.join(texts)})", Union(parts, list(weights)))
         else:
-            _add(chain, label_of(step.name, step.params, step.source), _transformer(step, kind), kind)
-        kind = "numbers"
+            if step_prepares_samples(step.source):
+                hand_on(chain)
+            transformer = _transformer(step, kind)
+            if follows_object and transformer.takes == "text":
+                kind = "text"  # the user's step must be one that cleans the text
+            _add(chain, label_of(step.name, step.params, step.source), transformer, kind)
+        kind, follows_object = "numbers", step.source is not None
     _add_default(chain, kind)
     return chain
+
+
+def hand_on(chain: Chain) -> None:
+    """Let a DataFrame that the last step makes keep its column names."""
+    if chain.steps and isinstance(last := chain.steps[-1], Foreign):
+        last.hands_on = True
 
 
 def label_of(name: str, params: dict[str, object], source: object) -> str:

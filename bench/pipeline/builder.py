@@ -10,10 +10,10 @@ from bench.features.chain import Chain
 from bench.features.shared import Output, SharedFeatures
 from bench.models.base import Classifier
 from bench.pipeline.adapters import Adapter, adapter_for
-from bench.pipeline.assembly import GIVEN, add_plain_table, label_of, to_numbers
+from bench.pipeline.assembly import GIVEN, add_plain_table, hand_on, label_of, to_numbers
 from bench.pipeline.labels import Labels
 from bench.pipeline.pipeline import Pipeline
-from bench.pipeline.raw import model_prepares_samples, step_prepares_samples
+from bench.pipeline.raw import model_prepares_samples, step_prepares_samples, takes_documents
 from bench.pipeline.recipe import Recipe, Values, call_text
 from bench.rows import Kind
 
@@ -30,7 +30,8 @@ class Builder:
 
     def shared_output(self, recipe: Recipe) -> Output:
         """All samples after the steps that learn nothing: the input of the rest of `Pipeline.divide`."""
-        if self.given is not None and self.is_raw(recipe):
+        wants_strings = self.kind == "text" and takes_documents(recipe.first_source)
+        if self.given is not None and self.is_raw(recipe) and not wants_strings:
             return Output(self.given)
         return self.features.output_of(self.chain(recipe).divide()[0])
 
@@ -62,6 +63,8 @@ class Builder:
             chain, own = Chain([], []), to_numbers(recipe.steps, GIVEN)
             if self.kind == "table" and self.given is None:
                 add_plain_table(chain)
+            if self._model_is_raw(recipe):
+                hand_on(own)
             return Chain(chain.labels + own.labels, chain.steps + own.steps)
         if self.kind == "table" and not recipe.steps and _declared(self._resolve(recipe), "takes") == "table":
             return Chain([], [])
@@ -69,7 +72,7 @@ class Builder:
 
     def model(self, recipe: Recipe) -> Adapter:
         chosen = self._resolve(recipe)
-        return adapter_for(instantiate(chosen.factory, chosen.params), raw=self.is_raw(recipe) and not recipe.steps)
+        return adapter_for(instantiate(chosen.factory, chosen.params), raw=self._model_is_raw(recipe))
 
     def engine(self, recipe: Recipe) -> Engine:
         return self._resolve(recipe).engine
@@ -86,6 +89,12 @@ class Builder:
             steps = self.chain(recipe).labels
         tuned = f", tuned over {call_text('', recipe.grid)}" if recipe.grid else ""
         return [*steps, label_of(recipe.model, recipe.params, recipe.source) + tuned]
+
+    def _model_is_raw(self, recipe: Recipe) -> bool:
+        """Whether it gets the samples, or what the user's own last step makes of them, as they are."""
+        if not self.is_raw(recipe):
+            return False
+        return not recipe.steps or (recipe.steps[-1].source is not None and model_prepares_samples(recipe.source))
 
     def _resolve(self, recipe: Recipe) -> Resolved:
         """Only the fast engine learns from labels that are distributions, so it goes first where it can."""

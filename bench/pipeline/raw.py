@@ -3,8 +3,10 @@
 from typing import Any
 
 from bench.catalogue.factories import Prototype
-from bench.features.library import input_tags
+from bench.features.library import input_tags, is_vectorizer
 from bench.imports import is_a
+
+TAKE_ANYTHING = ("sklearn.compose.ColumnTransformer", "sklearn.preprocessing.FunctionTransformer")
 
 
 def step_prepares_samples(source: Any) -> bool:
@@ -14,6 +16,13 @@ def step_prepares_samples(source: Any) -> bool:
 def model_prepares_samples(source: Any) -> bool:
     """A bare classifier does not. One that holds a Pipeline, such as a grid search, does if that does."""
     return isinstance(source, Prototype) and any(map(_prepares, source.parts))
+
+
+def takes_documents(source: Any) -> bool:
+    """Whether it starts with a vectorizer, which would read a DataFrame as the list of its column names."""
+    if not isinstance(source, Prototype):
+        return False
+    return is_vectorizer(getattr(source.original, "estimator", source.original))
 
 
 def _prepares(part: Any) -> bool:
@@ -29,7 +38,7 @@ def _needs_numbers(step: Any) -> bool:
         return _needs_numbers(step.steps[0][1])
     if is_a(kind, "sklearn.pipeline.FeatureUnion"):
         return all(_needs_numbers(part) for _, part in step.transformer_list)
-    if kind.__module__.startswith("sklearn.impute") or is_a(kind, "sklearn.preprocessing.FunctionTransformer"):
+    if kind.__module__.startswith("sklearn.impute") or any(is_a(kind, path) for path in TAKE_ANYTHING):
         return False
     tags = input_tags(step)
     return tags is not None and not (tags.categorical or tags.string)

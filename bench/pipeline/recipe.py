@@ -53,6 +53,11 @@ class Recipe:
     source: Any = None  # as for a step
     raw: bool | None = None  # whether the model is given the samples as they are; by default, worked out
 
+    @property
+    def first_source(self) -> Any:
+        """The user's object that meets the samples first, if it is one."""
+        return self.steps[0].source if self.steps else self.source
+
     def resolve(self, engine: Engine | None = None) -> Resolved:
         return resolve_model(self.model, self.params, engine or self.engine, self.source)
 

@@ -66,9 +66,8 @@ class Measurer:
 
     def _input_hint(self, recipe: Recipe, error: BaseException) -> str:
         """What an object is given is worked out, and may not be what it expects."""
-        first = recipe.steps[0] if recipe.steps else recipe
         about_input = isinstance(error, ValueError | TypeError | LookupError | AttributeError)
-        if first.source is None or recipe.raw is not None or self.builder.kind == "numbers" or not about_input:
+        if recipe.first_source is None or recipe.raw is not None or self.builder.kind == "numbers" or not about_input:
             return ""
         if self.builder.is_raw(recipe):
             return " | It was given the samples as they are; with `raw: false` it gets an array of numbers."

@@ -1,6 +1,7 @@
 """Load and check every data set, and list the cells, before anything is fitted."""
 
 import pickle
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +10,7 @@ from pathlib import Path
 import joblib
 import xxhash
 
+from bench.catalogue.factories import Prototype
 from bench.catalogue.metrics import METRICS
 from bench.catalogue.models import Family
 from bench.config.entries import DatasetSettings
@@ -58,11 +60,13 @@ def plan_run(config: Config) -> Iterator[Planned]:
 
 
 def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Fingerprints) -> Planned:
+    recipes, shares = config.models_for(settings), sorted({*config.learning_curve, 1.0}, reverse=True)
     try:
         with collect_notes() as notes:
             work = load_workload(settings)
             if METRICS[config.metric].needs == "shares" and work.dataset.shares is None:
                 raise UserError(f"`metric: {config.metric}` needs labels that are distributions: `label: [a, b, ...]`.")
+            _warn_of_frozen_parts(recipes)
             splits = [
                 (seed, number, rows.fingerprint())
                 for seed in seeds_of(work.dataset, work.split)
@@ -71,7 +75,6 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
     except UserError as error:
         before = "".join(f"\n  while reading it: {note}" for note in notes)  # often the real cause
         raise UserError(f"data set '{settings.name}': {error}{before}") from error
-    recipes, shares = config.models_for(settings), sorted({*config.learning_curve, 1.0}, reverse=True)
     if len(splits) * len(recipes) * len(shares) > MAX_CELLS:
         raise UserError(f"data set '{settings.name}' has more than the limit of {MAX_CELLS:,} cells.")
 
@@ -92,6 +95,14 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
                 key = xxhash.xxh3_128_hexdigest(f"{template.key} {seed} {number} {split_id} {share}".encode())
                 cells.append(replace(template, seed=seed, fold=number, train_share=share, split_id=split_id, key=key))
     return Planned(settings, work if raw else work.without_given(), content, recipes, cells, notes)
+
+
+def _warn_of_frozen_parts(recipes: dict[str, Recipe]) -> None:
+    for name, recipe in recipes.items():
+        sources = [recipe.source, *(step.source for step in recipe.all_steps())]
+        if any(isinstance(source, Prototype) and source.keeps_its_fit for source in sources):
+            message = "holds a frozen estimator. If that was fitted on this data, it has seen the test rows"
+            warnings.warn(f"model '{name}' {message}.", stacklevel=2)
 
 
 def _template(
