@@ -10,6 +10,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 REDRAW_SECONDS = 0.2
+NOTEBOOK_REDRAW_SECONDS = 3  # a saved notebook may keep every line
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 # In a notebook, rich would draw with widgets and warn where they are missing. Plain lines work everywhere.
@@ -51,7 +52,8 @@ def progress_bar(total: int, done: int) -> Iterator[Callable[[str, int], None]]:
         def advance(label: str, cells: int) -> None:
             nonlocal drawn, done
             done += cells
-            due = not cells or time.monotonic() - drawn > REDRAW_SECONDS
+            waited = time.monotonic() - drawn
+            due = waited > NOTEBOOK_REDRAW_SECONDS if IN_NOTEBOOK else waited > REDRAW_SECONDS or not cells
             progress.update(task, completed=done, description=visible(label), refresh=due)
             if due:
                 drawn = time.monotonic()

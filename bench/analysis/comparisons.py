@@ -11,6 +11,7 @@ from bench.catalogue.metrics import METRICS
 
 COLUMNS = ["dataset", "model_a", "model_b", "difference", "low", "high", "p_value", "verdict"]
 COLUMNS += ["metric", "test", "n_splits", "p_unadjusted", "fit_ratio", "predict_ratio"]
+CLOCK_TICK = 1e-9  # seconds
 
 
 def comparison_table(
@@ -50,7 +51,11 @@ def comparison_table(
 
 
 def _ratio(first: pd.DataFrame, second: pd.DataFrame, column: str) -> float:
-    return first[column].median() / max(second[column].median(), 1e-9) if len(first) else np.nan
+    return time_ratio(first[column].median(), second[column].median()) if len(first) else np.nan
+
+
+def time_ratio(first: float, second: float) -> float:
+    return max(first, CLOCK_TICK) / max(second, CLOCK_TICK)
 
 
 def _on_one_split(first: pd.DataFrame, second: pd.DataFrame, metric: str) -> tuple[Estimate, str]:

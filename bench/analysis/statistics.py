@@ -9,6 +9,7 @@ from scipy import special
 ALPHA = 0.05
 Z = float(special.ndtri(1 - ALPHA / 2))
 RESAMPLES = 2000
+ROUNDING = 1e-12  # scores that are closer than this are equal
 
 Score = Callable[[np.ndarray, np.ndarray], float]  # of the truth and a model's answers
 
@@ -29,7 +30,7 @@ def corrected_mean(values: np.ndarray, n_train: float, n_test: float) -> Estimat
     if count < 2:
         return Estimate(mean)
     # Equal scores on a few splits show only that the spread is below what the test rows can resolve.
-    variance = values.var(ddof=1) if np.ptp(values) > 1e-12 else 1 / (count * n_test**2)
+    variance = values.var(ddof=1) if np.ptp(values) > ROUNDING else 1 / (count * n_test**2)
     error = float(np.sqrt(variance * (1 / count + n_test / n_train)))
     reach = float(special.stdtrit(count - 1, 1 - ALPHA / 2)) * error
     return Estimate(mean, mean - reach, mean + reach, float(2 * special.stdtr(count - 1, -abs(mean) / error)))
@@ -58,7 +59,7 @@ def resampled(score: Score, true: np.ndarray, a: np.ndarray, b: np.ndarray, reso
     (low, high), least = np.nanquantile(draws, [ALPHA / 2, 1 - ALPHA / 2]), Z * np.sqrt(2) / (resolving_rows + 2)
     swaps = ((random.random(n) < 0.5).reshape(n, *[1] * (a.ndim - 1)) for _ in range(RESAMPLES))
     chance = np.array([score(true, np.where(swap, b, a)) - score(true, np.where(swap, a, b)) for swap in swaps])
-    p_value = ((np.abs(chance) >= abs(value) - 1e-12).sum() + 1) / (RESAMPLES + 1)
+    p_value = ((np.abs(chance) >= abs(value) - ROUNDING).sum() + 1) / (RESAMPLES + 1)
     return Estimate(value, min(low, value - least), max(high, value + least), p_value)
 
 

@@ -2,8 +2,9 @@
 
 import ast
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import PackageNotFoundError, packages_distributions, version
 from importlib.util import find_spec
@@ -27,6 +28,7 @@ INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 # Every source file of an installed package counts. The imports of a larger one than this are not followed, as they
 # would lead through most of the environment.
 MOST_FILES_FOLLOWED = 100
+MOST_SOURCES_REMEMBERED = 2048
 
 
 @cache
@@ -105,13 +107,22 @@ def _version_of(package: str) -> str:
 _distributions = cache(packages_distributions)
 
 
-def _imported_by(source: bytes, package: str) -> list[str]:
+@lru_cache(MOST_SOURCES_REMEMBERED)
+def _imported_by(source: bytes, package: str) -> tuple[str, ...]:
     names = []
-    for node in ast.walk(ast.parse(source)):
+    for node in _statements(ast.parse(source)):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             parent = package.rsplit(".", node.level - 1)[0] if node.level else ""
             base = ".".join(filter(None, [parent, node.module]))
             names += [base, *(f"{base}.{alias.name}" for alias in node.names)]
-    return names
+    return tuple(names)
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """At any depth. Expressions are most of a tree, and hold no import."""
+    for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+        for inner in getattr(node, block, ()):
+            yield inner
+            yield from _statements(inner)

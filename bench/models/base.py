@@ -13,6 +13,8 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from bench.errors import UserError
+
 Matrix = Any  # a 2-D numpy array or a CSR matrix
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Priors = Sequence[NonNegative] | None
@@ -165,7 +167,7 @@ class NaiveBayes(Classifier):
         raise NotImplementedError
 
     def _row_terms(self, values: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+        raise UserError(f"{type(self).__name__} cannot explain its answers, as it does not define `_row_terms`.")
 
     def terms(self, X: Any) -> Iterator[np.ndarray]:
         """For each row, what each feature adds to each class's log-likelihood (n_classes, n_features)."""

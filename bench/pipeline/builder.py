@@ -3,6 +3,8 @@
 from contextlib import suppress
 from typing import Any
 
+import pandas as pd
+
 from bench.catalogue.factories import Prototype, instantiate
 from bench.catalogue.models import Engine, Family, Resolved, family_of
 from bench.errors import Unsuitable
@@ -30,10 +32,12 @@ class Builder:
 
     def shared_output(self, recipe: Recipe) -> Output:
         """All samples after the steps that learn nothing: the input of the rest of `Pipeline.divide`."""
-        wants_strings = self.kind == "text" and takes_documents(recipe.first_source)
-        if self.given is not None and self.is_raw(recipe) and not wants_strings:
-            return Output(self.given)
-        return self.features.output_of(self.chain(recipe).divide()[0])
+        if self.given is None or not self.is_raw(recipe):
+            return self.features.output_of(self.chain(recipe).divide()[0])
+        one_column = isinstance(self.given, pd.DataFrame) and self.given.shape[1] == 1
+        if one_column and takes_documents(recipe.first_source):
+            return Output(self.given.iloc[:, 0].astype(object).fillna("").to_numpy())
+        return Output(self.given)
 
     def other_shared_seconds(self, recipe: Recipe, chosen: Values) -> float:
         """What the shared steps took for the grid's other candidates, as far as these differ from the chosen."""

@@ -14,6 +14,7 @@ MOST_WITH_NUMBERS = 20
 MOST_LABELS = 40
 MOST_DRAWN = 400  # classes; more are pooled into blocks of neighbours
 PANELS_ACROSS = 3
+DARK_SHARE = 0.35  # past it, a cell needs white digits
 
 
 def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarray], target: Path | BinaryIO) -> None:
@@ -55,7 +56,7 @@ def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarr
                 yticklabels=False,
             )
             for true, predicted in np.argwhere(counts) if size <= MOST_WITH_NUMBERS else ():
-                colour = "white" if shares[true, predicted] > 0.35 else "#111"
+                colour = "white" if shares[true, predicted] > DARK_SHARE else "#111"
                 digits = min(10, 115 * side / size / (len(str(counts.max())) + 0.5))
                 axes.text(
                     predicted + 0.5,

@@ -9,6 +9,7 @@ from bench.catalogue.metrics import METRICS
 from bench.report.formats import NOTHING, counted, duration, megabytes, score
 
 Table = tuple[list[str], list[list[str]]]  # the header and the rows
+LEAST_SHOWN_SECONDS = 1e-4
 
 
 def setting(facts: dict[str, Any], n_splits: int) -> str:
@@ -46,7 +47,8 @@ def score_table(results: AnalysedRun, dataset: str, wide: bool) -> Table:
     if wide:
         shown += [("peak_mb", "peak memory", megabytes), ("model_mb", "model size", megabytes)]
     for name, title, form in shown:
-        if summary[name].notna().any() and not (name == "features_seconds" and summary[name].max() < 1e-4):
+        negligible = name == "features_seconds" and summary[name].max() < LEAST_SHOWN_SECONDS
+        if summary[name].notna().any() and not negligible:
             columns[title] = [form(value) for value in summary[name]]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     if pd.notna(optimal := summary.bayes_optimal_accuracy.max()):

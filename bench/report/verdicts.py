@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from bench.analysis.comparisons import time_ratio
+from bench.analysis.statistics import ROUNDING
 from bench.analysis.tables import AnalysedRun, families
 from bench.catalogue.metrics import METRICS
 from bench.report.formats import counted, p_text, score
@@ -66,7 +68,7 @@ def _compared(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) -> tuple
         low, high = sorted([sign * pair.low, sign * pair.high])
         interval = f"95% interval {low:+.3f} to {high:+.3f}"
         evidence += f" (difference {sign * pair.difference:+.3f}, {interval}, {p_text(pair.p_value)})"
-    lead = f"ties with {second}, so" if abs(pair.difference) < 1e-12 else f"leads {second}, but"
+    lead = f"ties with {second}, so" if abs(pair.difference) < ROUNDING else f"leads {second}, but"
     claims = {
         "equivalent": f"{best} and {second} are equivalent within {results.manifest['config']['margin']:g}",
         "undecided": f"{best} {lead} the data cannot tell them apart",
@@ -78,7 +80,7 @@ def _compared(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) -> tuple
 
 
 def _cost(first: Any, second: Any, phase: str) -> str:
-    ratio = max(first[f"{phase}_seconds"], 1e-9) / max(second[f"{phase}_seconds"], 1e-9)
+    ratio = time_ratio(first[f"{phase}_seconds"], second[f"{phase}_seconds"])
     factor = max(ratio, 1 / ratio)
     if factor < NOTABLE_FACTOR:
         return f"about as fast to {phase}"

@@ -22,6 +22,8 @@ FLOWERS = (
     "daffodil, snowdrop, lily of the valley, bluebell, crocus, iris, tigerlily, tulip, fritillary, sunflower, "
     "daisy, colt's foot, dandelion, cowslip, buttercup, windflower, pansy"
 )
+FASHION_SHAPE = (70_000, 28, 28)
+FASHION_TRAIN_ROWS = 60_000
 GARMENTS = "T-shirt/top, Trouser, Pullover, Dress, Coat, Sandal, Shirt, Sneaker, Bag, Ankle boot"
 DIGITS_INK = 16
 ORL_SHAPE = (112, 92)
@@ -82,8 +84,8 @@ def flowers(size: Size = (180, 200), color: bool = False) -> Dataset:
 def fashion_mnist() -> Dataset:
     """70,000 pictures of clothes, 28x28 in grey, with their own test part."""
     root = fetch("fashion_mnist", SOURCES["fashion_mnist"])
-    pixels, labels = np.empty((70_000, 28, 28), np.uint8), np.empty(70_000, np.uint8)
-    parts = [pixels[:60_000], pixels[60_000:], labels[:60_000], labels[60_000:]]
+    pixels, labels = np.empty(FASHION_SHAPE, np.uint8), np.empty(FASHION_SHAPE[0], np.uint8)
+    parts = [*np.split(pixels, [FASHION_TRAIN_ROWS]), *np.split(labels, [FASHION_TRAIN_ROWS])]
     for name, part in zip(FASHION_FILES, parts, strict=True):
         try:
             with gzip.open(next(root.rglob(name), root / name)) as file:
@@ -93,7 +95,8 @@ def fashion_mnist() -> Dataset:
             raise UserError(f"{root / name}: is damaged ({error}). Delete {root} to fetch it again.") from None
     # The numbers keep the published order of the classes, which decides tied votes.
     names = np.array([f"{number} {name}" for number, name in enumerate(GARMENTS.split(", "))], dtype=object)[labels]
-    return image_dataset(pixels, names, None, np.arange(70_000) >= 60_000, "Fashion-MNIST: Zalando Research")
+    is_test = np.arange(len(pixels)) >= FASHION_TRAIN_ROWS
+    return image_dataset(pixels, names, None, is_test, "Fashion-MNIST: Zalando Research")
 
 
 def _expect(root: Path, found: int, wanted: int) -> None:

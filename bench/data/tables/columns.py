@@ -22,7 +22,7 @@ DATE = re.compile(
     r"\d\d?\.?[- ][a-z]{3,9}\.?[- ,]+\d{2,4}|[a-z]{3,9}\.? \d\d?,? \d{4}",
     re.IGNORECASE,
 )
-WITH_UNIT = re.compile(r"\s*[+-]?\d[\d.,]*\s*[^\d\s.,]{1,8}\s*")
+WITH_UNIT = re.compile(r"\s*[+-]?\d[\d.,]*\s*(?!-\w)[^\d\s.,]{1,8}\s*")
 DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)( .*)?")
 CODE = re.compile(r"\s*[A-Z].*\d\s*")  # such as the ticket PC 17599
 

@@ -14,6 +14,13 @@ from bench.errors import UserError, some
 
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
 SAMPLE_ROWS = 2000
+SAMPLE_VALUES = 100
+MOST_TITLE_ROWS = 50
+MOST_FOOTER_ROWS = 10
+MOST_WORDS_IN_A_NAME = 8
+FULL_SHARE = 0.6  # of the cells that most rows fill; a title has fewer
+NUMERIC_SHARE = 0.8
+SENTENCE_WORDS = 2.5  # on average
 
 
 def find_table(
@@ -28,7 +35,7 @@ def find_table(
         start = _first_full_row(rows, width, expected)
         if header is None:
             header = _is_header(rows[start : start + SAMPLE_ROWS], expected)
-            if header and not expected and any(len(cell.split()) > 8 for cell in rows[start][1]):
+            if header and not expected and any(len(cell.split()) > MOST_WORDS_IN_A_NAME for cell in rows[start][1]):
                 message = f"line {rows[start][0]} is taken as the header; set `header: false` if it is data"
                 warnings.warn(f"{source}: {message}.", stacklevel=2)
     else:
@@ -86,10 +93,12 @@ def _names_a_column(cells: list[str], rows: list[Row], expected: Collection[str]
 
 def _first_full_row(rows: list[Row], width: int, expected: Collection[str]) -> int:
     usual = Counter(_filled(cells) for _, cells in rows[:SAMPLE_ROWS]).most_common(1)[0][0]
+    least_filled = min(usual, max(2, FULL_SHARE * usual))
+    least_cells = width - 1 if width > 3 else width  # R's header has no name for the row numbers
     full = [
         index
-        for index, (_, cells) in enumerate(rows[:50])
-        if _filled(cells) >= min(usual, max(2, 0.6 * usual)) and len(cells) >= width - (width > 3)
+        for index, (_, cells) in enumerate(rows[:MOST_TITLE_ROWS])
+        if _filled(cells) >= least_filled and len(cells) >= least_cells
     ]
     named = [index for index in full if _names_a_column(rows[index][1], rows, expected)]
     # A row that starts with # is a comment if a header follows it; numpy marks its header so.
@@ -108,8 +117,8 @@ def _is_header(rows: list[Row], expected: Collection[str]) -> bool:
     numeric = recurring = novel = 0
     for index, cell in enumerate(first):
         values = [cells[index].strip() for cells in below if index < len(cells) and cells[index].strip()]
-        sample = [value for value in values[:100] if not is_missing_number(value)]
-        if sample and sum(map(looks_like_number, sample)) > 0.8 * len(sample):
+        sample = [value for value in values[:SAMPLE_VALUES] if not is_missing_number(value)]
+        if sample and sum(map(looks_like_number, sample)) > NUMERIC_SHARE * len(sample):
             if not looks_like_number(cell) and not is_missing_number(cell):
                 return True
             numeric += 1
@@ -125,7 +134,7 @@ def _without_footer(body: list[Row], source: str, width: int) -> list[Row]:
         return (width > 2 and _filled(cells) == 1) or bool(TOTAL.fullmatch(first))
 
     end = len(body)
-    while end > max(1, len(body) - 10) and is_footer(body[end - 1][1]):
+    while end > max(1, len(body) - MOST_FOOTER_ROWS) and is_footer(body[end - 1][1]):
         end -= 1
     if is_footer(body[end - 1][1]) or any(cells[0] == body[-1][1][0] != "" for _, cells in body[:end]):
         return body  # such rows are this table's ordinary data
@@ -137,7 +146,7 @@ def _fit_to_header(body: list[Row], width: int, source: str, delimiter: str) -> 
     """Rows of exactly `width` cells. Extra cells rejoin a last column of sentences, and are refused elsewhere."""
     long = [row for row in body if len(row[1]) > width and _extent(row[1]) > width]
     last = [cells[width - 1] for _, cells in body[:SAMPLE_ROWS] if len(cells) >= width]
-    if long and not (delimiter and sum(len(cell.split()) for cell in last) >= 2.5 * len(last)):
+    if long and not (delimiter and sum(len(cell.split()) for cell in last) >= SENTENCE_WORDS * len(last)):
         raise UserError(
             f"{source}, line {long[0][0]}: has {_extent(long[0][1])} fields, but the table has {width} columns "
             f"({len(long):,} such line(s)). Quote cells that contain the delimiter, or name the column."

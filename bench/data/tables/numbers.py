@@ -9,6 +9,7 @@ from bench.data.schema import Decimal
 MISSING = frozenset({"", "?", "nan", "na", "n/a", "#n/a", "null", "<na>"})
 # In a column of numbers these can mean nothing else; among categories they may be real values.
 NO_NUMBER = MISSING | {"none", "-", "--", "–", "—", ".", "n.a.", "nil", "missing", "\\n"}
+LONGEST_NUMBER = 60
 CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b")
 SPACING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 
@@ -28,7 +29,7 @@ def is_missing_number(cell: str) -> bool:
 def parse_number(cell: str, decimal: Decimal) -> float | None:
     """Also takes grouped digits, a currency, a percentage and an accountant's minus. None if it is no number."""
     text, factor = cell.strip(), 1.0
-    if len(text) > 60:
+    if len(text) > LONGEST_NUMBER:
         return None
     if not PATTERNS[decimal].fullmatch(text):
         text = SPACING.sub("", CURRENCY.sub("", text.replace("−", "-").lstrip("'"))).strip()

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from bench.models.base import Matrix
 from bench.models.search.byte_screen import ByteScreen
-from bench.models.search.distances import Space
+from bench.models.search.distances import LONG_ROW, Space
 from bench.models.search.float_screen import FloatScreen
 from bench.models.search.projection import WIDEST_FOR_COMPONENTS, ByteProjectionScreen, ProjectionScreen
 from bench.models.search.scan import scan
@@ -20,12 +20,18 @@ from bench.models.search.screens import ManhattanScreen, Screen, SparseScreen
 from bench.models.search.shortlist import TooLoose
 from bench.models.search.tree import tree_search
 
+# Where each method starts to pay, as measured. They change the time, never the answer.
+WIDEST_FOR_TREE = 12
+TREE_ROWS_PER_VISIT = 40
+TREE_GROWTH = 0.6  # the rows that a query visits double with every 1 / 0.6 columns
+LEAST_TO_PROJECT = (8000, 1000)  # training rows and queries
+LEAST_TO_PROJECT_WIDE_PIXELS = (1000, 400)
+
 
 def nearest(train: Matrix, queries: Matrix, k: int, metric: str) -> tuple[np.ndarray, np.ndarray]:
     """Distances and row numbers (n_queries, k) of the nearest training rows, by distance and then row."""
     space = Space(train, queries, metric)
-    n, width = train.shape
-    if metric != "cosine" and not sparse.issparse(train) and width <= 12 and n >= 40 * (k + 2 ** (width * 0.6)):
+    if _tree_pays(space, k):
         distances, rows, tied = tree_search(space, k)
         if len(tied):
             distances[tied], rows[tied] = _screened(Space(train, queries[tied], metric), k)
@@ -37,6 +43,14 @@ def nearest(train: Matrix, queries: Matrix, k: int, metric: str) -> tuple[np.nda
     else:
         distances, rows = _screened(space, k)
     return (np.sqrt(distances) if metric == "euclidean" else distances), rows
+
+
+def _tree_pays(space: Space, k: int) -> bool:
+    n, width = space.train.shape
+    if space.metric == "cosine" or sparse.issparse(space.train) or width > WIDEST_FOR_TREE:
+        return False
+    visited = k + 2 ** (width * TREE_GROWTH)
+    return n >= TREE_ROWS_PER_VISIT * visited
 
 
 def _screened(space: Space, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -55,9 +69,11 @@ def _screens(space: Space) -> Iterator[Screen]:
         yield ManhattanScreen(space)
     # Projecting costs as much as a brute-force search for a hundred queries, so it needs many to pay.
     wide, pixels = width > WIDEST_FOR_COMPONENTS, space.bytes and space.metric == "euclidean"
-    if (pixels and n >= 1000 and n_queries >= 400) if wide else (width >= 256 and n >= 8000 and n_queries >= 1000):
+    projectable = pixels if wide else width >= LONG_ROW
+    least_rows, least_queries = LEAST_TO_PROJECT_WIDE_PIXELS if wide else LEAST_TO_PROJECT
+    if projectable and n >= least_rows and n_queries >= least_queries:
         yield ByteProjectionScreen(space) if pixels else ProjectionScreen(space)
-    if space.bytes and width >= 256:
+    if space.bytes and width >= LONG_ROW:
         yield ByteScreen(space)
     if not wide:
         yield FloatScreen(space, np.float32)

@@ -11,6 +11,7 @@ from bench.models.base import Matrix
 from bench.rows import blocks
 
 BLOCK_ELEMENTS = 2**16
+LONG_ROW = 256  # columns; from here on, a pass over the rows costs more than the bookkeeping around it
 WIDEST_WORTH_COPYING = 8192  # longer byte rows are measured where they lie, a pair at a time
 TINY_ANGLE = 0.01  # below this cosine distance, half the squared gap of unit vectors keeps more digits
 BYTE_COLUMNS = 66_048  # 32-bit sums of byte products overflow past 66,051 terms
@@ -33,7 +34,7 @@ class Space:
     @cached_property
     def extent(self) -> tuple[float, float]:
         """The least and the greatest value."""
-        if self.bytes and self.train.shape[1] >= 256:
+        if self.bytes and self.train.shape[1] >= LONG_ROW:
             return 0.0, 255.0  # close enough, and it spares a pass over many pixels
         values = [part for part in self._values() if part.size]
         low = float(min((part.min() for part in values), default=0))
