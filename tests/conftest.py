@@ -17,6 +17,23 @@ def private_cache(tmp_path_factory):
         yield
 
 
+class Clock:
+    """Time that passes only when a test says so."""
+
+    now = 0.0
+
+    def spend(self, seconds):
+        self.now += seconds
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = Clock()
+    for module in ("features.shared", "features.store", "pipeline.pipeline", "runner.measure"):
+        monkeypatch.setattr(f"bench.{module}.perf_counter", lambda: clock.now)
+    return clock
+
+
 @pytest.fixture(scope="session")
 def real():
     """The path of something under BENCH_DATA. Skips the test if it is not there, so that nothing is downloaded."""

@@ -16,9 +16,13 @@ from bench.runner.collect import collect
 from bench.runner.manifest import describe_run
 from bench.runner.measure import Measurer
 from bench.runner.plan import plan_run
+from bench.serving.model_file import load_model, save_model
+from bench.serving.train import train
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "bench"]
+LOANS = {"loader": "table", "path": ROOT / "datasets/loans.csv", "ignore": ["loan_id", "customer"]}
+ONE_SPLIT = {"seeds": [0]}
 
 
 def cli(*arguments, cwd=None, code=0, stdin=None):
@@ -31,14 +35,23 @@ def cli(*arguments, cwd=None, code=0, stdin=None):
     return done
 
 
-def measure(source=None, **config):
+def measure(source=None, store=None, **config):
     """A whole run in this process, which spares the start of a worker."""
     settings = load_config(source or config)
     plan, outcomes = list(plan_run(settings)), {}
     for planned in plan:
-        measurer = Measurer(planned.work)
+        measurer = Measurer(planned.work, store)
         outcomes |= {cell.key: measurer.measure(cell) for cell in planned.cells}
     return Results.of(describe_run(settings, plan), collect(plan, outcomes))
+
+
+def trained(dataset, model, **more):
+    return train(load_config({"datasets": [dataset], "models": [model], **more}), None, None)
+
+
+def reopened(model, folder, **options):
+    save_model(model, folder / "model.skops")
+    return load_model(folder / "model.skops", **options)
 
 
 def load(loader, **options):

@@ -3,7 +3,6 @@
 import re
 
 import pytest
-from sklearn.utils.estimator_checks import check_estimator
 
 from bench.catalogue.loaders import LOADERS, loader_for
 from bench.catalogue.metrics import METRICS
@@ -32,6 +31,7 @@ def test_links_resolve_and_configs_load(page, tmp_path):
         target = page.parent / file if file else page
         assert target.exists()
         assert not anchor or anchor in anchors(target)
+    assert [path for path in re.findall(r"`((?:bench|tests)/[\w/.]+)`", text) if not (ROOT / path).exists()] == []
     for config in re.findall(r"```yaml\n(.*?)```", text, re.DOTALL):
         assert load_config(write(tmp_path / "config.yaml", config)).models
 
@@ -42,11 +42,3 @@ def test_every_name_is_documented():
     options += [key for section in (Config, Split, ModelKeys) for key in section.model_fields if key != "timing"]
     columns = [column for table in COLUMNS.values() for column in table]
     assert {*LOADERS, *STEPS, *MODELS, *METRICS, *options, *columns} - documented == set()
-
-
-def test_the_example_model_conforms():
-    names = {}
-    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text("utf-8"), re.DOTALL)[-1], names)
-    checks = check_estimator(names["PoissonNB"](), on_fail=None, on_skip=None)
-    # Defined here, the class has no module that pickle could import.
-    assert {check["check_name"] for check in checks if check["status"] == "failed"} <= {"check_estimators_pickle"}

@@ -38,9 +38,3 @@ class Trouble:
 
     def predict(self, X):
         return self.inner.predict(X)
-
-
-class SlowProbabilities(DummyClassifier):
-    def predict_proba(self, X):
-        time.sleep(0.3)
-        return super().predict_proba(X)

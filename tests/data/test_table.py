@@ -89,6 +89,24 @@ def test_refusals_name_the_line_and_the_cause(tmp_path, content, words):
         table(tmp_path, content)
 
 
+def test_codes_among_whole_numbers_are_categories_but_measurements_with_remarks_are_refused(tmp_path):
+    def content(number, other):
+        cells = [number.format(1000 + 37 * n) if n % 4 else other.format(500 + n) for n in range(80)]
+        return "ticket,label\n" + "".join(f"{cell},{n % 2}\n" for n, cell in enumerate(cells))
+
+    dataset, notes = table(tmp_path, content("{}", "PC {}"))
+    assert (dataset.schema.columns, "60 numbers with 20 codes" in notes) == ({"ticket": "category"}, True)
+    for number, other in [("{}", "about {}"), ("{}", "{} kg"), ("{}.5", "EST {}")]:
+        with pytest.raises(UserError, match="holds numbers"):
+            table(tmp_path, content(number, other))
+
+
+@pytest.mark.parametrize(("cell", "has_unit"), [("{} kg", True), ("{}-AB", False)])
+def test_a_unit_is_warned_of(tmp_path, cell, has_unit):
+    content = "x,label\n" + "".join(f"{cell.format(n)},{n % 2}\n" for n in range(40))
+    assert ("Remove the unit" in table(tmp_path, content)[1]) == has_unit
+
+
 def test_an_empty_label_is_counted_and_samples_keep_their_row(tmp_path):
     dataset, notes = table(tmp_path, CLEAN.replace("blue,no", "blue,"))
     assert dataset.sample_names().tolist() == [0, 2, 3]

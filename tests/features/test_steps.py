@@ -5,13 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
-from bench.catalogue.steps import STEPS
 from bench.features.images import ColorHistogram, Hog
 from bench.features.tables import Encode
 from bench.features.text import Counts
 from bench.pipeline.assembly import to_numbers
 from bench.pipeline.recipe import Step
-from tests.helpers import arrays_entry, load, measure
+from tests.helpers import measure
 
 documents = st.lists(st.from_regex(r"[abcA]{3,5}( [abcA]{3,5}){1,4}", fullmatch=True), min_size=2, max_size=6)
 
@@ -67,19 +66,7 @@ def test_a_union_weighs_its_parts():
     assert chain("numbers", union).fit_transform(X, None).tolist() == [[0, -3], [2, 3]]
 
 
-@pytest.mark.parametrize("name", [*STEPS, "sklearn.preprocessing.Normalizer"])
-def test_every_step_runs_or_is_skipped_with_a_reason(name):
+@pytest.mark.parametrize("name", ["counts", "tfidf", "color_histogram"])
+def test_a_step_on_the_wrong_kind_of_data_is_skipped_with_a_reason(name):
     row = measure(datasets=["digits"], models=[{"model": "knn", "features": [name]}], split={"seeds": [0]}).runs.iloc[0]
-    if name in ("counts", "tfidf", "color_histogram"):
-        assert (row.status, name in row.message) == ("skipped", True)
-    else:
-        assert row.accuracy > 0.8
-
-
-def test_steps_that_learn_nothing_run_once_and_every_cell_pays_for_them(tmp_path, monkeypatch):
-    faces, calls, plain = load("faces")[0], [], Hog.transform
-    monkeypatch.setattr(Hog, "transform", lambda self, X: calls.append(len(X)) or plain(self, X))
-    entry = arrays_entry(tmp_path, faces.X[:50], faces.y[:50]) | {"features": ["hog"]}
-    runs = measure(datasets=[entry], models=["knn", "gaussian_nb"], split={"seeds": [0, 1]}).runs
-    assert calls.count(50) == 1
-    assert runs.features_seconds.min() > 0.5 * runs.features_seconds.max()
+    assert (row.status, name in row.message) == ("skipped", True)

@@ -138,3 +138,11 @@ def test_predictions_do_not_depend_on_threads_or_numpys_simd():
         return subprocess.run([sys.executable, "-c", SCRIPT], env=environment, capture_output=True, check=True).stdout
 
     assert digest("2") == digest("1", NPY_DISABLE_CPU_FEATURES=" ".join(__cpu_dispatch__))
+
+
+@pytest.mark.parametrize(
+    "model", [models.KNN(0), models.KNN("3"), models.GaussianNB(ddof=-1), models.MultinomialNB(alpha=-1)], ids=repr
+)
+def test_a_bad_parameter_is_named_with_its_value(model):
+    with pytest.raises(ValueError, match=r"(n_neighbors|ddof|alpha).*got"):
+        model.fit(np.eye(4), [0, 1, 0, 1])

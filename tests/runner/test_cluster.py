@@ -5,15 +5,20 @@ import shutil
 import socket
 import subprocess
 import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import psutil
 import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 import bench
 from bench.runner import cluster as cluster_module
-from tests.helpers import COMMAND, ROOT, measure, wait_for, write_config
+from tests.helpers import COMMAND, LOANS, ROOT, measure, wait_for, write_config
 
 distributed = pytest.importorskip("distributed")
 
@@ -68,6 +73,26 @@ def test_same_predictions_though_a_worker_is_killed_and_timeouts_hold(cluster, t
     ours = results.predictions.query("model != 'Trouble'").reset_index(drop=True)
     pd.testing.assert_frame_equal(ours, measure(**healthy).predictions)
     assert len(sent) == len(set(sent)) >= 2
+
+
+def test_objects_their_classes_and_shared_features_are_sent(cluster):
+    class Logged(GaussianNB):
+        def fit(self, X, y):
+            warnings.warn(f"{X.shape[1]} columns", stacklevel=1)
+            return super().fit(X, y)
+
+    by_name = make_pipeline(make_column_transformer((SimpleImputer(), ["income", "rate"])), Logged())
+    config = {
+        "datasets": [pd.read_csv(LOANS["path"]), "digits"],
+        "models": [
+            {"model": by_name, "datasets": ["data"]},
+            {"model": "knn", "features": [{"union": [["hog", "scale"], []]}], "datasets": ["digits"]},
+        ],
+        "split": {"seeds": [0, 1]},
+    }
+    results = bench.run(config, scheduler=cluster)
+    assert results.runs.message.tolist() == ["2 columns"] * 2 + [""] * 2
+    pd.testing.assert_frame_equal(results.predictions, measure(**config).predictions)
 
 
 def test_a_killed_run_leaves_no_process_or_data_on_the_cluster(cluster, tmp_path):

@@ -1,18 +1,16 @@
-import json
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as theirs
+from sklearn.naive_bayes import GaussianNB
+from sklearn.preprocessing import FunctionTransformer
 
 from bench.analysis.classes import confusions
-from bench.catalogue.models import MODELS
-from bench.models import KNN
 from bench.pipeline.labels import Labels
 from bench.pipeline.prediction import Prediction
 from bench.runner import memory
-from tests.helpers import ROOT, arrays_entry, blobs, load, measure, write
+from tests.helpers import ROOT, arrays_entry, blobs, load, measure
 
 CLASSIC = {"seeds": [22], "stratify": False}
 ONE = {"seeds": [0]}
@@ -101,16 +99,6 @@ def test_constant_features_are_an_error_not_a_score(tmp_path, engine):
     assert (set(runs.status), runs.accuracy.isna().all(), "constant" in runs.message[0]) == ({"error"}, True, True)
 
 
-def test_no_model_fails_on_any_kind_of_data(tmp_path):
-    text = write(tmp_path / "m.txt", "".join(f"{n % 2}\tword {'ab'[n % 2] * (n % 5 + 1)} end\n" for n in range(40)))
-    loans = {"loader": "table", "path": ROOT / "datasets/loans.csv", "ignore": ["loan_id"]}
-    for engine in ("fast", "sklearn"):
-        datasets = ["digits", {"loader": "text", "path": text}, loans]
-        runs = measure(datasets=datasets, models=list(MODELS), split=ONE, engine=engine).runs
-        assert runs[runs.status == "error"].message.tolist() == []
-        assert set(runs[runs.status == "ok"].model) == set(MODELS)
-
-
 def test_the_engine_falls_back_and_says_so():
     models = [{"model": "knn", "params": {"metric": "chebyshev"}}, {"model": "gaussian_nb", "params": {"ddof": 1}}]
     for engine in ("fast", "sklearn"):
@@ -134,32 +122,6 @@ def test_a_class_missing_from_the_test_part_keeps_its_place(tmp_path):
     assert results.per_class.recall.isna().tolist() == [False, False, True]
 
 
-def test_selection_and_tuning_on_noise_score_at_chance(tmp_path):
-    X = np.random.default_rng(0).normal(size=(100, 5000))
-    model = {"model": "knn", "features": ["select"], "tune": {"select.k": [10, 50], "n_neighbors": [1, 5]}}
-    summary = measure(datasets=[arrays_entry(tmp_path, X, np.arange(100) % 2)], models=[model]).summary
-    assert summary.accuracy[0] == pytest.approx(0.5, abs=0.12)
-
-
-def test_tuning_never_sees_test_rows_and_searches_once_for_all_k(tmp_path, monkeypatch):
-    X, y = blobs(300, gap=0.6)
-    searches, plain = [], KNN._search
-    monkeypatch.setattr(KNN, "_search", lambda self, X, k: searches.append(len(X)) or plain(self, X, k))
-    model = {"model": "knn", "tune": {"n_neighbors": [1, 25, 1000]}}
-    chosen = []
-    for y_test in (y[:7], y[:7] * 0):
-        runs = measure(datasets=[arrays_entry(tmp_path, X, y, X_test=X[:7], y_test=y_test)], models=[model]).runs
-        chosen.append(json.loads(runs.tuned[0]))
-    assert chosen == [{"n_neighbors": 25}] * 2  # the test rows are training rows too, and would favour 1
-    assert searches.count(60) == 2 * 5
-    assert runs.tune_seconds[0] > 0
-
-
-def test_probabilities_are_not_part_of_the_predict_time():
-    row = measure(datasets=["digits"], models=["tests.troublemakers.SlowProbabilities"], split=ONE).runs.iloc[0]
-    assert (row.predict_seconds < 0.3, row.roc_auc) == (True, 0.5)
-
-
 @pytest.mark.parametrize("kernel", [True, False])
 def test_each_cell_has_its_own_peak_memory(monkeypatch, kernel):
     if not kernel:
@@ -176,3 +138,18 @@ def test_a_step_that_works_in_place_changes_nothing(tmp_path, step):
     models = [{"model": "knn", "name": f"{copy}", "features": [{step: {"copy": copy}}]} for copy in (True, False)]
     results = measure(datasets=[arrays_entry(tmp_path, 50 + 9 * X, y)], models=models, timing={"repeats": 2}, split=ONE)
     assert results.runs.log_loss[0] == results.runs.log_loss[1]
+
+
+def test_each_phase_is_timed_apart_and_probabilities_are_off_the_clock(clock):
+    def taking(seconds, method):
+        return lambda *arguments: clock.spend(seconds) or method(*arguments)
+
+    fit, predict = taking(10, GaussianNB.fit), taking(100, GaussianNB.predict)
+    slow = type("Slow", (GaussianNB,), {"fit": fit, "predict": predict})
+    slow.predict_proba = taking(1000, GaussianNB.predict_proba)
+    step = FunctionTransformer(taking(1, np.asarray))
+    model = {"model": slow(), "features": [step], "tune": {"var_smoothing": [0.1, 1]}}
+    runs = measure(datasets=[blobs()], models=[model], split={"seeds": [0, 1]}, timing={"repeats": 3}).runs
+    times = runs[["features_seconds", "fit_seconds", "predict_seconds", "tune_seconds"]]
+    assert times.values.tolist() == [[2, 10, 100, 5 * (2 + 2 * 110)]] * 2
+    assert (runs.roc_auc > 0.9).all()

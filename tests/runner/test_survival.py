@@ -1,8 +1,11 @@
 """Hangs, crashes, kills and resuming, with real processes."""
 
+import os
 import shutil
 import signal
 import subprocess
+import sys
+import types
 
 import numpy as np
 import pandas as pd
@@ -124,3 +127,71 @@ def test_a_change_alters_the_keys_of_exactly_the_cells_it_affects(folder):
     assert affected(k=4) == affected(engine="sklearn") == ["a knn", "b knn"]
     write(folder / "keyed_helper.py", "K = 2\n")
     assert affected() == ["a M", "b M"]
+
+
+SCRIPT = """
+import sys
+import numpy as np
+from sklearn.neighbors import KNeighborsClassifier
+import bench
+import installed_package
+
+class Masked(KNeighborsClassifier):
+    def __init__(self, mask=None):
+        super().__init__(1)
+        self.mask = mask
+
+    def fit(self, X, y):
+        return super().fit(X * self.mask, y)
+
+    def predict(self, X):
+        return super().predict(X * self.mask)
+
+column = int(sys.argv[1])
+X, mask = np.random.default_rng(0).normal(size=(200, 1200)), np.eye(1200)[column]
+X[:, 600] = np.sign(X[:, 600])
+models = [
+    {"name": "object", "model": Masked(mask)},
+    {"name": "parameter", "model": Masked, "params": {"mask": mask}},
+    {"name": "package", "model": "installed_package.Model"},
+    {"name": "untouched", "model": Masked(np.eye(1200)[600])},
+]
+config = {"datasets": [(X, X[:, 600] > 0)], "models": models, "split": {"seeds": [0]}}
+runs = bench.run(config, "out", resume=True, jobs=2).runs
+print((runs.accuracy == 1).tolist(), runs.reused.tolist(), set(runs.status))
+"""
+PACKAGE = """
+from sklearn.naive_bayes import GaussianNB
+from .helper import COLUMN
+
+class Model(GaussianNB):
+    def fit(self, X, y):
+        return super().fit(X[:, [COLUMN]], y)
+
+    def predict(self, X):
+        return super().predict(X[:, [COLUMN]])
+
+    predict_proba = property()
+"""
+
+
+def test_a_script_sends_its_own_class_and_resume_reuses_only_what_did_not_change(tmp_path):
+    """The masks differ only where numpy's repr has its dots."""
+    write(tmp_path / "script.py", SCRIPT)
+    site = write(tmp_path / "site-packages/installed_package/__init__.py", PACKAGE).parent.parent
+
+    def run(column):
+        write(site / "installed_package/helper.py", f"COLUMN = {column}\n")
+        command, environment = [sys.executable, "script.py", str(column)], os.environ | {"PYTHONPATH": str(site)}
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
+
+    assert run(601) == "[False, False, False, True] [False, False, False, False] {'ok'}"
+    assert run(600) == "[True, True, True, True] [False, False, False, True] {'ok'}"
+
+
+def test_an_object_whose_module_a_worker_cannot_import_is_a_users_error(monkeypatch):
+    module = types.ModuleType("only_in_memory")
+    exec("from sklearn.naive_bayes import GaussianNB\nclass Mine(GaussianNB): pass", vars(module))
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    with pytest.raises(bench.UserError, match="'Mine' cannot be rebuilt in a worker.*only_in_memory"):
+        bench.run({"datasets": [blobs()], "models": [module.Mine()]})

@@ -9,56 +9,19 @@ import pytest
 from PIL import Image
 
 import bench
-from bench.catalogue.models import MODELS
-from bench.catalogue.steps import STEPS
-from bench.config.load import load_config
 from bench.data.schema import Schema
 from bench.notes import collect_notes
 from bench.serving.model_file import HEADER, save_model
-from bench.serving.samples import as_samples, read_batches
-from bench.serving.train import train
-from tests.helpers import ROOT, arrays_entry, blobs, cli, load, write
+from bench.serving.samples import read_batches
+from tests.helpers import ROOT, arrays_entry, blobs, cli, load, reopened, trained, write
 
-LOANS = {"loader": "table", "path": ROOT / "datasets/loans.csv", "ignore": ["loan_id", "customer"]}
 MESSAGES = (
     "spam\twin a free prize now\nham\tsee you at lunch\nspam\tfree cash prize today\nham\tlunch at noon then\n" * 2
 )
 
 
-def trained(dataset, model, **more):
-    return train(load_config({"datasets": [dataset], "models": [model], **more}), None, None)
-
-
-def reopened(model, folder, **options):
-    save_model(model, folder / "model.skops")
-    return bench.load_model(folder / "model.skops", **options)
-
-
 def table_of(done):
     return pd.read_csv(io.StringIO(done.stdout))
-
-
-@pytest.mark.parametrize(("name", "engine"), [(name, engine) for name in MODELS for engine in MODELS[name].engines])
-def test_a_saved_model_predicts_as_the_live_one_and_explains(tmp_path, name, engine):
-    live, rows = trained(LOANS, name, engine=engine), pd.read_csv(LOANS["path"])
-    saved = reopened(live, tmp_path)
-    assert (saved.predict_proba(rows) == live.predict_proba(rows)).all()
-    assert (saved.predict(rows) == live.predict(rows)).all()
-    if name != "majority":
-        text = saved.apply(as_samples(rows[:3], "table", saved.schema), explained=True).explanation[0]
-        assert ("neighbours: 0 (" if name == "knn" else "prior") in text
-
-
-@pytest.mark.parametrize("step", [*STEPS, {"union": ["hog", "color_histogram"]}], ids=str)
-@pytest.mark.parametrize("engine", ["fast", "sklearn"])
-def test_every_step_is_saved(tmp_path, step, engine):
-    if step in ("counts", "tfidf"):
-        entry, samples = {"loader": "text", "path": write(tmp_path / "m.txt", MESSAGES)}, ["free lunch", "prize"]
-    else:
-        samples = np.random.default_rng(0).integers(0, 256, (12, 8, 8, 3), dtype=np.uint8)
-        entry = arrays_entry(tmp_path, samples, np.arange(12) % 3)
-    live = trained(entry, {"model": "knn", "features": [step], "params": {"weights": "distance"}}, engine=engine)
-    assert (reopened(live, tmp_path).predict_proba(samples) == live.predict_proba(samples)).all()
 
 
 def test_a_spam_filter_in_a_new_process(real, tmp_path):

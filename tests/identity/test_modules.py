@@ -1,0 +1,38 @@
+import pytest
+
+from bench.identity.modules import module_fingerprint
+from tests.helpers import write
+
+FILES = {
+    "own_model.py": "import own_package.part\nclass M:\n    def fit(self):\n        import own_lazy\n",
+    "own_lazy.py": "raise SystemExit\n",
+    "own_package/__init__.py": "",
+    "own_package/part.py": "from . import sibling\nfrom .inner.deep import K\n",
+    "own_package/sibling.py": "try:\n    pass\nexcept ImportError:\n    import own_fallback\n",
+    "own_fallback.py": "",
+    "own_package/inner/__init__.py": "",
+    "own_package/inner/deep.py": "from ..cousin import K\n",
+    "own_package/cousin.py": "K = 1\n",
+}
+
+
+@pytest.mark.parametrize("place", ["project", "site-packages"])
+@pytest.mark.parametrize("name", FILES)
+def test_the_fingerprint_follows_every_import_without_running_any(tmp_path, monkeypatch, place, name):
+    for path, source in FILES.items():
+        write(tmp_path / place / path, source)
+    monkeypatch.syspath_prepend(tmp_path / place)
+    before = module_fingerprint("own_model")
+    write(tmp_path / place / "unrelated.py", "")
+    assert module_fingerprint("own_model") == before
+    write(tmp_path / place / name, FILES[name] + "CHANGED = 1\n")
+    assert module_fingerprint("own_model") != before
+
+
+def test_all_of_an_installed_package_counts_as_it_may_import_by_computed_names(tmp_path, monkeypatch):
+    write(tmp_path / "site-packages/own_plugins/__init__.py", "")
+    helper = write(tmp_path / "site-packages/own_plugins/helper.py", "K = 1\n")
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    before = module_fingerprint("own_plugins")
+    write(helper, "K = 2\n")
+    assert module_fingerprint("own_plugins") != before

@@ -1,0 +1,64 @@
+"""The code is laid out, and can be extended, as docs/architecture.md says."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+
+import pytest
+
+from tests.helpers import ROOT, cli, write_config
+
+PAGE = (ROOT / "docs/architecture.md").read_text("utf-8")
+
+
+def test_no_import_runs_against_the_flow(monkeypatch):
+    from importlinter.cli import lint_imports
+
+    monkeypatch.chdir(ROOT)
+    assert lint_imports(no_cache=True) == 0
+
+
+def test_the_table_of_layers_is_the_contract():
+    [contract] = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    first_cells = re.findall(r"^\| (`.*?) \|", PAGE.partition("## What carries")[0], re.MULTILINE)
+    assert ["__main__", *(" | ".join(re.findall(r"\w+", cell)) for cell in first_cells)] == contract["layers"]
+
+
+@pytest.fixture(scope="module")
+def extended(tmp_path_factory):
+    """A copy of the project with the page's definitions and registry lines, and no other change."""
+    copy = tmp_path_factory.mktemp("project")
+    for folder in ("bench", "tests", "datasets", "configs"):
+        shutil.copytree(ROOT / folder, copy / folder)
+    shutil.copy(ROOT / "pyproject.toml", copy)
+    for path, definition in re.findall(r"```python\n# (\S+)\n(.*?)```", PAGE, re.DOTALL):
+        with (copy / path).open("a") as file:
+            file.write(definition)
+    for registry, path, line in re.findall(r"In `(\w+)` of `(\S+)`.*\n\n```text\n(.*)\n", PAGE):
+        source = (copy / path).read_text("utf-8")
+        (copy / path).write_text(source.replace(f"\n{registry} = {{\n", f"\n{registry} = {{\n{line}\n"), "utf-8")
+    return copy
+
+
+def test_the_examples_are_listed_validated_and_run(extended):
+    listed = cli("list", cwd=extended).stdout
+    assert {"poisson", "brightness", "worst_recall", "ramp", "rows=100"} <= set(listed.split())
+    write_config(extended, datasets=["ramp"], models=[{"model": "poisson", "params": {"alpha": 0}}])
+    assert "`alpha` of poisson should be greater than 0" in cli("validate", "config.yaml", cwd=extended, code=2).stderr
+    datasets = ["ramp", {"loader": "digits", "features": ["brightness"]}]
+    models = ["poisson", "knn", {"model": "knn", "name": "k9", "params": {"n_neighbors": 9}}]
+    write_config(extended, datasets=datasets, models=models, metric="worst_recall", split={"seeds": [0, 1]})
+    assert re.search("Naive Bayes or KNN.* poisson.* worst recall", cli("run", "config.yaml", cwd=extended).stdout)
+    manifest = json.loads((extended / "results/config/manifest.json").read_text())
+    assert manifest["datasets"]["ramp"]["families"]["poisson"] == "nb"
+
+
+def test_the_examples_are_enrolled_in_the_conformance_tests_and_pass(extended):
+    command = [sys.executable, "-m", "pytest", "-v", "tests/catalogue", "-k", "poisson or brightness or worst_recall"]
+    done = subprocess.run(command, cwd=extended, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stdout
+    for test in ("checks[poisson]", "add_up[poisson-fast]", "is_saved[fast-brightness]", "gated[worst_recall]"):
+        assert f"{test} PASSED" in done.stdout

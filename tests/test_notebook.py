@@ -1,0 +1,55 @@
+"""A real kernel runs the example of docs/python.md, and classes of the notebook's own."""
+
+import re
+import shutil
+import sys
+
+import pytest
+
+from tests.helpers import ROOT
+
+OWN_CLASS = """
+from sklearn.base import BaseEstimator, TransformerMixin
+
+POWER = 1
+
+
+class Burden(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        return self
+
+    def transform(self, X):
+        return X.assign(amount=(X.amount / X.income) ** POWER)
+
+
+def reused():
+    model = {"name": "<b>$1-$2", "model": make_pipeline(Burden(), mine)}
+    config = {"datasets": [{"data": frame, "label": "repaid"}], "models": [model], "split": {"seeds": [0]}}
+    results = bench.run(config, "out", resume=True)
+    assert results.runs.status[0] == "ok" and "<b>" not in results._repr_html_()
+    return bool(results.runs.reused[0])
+"""
+
+
+def test_a_notebook_passes_its_own_objects_and_displays_the_result(tmp_path, monkeypatch):
+    nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+    shutil.copy(ROOT / "datasets/loans.csv", tmp_path)
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)[1]
+    sources = [
+        example,
+        OWN_CLASS + "first = reused()",
+        "\n\n" + OWN_CLASS + "again = reused()",  # the same class, typed anew on other lines
+        "import sys\nPOWER = 2\nprint(first, again, reused(), hasattr(mine, 'classes_'), sys.prefix)",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources)))
+    nbclient.execute(notebook, cwd=str(tmp_path), timeout=200)
+
+    *streams, shown = notebook.cells[0].outputs
+    assert {output.output_type for output in streams} <= {"stream"}
+    assert not re.search("(?i)widget|warning", "".join(output.text for output in streams))
+    page = shown.data["text/html"]
+    assert re.search(r"(mine|mixed_nb) (beats|leads|and) (mine|mixed_nb)", page)
+    assert [part in page for part in ("<table", "<svg", "data:image/png", "<script")] == [True, True, True, False]
+    printed = "".join(output.text for output in notebook.cells[-1].outputs if output.name == "stdout")
+    assert printed == f"False True False False {sys.prefix}\n"
