@@ -79,3 +79,27 @@ def test_a_cell_without_the_gated_metric_is_held_to_its_accuracy(run):
     gate = {"regression": {"pearson": 0.01}}
     worse = run(models=[{"model": "knn", "params": {"n_neighbors": 230}}], **gate)
     assert found(worse, run(models=[KNN], **gate)) == {("regression", "knn")}
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "contended", "finding"),
+    [
+        ([0.02] * 9 + [1], [0.1] * 10, False, ("slower", "20 ms → 100 ms (5.0x); limit 1.5x")),
+        ([0.02] * 10, [0.02] * 9 + [1], False, None),
+        ([0.02] * 10, [0.02] + [0.1] * 9, False, ("advisory", "20 ms → 100 ms (5.0x); within the noise")),
+        ([0.02] * 10, [0.1] * 10, True, ("advisory", "20 ms → 100 ms (5.0x); not gated, as cells ran side by side")),
+    ],
+)
+def test_one_odd_cell_neither_raises_nor_hides_an_alarm(run, before, now, contended, finding):
+    old, new = (run(models=["gaussian_nb"], regression={"time": 1.5}) for _ in range(2))
+    old.runs["fit_seconds"], new.runs["fit_seconds"] = before, now
+    new.runs.loc[0, "contended"] = contended
+    findings = compare(new.runs, new.manifest, baseline_of(old).cells, {})
+    assert next(((f.kind, f.detail) for f in findings if f.subject == "fit time"), None) == finding
+
+
+def test_failures_come_first_and_state_the_change(run):
+    old, new = run(models=["gaussian_nb"]), run(models=["gaussian_nb"])
+    old.runs.loc[7, "accuracy"], new.runs.loc[7, "accuracy"] = 0.9, 0.8
+    first = compare(new.runs, new.manifest, baseline_of(old).cells, {})[0]
+    assert (first.subject, first.detail) == ("seed 7, fold 0", "accuracy 0.9000 → 0.8000 (-0.1000; tolerance 0.005)")

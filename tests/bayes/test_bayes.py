@@ -121,3 +121,7 @@ def test_the_independence_assumption_has_a_cost(asia):
 @pytest.mark.parametrize("name", ["asia", "cancer", "child", "sachs", "survey"])
 def test_real_bif_files(asia, real, name):
     assert load_network(str(real(f"samples/networks/{name}.bif"))).parents == load_network(name).parents
+
+
+def test_a_betas_mean():
+    assert Beta(2, 3).updated(4, 1).mean == 0.6

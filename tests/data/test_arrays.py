@@ -4,6 +4,7 @@ import sklearn.datasets
 from sklearn.utils import Bunch
 
 from bench import UserError
+from bench.data.labels import encode_labels
 from tests.helpers import arrays_entry, blobs, labels_of, load, measure, write
 
 
@@ -23,6 +24,7 @@ def test_missing_values_in_arrays_are_imputed(tmp_path):
     ("parts", "words"),
     [
         ({"a": [1]}, "needs X and y"),
+        ({"X": np.eye(2), "y": [0, 1], "y_test": [0]}, "needs X and y"),
         ({"X": np.eye(3), "y": [0, 1]}, "shape"),
         ({"X": np.eye(2), "y": np.array([{}, {}])}, "cannot be read"),
         ({"X": [[1, np.inf], [0, 1]], "y": [0, 1]}, "infinite"),
@@ -54,3 +56,7 @@ def test_openml_goes_through_scikit_learn(monkeypatch):
     assert (asked, dataset.X.shape, labels_of(dataset)[-1]) == ({"id": 61}, (150, 4), "2")
     with pytest.raises(UserError, match="cannot be fetched"):
         load("openml", id=1)
+
+
+def test_classes_sort_by_value_only_if_all_are_numbers():
+    assert [encode_labels(names)[1] for names in (["10", "9"], ["10", "9", "inf"])] == [("9", "10"), ("10", "9", "inf")]

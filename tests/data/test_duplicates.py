@@ -50,3 +50,10 @@ def test_sms_has_403_surplus_copies(real):
     real("sms")
     exact = find_copies(load("sms")[0]).clusters().query("kind == 'exact'")
     assert len(exact) - exact.cluster.nunique() == 403
+
+
+def test_one_picture_in_two_tints_is_two_pictures():
+    grey = load("faces")[0].X[0] // 2 + 60
+    pair = np.array([np.dstack([grey + 30, grey, grey - 30]), np.dstack([grey - 30, grey, grey + 30])])
+    assert clusters("images", pair) == []
+    assert clusters("images", np.array([pair[0], pair[0] + 3])) == [("near", [0, 1])]

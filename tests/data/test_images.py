@@ -137,3 +137,11 @@ def test_real_folders(real):
 def test_parts_with_longer_names(tmp_path, parts):
     dataset, _ = load("images", path=folder(tmp_path, *(f"{part}/{c}/1.png" for part in parts for c in "ab")))
     assert (dataset.classes, dataset.is_test.tolist()) == (("a", "b"), [True, True, False, False])
+
+
+def test_images_keep_their_labels_when_unreadable_ones_are_left_out(tmp_path):
+    write(tmp_path / "a/0.png", b"")
+    for name, level in (("a/1.png", 10), ("b/2.png", 20), ("b/3.png", 30)):
+        write(tmp_path / name, encoded(Image.new("L", (4, 4), level), "PNG"))
+    dataset, _ = load("images", path=tmp_path, skip_unreadable=True)
+    assert (dataset.X[:, 0, 0].tolist(), dataset.y.tolist()) == ([10, 20, 30], [0, 1, 1])

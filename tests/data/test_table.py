@@ -229,3 +229,35 @@ def test_a_refusal_carries_the_warnings_before_it(tmp_path):
     entry = {"loader": "table", "path": write(tmp_path / "a.csv", "x,y\n1,a\n2,\n3,b\n4,\n")}
     with pytest.raises(UserError, match="left out 2 row"):
         measure(datasets=[entry], models=["knn"])
+
+
+def test_ordinary_columns_get_no_warning(tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"price": random.permutation(40) * 137, "colour": ["red", "blue"] * 20, "y": [0, 1] * 20})
+    assert table(tmp_path, frame.to_csv(index=False))[1] == ""
+    shuffled_ids = frame.assign(price=random.permutation(40)).to_csv(index=False)
+    assert "'price' looks like an id" in table(tmp_path, shuffled_ids)[1]
+
+
+def test_na_among_categories_is_missing_with_a_warning(tmp_path):
+    assert "NA in column 'colour' counts as missing" in table(tmp_path, CLEAN.replace("blue", "NA"))[1]
+
+
+def test_declared_categories_keep_their_case_and_a_plain_object_column_is_kept():
+    frame = pd.DataFrame({"gene": pd.Categorical(list("aAaA")), "note": np.array([1, "x", "y", "x"], object)})
+    dataset, _ = load("data", data=frame.assign(y=[0, 1, 0, 1]))
+    assert (dataset.X.gene.tolist(), dataset.X.note.tolist()) == (list("aAaA"), list("1xyx"))
+
+
+def test_the_class_of_a_distribution_is_its_top_label(tmp_path):
+    dataset, _ = table(tmp_path, "x,joy,fear\n1,30,10\n3,0,2\n", label=("joy", "fear"))
+    assert labels_of(dataset) == ["joy", "fear"]
+
+
+def test_a_sheet_and_a_group_are_found_by_name(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
+        for name, rows in (("first", 3), ("second", 4)):
+            pd.read_csv(io.StringIO(CLEAN))[:rows].to_excel(book, sheet_name=name, index=False)
+    assert load("table", path=path, sheet="second", group="SIZE")[0].groups.tolist() == [0, 1, 2, 3]
+    with pytest.raises(UserError, match="Did you mean 'second'"):
+        load("table", path=path, sheet="secnd")

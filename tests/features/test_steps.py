@@ -3,14 +3,16 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn import feature_selection
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from bench.features.images import ColorHistogram, Hog
+from bench.features.selection import Select
 from bench.features.tables import Encode
 from bench.features.text import Counts
 from bench.pipeline.assembly import to_numbers
 from bench.pipeline.recipe import Step
-from tests.helpers import measure
+from tests.helpers import ONE_SPLIT, blobs, measure
 
 documents = st.lists(st.from_regex(r"[abcA]{3,5}( [abcA]{3,5}){1,4}", fullmatch=True), min_size=2, max_size=6)
 
@@ -70,3 +72,18 @@ def test_a_union_weighs_its_parts():
 def test_a_step_on_the_wrong_kind_of_data_is_skipped_with_a_reason(name):
     row = measure(datasets=["digits"], models=[{"model": "knn", "features": [name]}], split={"seeds": [0]}).runs.iloc[0]
     assert (row.status, name in row.message) == ("skipped", True)
+
+
+@pytest.mark.parametrize("score", ["f_classif", "chi2"])
+def test_select_keeps_the_columns_that_scikit_learn_would(score):
+    X, y = np.random.default_rng(0).integers(0, 9, (60, 30)), np.arange(60) % 3
+    theirs = feature_selection.SelectKBest(getattr(feature_selection, score), k=4).fit(X, y)
+    assert Select(4, score).fit_transform(X, y).tolist() == theirs.transform(X).tolist()
+
+
+@pytest.mark.parametrize(
+    ("step", "words"), [({"select": {"score": "chi2"}}, "negative"), ({"lda": {"n_components": 3}}, "rows allow 2")]
+)
+def test_a_step_that_these_rows_rule_out_is_skipped(step, words):
+    row = measure(datasets=[blobs()], models=[{"model": "knn", "features": [step]}], split=ONE_SPLIT).runs.iloc[0]
+    assert (row.status, words in row.message) == ("skipped", True)

@@ -7,11 +7,12 @@ FILES = {
     "own_model.py": "import own_package.part\nclass M:\n    def fit(self):\n        import own_lazy\n",
     "own_lazy.py": "raise SystemExit\n",
     "own_package/__init__.py": "",
-    "own_package/part.py": "from . import sibling\nfrom .inner.deep import K\n",
+    "own_package/part.py": "from . import sibling\nfrom .inner import deeper\n",
     "own_package/sibling.py": "try:\n    pass\nexcept ImportError:\n    import own_fallback\n",
     "own_fallback.py": "",
     "own_package/inner/__init__.py": "",
     "own_package/inner/deep.py": "from ..cousin import K\n",
+    "own_package/inner/deeper/__init__.py": "from .. import deep\n",
     "own_package/cousin.py": "K = 1\n",
 }
 

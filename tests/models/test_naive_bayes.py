@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import tracemalloc
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -146,3 +147,39 @@ def test_predictions_do_not_depend_on_threads_or_numpys_simd():
 def test_a_bad_parameter_is_named_with_its_value(model):
     with pytest.raises(ValueError, match=r"(n_neighbors|ddof|alpha).*got"):
         model.fit(np.eye(4), [0, 1, 0, 1])
+
+
+def test_a_round_of_boosting_by_hand():
+    """Row 3 is a false alarm. Its word, and no other, becomes dearer for the positive class."""
+    X, y = np.array([[3, 0], [3, 0], [0, 3], [1, 0]]), np.array([1, 1, 0, 0])
+    model = models.BoostedNB(learning_rate=0.5).fit(X, y)
+    weights = [weights.tolist() for weights, _ in islice(model._rounds(X, y), 2)]
+    assert weights == [[1, 1], [np.exp(0.5), 1]]
+
+
+def test_bernoullis_smoothing_adds_alpha_for_presence_and_for_absence():
+    model = models.BernoulliNB(alpha=0.5).fit([[1], [1], [0], [0]], [0, 0, 0, 1])
+    np.testing.assert_allclose(np.exp([model.feature_log_prob_, model.absent_log_prob_])[:, 0, 0], [2.5 / 4, 1.5 / 4])
+
+
+def test_gaussian_variances_of_sorted_rows_that_span_many_blocks():
+    X, y = np.sort(np.random.default_rng(0).normal(size=(3000, 400)), axis=0), np.arange(3000) % 2
+    np.testing.assert_allclose(models.GaussianNB().fit(X, y).var_, naive_bayes.GaussianNB().fit(X, y).var_)
+
+
+def test_gaussian_without_smoothing_refuses_one_constant_column():
+    with pytest.raises(ValueError, match="no variance"):
+        models.GaussianNB(var_smoothing=0).fit([[1, 1], [1, 2], [3, 3], [4, 5]], [0, 0, 1, 1])
+
+
+def test_a_sparse_entry_that_is_stored_in_two_pieces_is_their_sum():
+    pieces = sparse.csr_array(([1.0, 1.0, 1.0, 3.0], [0, 0, 1, 1], [0, 2, 3, 4]), shape=(3, 2))
+    ours = models.BernoulliNB(binarize=1.5).fit(pieces, [0, 1, 1])
+    theirs = naive_bayes.BernoulliNB(binarize=1.5).fit([[2, 0], [0, 1], [0, 3]], [0, 1, 1])
+    np.testing.assert_allclose(ours.feature_log_prob_, theirs.feature_log_prob_)
+
+
+@pytest.mark.parametrize("shares", [[[0.5, 0.4], [0, 1]], [[1.5, -0.5], [0, 1]]])
+def test_shares_must_be_a_distribution(shares):
+    with pytest.raises(ValueError, match="sum to 1"):
+        models.MultinomialNB().fit_distributions(np.eye(2), shares)

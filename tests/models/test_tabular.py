@@ -1,10 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import assume, example, given
+from hypothesis import strategies as st
+from scipy.stats import entropy
 from sklearn import naive_bayes
+from sklearn.metrics import mutual_info_score
 
 from bench.models import TAN, CategoricalNB, DiscretizedNB, GaussianNB, MixedNB
 from bench.models.discretized import mdl_cuts, quantile_cuts
+from bench.models.tan import _information
 from tests.helpers import ROOT, measure
 
 CLINIC = pd.read_csv(ROOT / "datasets/clinic.csv")
@@ -87,3 +92,36 @@ def test_reference_accuracies(real, name, plain, tan):
     ).summary
     assert summary.accuracy[0] == pytest.approx(plain, abs=0.015)
     assert summary.accuracy[1] >= tan - 0.015
+
+
+def test_mixed_smooths_numbers_as_gaussian_nb_does():
+    X, y = HEIGHTS.iloc[:, :3].to_numpy(), HEIGHTS.sex
+    ours, theirs = (kind(var_smoothing=0.01).fit(X, y).var_ for kind in (MixedNB, naive_bayes.GaussianNB))
+    np.testing.assert_allclose(ours, theirs)
+
+
+@given(st.lists(st.integers(0, 12), min_size=6, max_size=6))
+@example([10, 2, 0, 2, 10, 0])
+@example([9, 3, 0, 3, 9, 0])
+@example([12, 2, 0, 1, 10, 0])
+def test_mdl_accepts_a_cut_by_fayyad_and_iranis_rule(counts):
+    left, right = np.reshape(counts, (2, 3))
+    assume(left.sum() and right.sum())
+    n, parts = sum(counts), (left + right, left, right)
+    (whole, first, second), (k, k1, k2) = [entropy(part, base=2) for part in parts], map(np.count_nonzero, parts)
+    gain = whole - (left.sum() * first + right.sum() * second) / n
+    price = np.log2(n - 1) + np.log2(3**k - 2) - (k * whole - k1 * first - k2 * second)
+    values, codes = np.repeat([0.0, 1.0], [left.sum(), right.sum()]), np.repeat([0, 1, 2] * 2, counts)
+    assert mdl_cuts(values, codes).tolist() == ([0.5] if gain > price / n else [])
+
+
+def test_the_strategy_decides_the_cuts():
+    X, y = np.arange(100.0)[:, None], np.arange(100) < 30
+    cuts = [DiscretizedNB(strategy=way, n_bins=2).fit(X, y).cuts_[0].tolist() for way in ("quantile", "mdl")]
+    assert cuts == [[49.5], [29.5]]
+
+
+def test_tans_information_is_conditional_on_the_class():
+    counts = np.random.default_rng(0).integers(0, 9, (3, 4, 2))
+    expected = np.average([mutual_info_score(None, None, contingency=c) for c in counts], weights=counts.sum((1, 2)))
+    assert _information(counts) == pytest.approx(expected)

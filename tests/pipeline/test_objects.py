@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_wine
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
@@ -181,9 +182,38 @@ def uses_a_lock():
         ({"data": (X, Y), "label": "repaid"}, "knn", "not for"),
         ({"data": "loans.csv"}, "knn", "`loader` and `path`"),
         ((X, Y[1:]), "knn", "one label"),
+        ((X, Y.mask(Y.index == 7)), "knn", "missing at row 7"),
+        ({"data": [X]}, "knn", "must be a DataFrame"),
+        (FRAME[:0], "knn", "no rows"),
+        ((sparse.csr_array([[1, np.nan], [1, 2]]), [0, 1]), "knn", "NaN"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_mistakes(dataset, model, words):
     with pytest.raises(UserError, match=words):
         ours(dataset, model)
+
+
+@pytest.mark.parametrize("step", [StandardScaler(), "sklearn.preprocessing.StandardScaler"], ids=["object", "path"])
+def test_a_step_that_needs_numbers_gets_the_encoded_table(step):
+    assert ours(FRAME, {"model": "knn", "features": [step]}) == ours(FRAME, {"model": "knn", "features": ["scale"]})
+
+
+def test_a_step_that_needs_numbers_gets_the_word_counts():
+    data = (TEXTS, np.arange(60) % 2)
+    assert ours(data, {"model": "knn", "features": [StandardScaler()]}) == ours(
+        data, {"model": "knn", "features": "scale"}
+    )
+
+
+def test_images_from_python_keep_their_shape_and_those_from_a_loader_are_rows():
+    shapes = []
+    flatten = FunctionTransformer(lambda X: shapes.append(X.shape[1:]) or X.reshape(len(X), -1))
+    for dataset in ((np.random.default_rng(0).integers(0, 9, (30, 5, 5), np.uint8), np.arange(30) % 2), "digits"):
+        ours(dataset, make_pipeline(flatten, GaussianNB()))
+    assert list(dict.fromkeys(shapes)) == [(5, 5), (64,)]
+
+
+def test_a_bunch_and_labels_from_a_frames_columns():
+    assert ours(load_wine(), GaussianNB()) == theirs(*load_wine(return_X_y=True), GaussianNB())
+    assert ours({"data": FRAME, "label": FRAME.columns[-1:]}, "mixed_nb") == ours(FRAME, "mixed_nb")

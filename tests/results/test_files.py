@@ -91,3 +91,7 @@ def test_newer_or_damaged_files_get_a_message(tmp_path):
     for text in ("{", '{"format_version": 1, "data": {}, "cells": []}'):
         with pytest.raises(bench.UserError, match="not a valid baseline"):
             read_baseline(write(tmp_path / "b.json", text))
+
+
+def test_only_the_apostrophe_that_guards_a_formula_is_taken_off(tmp_path):
+    assert read_csv(write(tmp_path / "t.csv", "true\n'tis\n'=1\n")).true.tolist() == ["'tis", "=1"]

@@ -10,10 +10,9 @@ from bench.analysis.classes import confusions
 from bench.pipeline.labels import Labels
 from bench.pipeline.prediction import Prediction
 from bench.runner import memory
-from tests.helpers import ROOT, arrays_entry, blobs, load, measure
+from tests.helpers import ONE_SPLIT, ROOT, arrays_entry, blobs, load, measure
 
 CLASSIC = {"seeds": [22], "stratify": False}
-ONE = {"seeds": [0]}
 
 
 @pytest.mark.parametrize("engine", ["fast", "sklearn"])
@@ -85,7 +84,7 @@ def test_metrics_agree_with_scikit_learn(seed, n_classes):
 
 def test_a_pair_that_cannot_work_is_skipped_and_the_rest_run(tmp_path):
     models = ["multinomial_nb", {"model": "knn", "params": {"n_neighbors": 500}}, "boosted_nb", "gaussian_nb"]
-    results = measure(datasets=[arrays_entry(tmp_path, *blobs())], models=models, split=ONE)
+    results = measure(datasets=[arrays_entry(tmp_path, *blobs())], models=models, split=ONE_SPLIT)
     assert results.summary.status.tolist() == ["skipped", "skipped", "skipped", "ok"]
     for message, cause in zip(results.summary.message, ["negative", "96 training rows", "two classes"], strict=False):
         assert cause in message
@@ -95,21 +94,21 @@ def test_a_pair_that_cannot_work_is_skipped_and_the_rest_run(tmp_path):
 @pytest.mark.parametrize("engine", ["fast", "sklearn"])
 def test_constant_features_are_an_error_not_a_score(tmp_path, engine):
     entry = arrays_entry(tmp_path, np.ones((20, 3)), np.arange(20) % 2)
-    runs = measure(datasets=[entry], models=["gaussian_nb", "knn"], split=ONE, engine=engine).runs
+    runs = measure(datasets=[entry], models=["gaussian_nb", "knn"], split=ONE_SPLIT, engine=engine).runs
     assert (set(runs.status), runs.accuracy.isna().all(), "constant" in runs.message[0]) == ({"error"}, True, True)
 
 
 def test_the_engine_falls_back_and_says_so():
     models = [{"model": "knn", "params": {"metric": "chebyshev"}}, {"model": "gaussian_nb", "params": {"ddof": 1}}]
     for engine in ("fast", "sklearn"):
-        runs = measure(datasets=["digits"], models=models, split=ONE, engine=engine).runs
+        runs = measure(datasets=["digits"], models=models, split=ONE_SPLIT, engine=engine).runs
         assert (runs.engine.tolist(), set(runs.status)) == (["sklearn", "fast"], {"ok"})
 
 
 def test_knn_warns_when_a_column_swamps_the_rest():
     entry = {"loader": "table", "path": ROOT / "datasets/heights.csv"}
     runs = measure(
-        datasets=[entry], models=["knn", {"model": "knn", "name": "s", "features": ["scale"]}], split=ONE
+        datasets=[entry], models=["knn", {"model": "knn", "name": "s", "features": ["scale"]}], split=ONE_SPLIT
     ).runs
     assert ("'weight' swamps" in runs.message[0], runs.message[1]) == (True, "")
 
@@ -127,7 +126,7 @@ def test_each_cell_has_its_own_peak_memory(monkeypatch, kernel):
     if not kernel:
         monkeypatch.setattr(memory, "_reset_kernel_mark", lambda: False)
     hungry = {"model": "tests.troublemakers.Trouble", "params": {"how": "hungry"}}
-    runs = measure(datasets=["faces"], models=[hungry, "knn"], split=ONE).runs
+    runs = measure(datasets=["faces"], models=[hungry, "knn"], split=ONE_SPLIT).runs
     assert runs.peak_mb[0] > (190 if kernel else 60) > 50 > runs.peak_mb[1]
     assert runs.model_mb[1] == pytest.approx(320 * 92 * 112 / 2**20, rel=0.01)
 
@@ -136,7 +135,9 @@ def test_each_cell_has_its_own_peak_memory(monkeypatch, kernel):
 def test_a_step_that_works_in_place_changes_nothing(tmp_path, step):
     X, y = blobs(100)
     models = [{"model": "knn", "name": f"{copy}", "features": [{step: {"copy": copy}}]} for copy in (True, False)]
-    results = measure(datasets=[arrays_entry(tmp_path, 50 + 9 * X, y)], models=models, timing={"repeats": 2}, split=ONE)
+    results = measure(
+        datasets=[arrays_entry(tmp_path, 50 + 9 * X, y)], models=models, timing={"repeats": 2}, split=ONE_SPLIT
+    )
     assert results.runs.log_loss[0] == results.runs.log_loss[1]
 
 

@@ -7,7 +7,7 @@ from sklearn.model_selection import StratifiedKFold, train_test_split
 from bench import UserError
 from bench.config.sections import Split
 from bench.data.dataset import Dataset
-from bench.runner.splits import make_splits, share_of
+from bench.runner.splits import Rows, make_splits, share_of
 
 
 def dataset(y, **more):
@@ -57,3 +57,21 @@ def test_learning_curve_shares_are_nested_and_keep_every_class():
     small, large = (share_of(train, y, share, 0) for share in (0.05, 0.4))
     assert set(small) < set(large)
     assert (np.bincount(y[small]).tolist(), len(large)) == ([5, 1], 40)
+
+
+def test_a_share_is_of_each_class():
+    y = np.repeat([0, 1, 2], [60, 30, 10])
+    assert np.bincount(y[share_of(np.arange(100), y, 0.1, 0)]).tolist() == [6, 3, 1]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_given_split_leaves_out_training_rows_of_a_tested_group():
+    data = dataset([0, 1, 0, 1, 0, 1], is_test=np.arange(6) > 3)
+    assert make_splits(data, np.arange(6), Split(), 0)[0].train.tolist() == [0, 1, 2, 3]
+    with pytest.warns(UserWarning, match="1 training rows are left out"):
+        assert make_splits(data, np.array([0, 1, 2, 3, 2, 4]), Split(), 0)[0].train.tolist() == [0, 1, 3]
+
+
+def test_a_splits_fingerprint_covers_both_sides():
+    splits = [([0, 1], [2]), ([0, 3], [2]), ([0, 1], [3]), ([0], [1, 2])]
+    assert len({Rows(*map(np.array, split)).fingerprint() for split in splits}) == 4

@@ -12,7 +12,7 @@ import bench
 from bench.data.schema import Schema
 from bench.notes import collect_notes
 from bench.serving.model_file import HEADER, save_model
-from bench.serving.samples import read_batches
+from bench.serving.samples import as_samples, read_batches
 from tests.helpers import ROOT, arrays_entry, blobs, cli, load, reopened, trained, write
 
 MESSAGES = (
@@ -128,3 +128,18 @@ def test_python_callers_get_one_answer_for_each_sample(tmp_path):
         )
         assert model.predict(images[4]).tolist() == ["1"]
         assert model.predict(images).tolist() == model.predict(images.reshape(6, -1)).tolist() == list("012012")
+
+
+def test_a_picture_is_brought_to_the_levels_of_the_training_images(tmp_path):
+    Image.new("L", (8, 8), 255).save(tmp_path / "white.png")
+    assert set(as_samples(tmp_path / "white.png", "images", load("digits")[0].schema).ravel()) == {16}
+
+
+def test_messages_are_lines_and_a_table_has_its_text_column_found_by_name(tmp_path):
+    schema = Schema({"subject": "text"})
+    lines = write(tmp_path / "new.txt", "one, two\nthree\n")
+    table = write(tmp_path / "new.csv", "text,subject\nthe body is far longer,hello\n")
+    assert [X.tolist() for _, X in read_batches([str(lines), str(table)], "text", schema, None)] == [
+        ["one, two", "three"],
+        ["hello"],
+    ]

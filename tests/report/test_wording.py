@@ -1,0 +1,66 @@
+"""What the sentences, tables and pictures claim is what the numbers say."""
+
+from base64 import b64decode
+from io import BytesIO
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bench.analysis.regression import Finding
+from bench.report import gate
+from bench.report.formats import duration
+from bench.report.html import report_html
+from bench.report.verdicts import verdict_for
+from tests.helpers import LOANS, ONE_SPLIT, blobs, measure
+
+
+def test_the_sentence_is_from_the_winners_side():
+    results = measure(datasets=[blobs()], models=["majority", "knn"])
+    results.runs[["fit_seconds", "predict_seconds"]] = np.repeat([[6.0, 1.0], [2.0, 20.0]], 10, axis=0)
+    pair, sentence = results.comparisons.iloc[0], verdict_for(results, "data").sentence
+    assert f"difference {-pair.difference:+.3f}, 95% interval {-pair.high:+.3f} to {-pair.low:+.3f}" in sentence
+    assert sentence.endswith("knn is 3.0x faster to fit and 20x slower to predict.")
+
+
+def test_a_tie_is_no_lead():
+    results = measure(datasets=[blobs()], models=["knn", {"model": "knn", "name": "same"}], split=ONE_SPLIT)
+    assert verdict_for(results, "data").sentence.startswith("knn ties with same, so")
+
+
+@pytest.mark.parametrize(("accuracy", "cautions"), [(0.805, 1), (0.83, 0)])
+def test_barely_is_a_tenth_of_the_majoritys_errors(accuracy, cautions):
+    results = measure(datasets=[blobs(gap=9)], models=["knn", "gaussian_nb"], split=ONE_SPLIT)
+    results.runs[["accuracy", "balanced_accuracy", "majority_accuracy"]] = [[accuracy, 0.8, 0.8], [0.9, 0.9, 0.8]]
+    found = verdict_for(results, "data").cautions
+    assert [text.startswith("knn barely beats") for text in found] == [True] * cautions
+
+
+def test_each_data_set_has_its_own_failures_warnings_and_mistakes():
+    datasets = [{"name": "signed", "data": blobs(gap=0.5)}, LOANS]
+    results = measure(datasets=datasets, models=["knn", "gaussian_nb", "multinomial_nb"], split=ONE_SPLIT)
+    assert ["negative" in str(verdict_for(results, name).cautions) for name in ("signed", "table")] == [True, False]
+    page = report_html(results, {})
+    assert ("swamps" in page, "mean rank" in page) == (True, False)
+    assert page.index("income: ") > page.index("Most often misclassified", page.index("Most often misclassified") + 1)
+
+
+def test_a_mistakes_thumbnail_is_small_and_keeps_its_colours():
+    images = np.zeros((20, 300, 150, 3), np.uint8)
+    images[..., 0] = 230 + np.arange(20)[:, None, None]
+    mistakes = measure(datasets=[(images, np.arange(20) % 2)], models=["knn"], split=ONE_SPLIT).mistakes
+    picture = Image.open(BytesIO(b64decode(mistakes.image[0])))
+    assert (picture.size, picture.getpixel((0, 0))) == ((56, 112), (230 + int(mistakes["sample"][0]), 0, 0))
+
+
+def test_a_cell_that_gains_on_one_metric_and_loses_on_another_fails():
+    findings = [Finding(kind, "d", "m", "seed 0", "") for kind in ("improvement", "regression")]
+    assert gate.headline(findings) == "Regression check FAILED: 1 regressed, 1 improved"
+    assert ElementTree.fromstring(gate.junit_xml(findings)).get("failures") == "1"
+
+
+def test_durations():
+    assert list(map(duration, [0.00123, 0.0456, 0.9999, 12.34, 4321])) == [
+        *("1.2 ms", "45.6 ms", "1 s", "12.3 s", "4,321 s")
+    ]
