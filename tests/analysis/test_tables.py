@@ -69,3 +69,10 @@ def test_models_that_agree_get_an_interval_as_wide_as_the_rarest_class_requires(
     pair = measure(datasets=[(X, y)], models=models, split=ONE_SPLIT, metric="balanced_accuracy").comparisons.iloc[0]
     reach = 1.959964 * np.sqrt(2) / (2 * 4 + 2)  # two classes, and four test rows of the rarer
     assert (pair.low, pair.high, pair.verdict) == (pytest.approx(-reach), pytest.approx(reach), "undecided")
+
+
+def test_a_single_splits_test_uses_its_own_data_sets_rows():
+    datasets = [{"name": f"{gap}", "data": blobs(200, gap=gap)} for gap in (0.3, 3)]
+    results = measure(datasets=datasets, models=["knn", "majority"], split=ONE_SPLIT)
+    accuracy = results.summary.accuracy.to_numpy()
+    assert results.comparisons.difference.tolist() == pytest.approx(accuracy[::2] - accuracy[1::2])

@@ -101,3 +101,9 @@ def test_every_cell_pays_for_each_part_of_a_union_and_tuning_for_the_losers(monk
     tuned["tune"] = {"hog.orientations": [3, 4, 5], "var_smoothing": [0.1, 1]}
     runs = measure(datasets=[(IMAGES[:30], np.arange(30) % 2)], models=[*first, tuned], split=ONE_SPLIT).runs
     assert (runs.features_seconds[3], runs.tune_seconds[3]) == (100, 200)
+
+
+def test_a_step_before_a_union_is_charged_once(monkeypatch, clock):
+    monkeypatch.setattr(Hog, "transform", lambda s, X, f=Hog.transform: clock.spend(100) or f(s, X))
+    model = {"model": "knn", "features": ["hog", {"union": [[], []]}]}
+    assert measure(datasets=[(IMAGES[:30], np.arange(30) % 2)], models=[model]).summary.features_seconds[0] == 100

@@ -183,3 +183,11 @@ def test_a_sparse_entry_that_is_stored_in_two_pieces_is_their_sum():
 def test_shares_must_be_a_distribution(shares):
     with pytest.raises(ValueError, match="sum to 1"):
         models.MultinomialNB().fit_distributions(np.eye(2), shares)
+
+
+def test_gaussian_with_two_close_narrow_classes_and_a_distant_one():
+    """The expanded square cancels here, so the close classes must be summed directly."""
+    y = np.arange(90) % 3
+    X = 1e-3 * np.random.default_rng(0).normal(size=(90, 4)) + 1e5 * (y[:, None] == 2)
+    ours, theirs = (home.GaussianNB(var_smoothing=0).fit(X, y).predict_proba(X) for home in (models, naive_bayes))
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)

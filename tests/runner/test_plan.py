@@ -4,7 +4,7 @@ import pytest
 import bench
 from bench.config.load import load_config
 from bench.runner import plan
-from tests.helpers import ONE_SPLIT, blobs, measure
+from tests.helpers import ONE_SPLIT, blobs, measure, trained
 
 X = blobs(60)[0]
 
@@ -46,3 +46,9 @@ def test_the_cells_are_each_split_share_and_model_of_a_data_set_up_to_a_limit(mo
 def test_jobs_that_make_no_sense(options):
     with pytest.raises(bench.UserError, match="--jobs"):
         bench.run({"datasets": ["digits"], "models": ["knn"]}, **options)
+
+
+@pytest.mark.parametrize(("params", "expected"), [({}, 0), ({"pos_label": 1}, 1)])
+def test_a_model_is_told_the_positive_class_unless_it_has_its_own(params, expected):
+    model = trained({"data": (abs(X), ["a", "b"] * 30), "positive": "a"}, {"model": "boosted_nb", "params": params})
+    assert model.pipeline.model.estimator.pos_label == expected
