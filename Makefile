@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+INSTALLER ?= $(BIN)/python -m pip install
 
 .PHONY: demo test lint benchmarks
 
@@ -25,5 +26,5 @@ $(VENV)/.demo: EXTRAS := tables,networks
 $(VENV)/.dev: EXTRAS := tables,networks,cluster,dev
 $(VENV)/.peers: EXTRAS := tables,networks,peers
 $(VENV)/.demo $(VENV)/.dev $(VENV)/.peers: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$(EXTRAS)]"
+	$(INSTALLER) --quiet --editable ".[$(EXTRAS)]"
 	touch $@
