@@ -10,6 +10,7 @@ from bench.imports import is_a
 from bench.options import OptionError, check_option, check_options, options_of
 
 SEED = 0
+FROZEN = "sklearn.frozen.FrozenEstimator"  # its clone is itself
 ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
 
 
@@ -19,10 +20,7 @@ class Prototype:
     def __init__(self, original: Any) -> None:
         from sklearn import get_config
 
-        self.original = _clone(original)
-        for key, value in self.params.items():
-            if key.rpartition("__")[2] == "random_state" and value is None:
-                self.original.set_params(**{key: SEED})
+        self.original = _seeded(_clone(original))
         # A worker does not share this process's scikit-learn settings, and later steps may select by name.
         if (output := get_config()["transform_output"]) != "default":
             for part in self.parts:
@@ -42,7 +40,7 @@ class Prototype:
     @property
     def keeps_its_fit(self) -> bool:
         """Whether cloning leaves any part as it was fitted."""
-        return any(is_a(type(part), "sklearn.frozen.FrozenEstimator") for part in self.parts)
+        return any(is_a(type(part), FROZEN) for part in self.parts)
 
     def __call__(self, **params: Any) -> Any:
         made = _clone(self.original)
@@ -58,6 +56,20 @@ def _clone(original: Any) -> Any:
     from sklearn.base import clone
 
     return clone(original, safe=False)  # which copies an object that has no `get_params`
+
+
+def _seeded(value: Any) -> Any:
+    """Set every `random_state` within that is None: in estimators, in a search's grid, and in its splitter."""
+    if isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            _seeded(part)
+    elif hasattr(type(value), "get_params") and not is_a(type(value), FROZEN):
+        params = _seeded(value.get_params(deep=False))
+        if params.get("random_state", SEED) is None:
+            value.set_params(random_state=SEED)
+    elif hasattr(type(value), "get_n_splits") and getattr(value, "random_state", SEED) is None:
+        value.random_state = SEED
+    return value
 
 
 def as_factory(source: Any) -> tuple[str, Any]:
@@ -97,7 +109,7 @@ def instantiate(factory: Any, params: dict[str, Any]) -> Any:
     Parameters are copied, as an estimator among them would otherwise carry one split's fit into the next.
     """
     seeded = {"random_state": SEED} if "random_state" in options_of(factory) else {}
-    return factory(**seeded | deepcopy(params))
+    return factory(**seeded | _seeded(deepcopy(params)))
 
 
 def text_of(value: Any) -> str:

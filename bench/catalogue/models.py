@@ -73,9 +73,11 @@ def model_factories(name: str, source: Any = None) -> dict[Engine, Any]:
 
 
 def _check_is_classifier(name: str, model: Any) -> None:
-    if not (hasattr(model, "fit") and hasattr(model, "predict")):
+    last = _last_step(model)
+    kind = last if isinstance(last, type) else type(last)
+    # Until it is fitted, an object may hide a method that its class has.
+    if not all(hasattr(last, method) or hasattr(kind, method) for method in ("fit", "predict")):
         raise UserError(f"'{name}' is not an estimator: it needs `fit` and `predict` methods.")
-    kind = model if isinstance(model, type) else type(_last_step(model))
     if any("Regressor" in base.__name__ for base in kind.__mro__):
         raise UserError(f"'{name}' is a regressor. Use a classifier.")
 

@@ -53,7 +53,10 @@ def _explain(error: MarkedYAMLError, text: str) -> str:
 
 
 class _Survey:
-    """Copies the tree with its aliases expanded, within the limits. Notes the lines, and marks names as text."""
+    """Copies the tree with its aliases expanded, within the limits. Notes the lines, and marks names as text.
+
+    Lists and mappings are plain whatever their tags, such as the `!!python/tuple` that PyYAML writes.
+    """
 
     def __init__(self) -> None:
         self.lines: dict[Place, int] = {}
@@ -67,23 +70,25 @@ class _Survey:
         self.lines.setdefault(place, node.start_mark.line + 1)
         if isinstance(node, SequenceNode):
             items = [self.visit(item, (*place, index), depth + 1) for index, item in enumerate(node.value)]
-            return _copy(node, items)
+            return _copy(node, items, f"{TAG}seq")
         if isinstance(node, MappingNode):
-            return _copy(node, self._pairs(node, place, depth + 1))
+            return _copy(node, self._pairs(node, place, depth + 1), f"{TAG}map")
         key = next((part for part in reversed(place) if isinstance(part, str)), "")
         is_name = key in NAME_KEYS and not OPTION_KEYS.intersection(place) and node.tag != f"{TAG}null"
         return _as_text(node) if is_name or node.tag in (f"{TAG}timestamp", f"{TAG}value") else node
 
     def _pairs(self, node: MappingNode, place: Place, depth: int) -> list[tuple[Node, Node]]:
         pairs: list[tuple[Node, Node]] = []
+        merged: list[Node] = []
         seen: dict[str, int] = {}
         for key, value in node.value:
             if not isinstance(key.value, str):
                 raise _mistake(key, "a key must be a plain word")
             if key.tag == f"{TAG}merge":
-                merged = value.value if isinstance(value, SequenceNode) else [value]
-                parts = [self.visit(part, place, depth) for part in merged]
-                pairs.append((key, SequenceNode(f"{TAG}seq", parts, value.start_mark, value.end_mark)))
+                if not merged:  # ruamel allows one `<<`, so any later one joins its list
+                    pairs.append((key, SequenceNode(f"{TAG}seq", merged, value.start_mark, value.end_mark)))
+                parts = value.value if isinstance(value, SequenceNode) else [value]
+                merged += [self.visit(part, place, depth) for part in parts]
                 continue
             if key.value in seen:  # which ruamel would let pass beside a merge
                 raise _mistake(key, f"`{key.value}` is repeated (first on line {seen[key.value]}). Keep one")
@@ -94,8 +99,8 @@ class _Survey:
         return pairs
 
 
-def _copy(node: Node, value: Any, tag: str | None = None) -> Node:
-    return type(node)(tag or node.tag, value, node.start_mark, node.end_mark)
+def _copy(node: Node, value: Any, tag: str) -> Node:
+    return type(node)(tag, value, node.start_mark, node.end_mark)
 
 
 def _as_text(node: Node) -> Node:

@@ -74,7 +74,7 @@ def as_array(X: Any) -> Any:
 def _by_kind(source: str, X: Any, y: np.ndarray) -> Dataset:
     if not isinstance(X, pd.DataFrame):
         if X.ndim == 1 and X.dtype == object:
-            return Dataset("text", X, *encode_labels(y))
+            return Dataset("text", _texts(source, X), *encode_labels(y))
         X = X[..., 0] if X.shape[3:] == (1,) else X  # grey, as Keras keeps it
         if X.dtype == np.uint8 and (X.ndim == 3 or X.shape[3:] == (3,)):
             return image_dataset(np.ascontiguousarray(X), y)
@@ -87,6 +87,15 @@ def _by_kind(source: str, X: Any, y: np.ndarray) -> Dataset:
         X = pd.DataFrame(X.reshape(len(X), -1)).add_prefix("x")
     sheet = frame_to_sheet(X.assign(**{LABEL: pd.Categorical(y)}), source)
     return sheet_dataset(ColumnReader(sheet), [LABEL], None, {})
+
+
+def _texts(source: str, X: np.ndarray) -> np.ndarray:
+    """A missing text is empty."""
+    X = np.where(pd.isna(X), "", X)
+    for row in (row for row, sample in enumerate(X) if not isinstance(sample, str)):
+        advice = "Give strings, rows of numbers or a DataFrame, which `pandas.DataFrame(X)` makes of dicts or lists"
+        raise UserError(f"{source}: row {row} of X is of type {type(X[row]).__name__}. {advice}.")
+    return X
 
 
 def as_numbers(X: Any) -> Any:

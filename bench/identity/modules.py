@@ -1,7 +1,10 @@
 """A fingerprint of a module's source and of everything that it imports, read from disk without running any of it."""
 
 import ast
+import re
 import sys
+import sysconfig
+import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -24,11 +27,14 @@ LIBRARIES = {
     "cv2": "opencv-python-headless",
     "skimage": "scikit-image",
 }
+STANDARD_FOLDER = sysconfig.get_path("stdlib")
 INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 # Every source file of an installed package counts. The imports of a larger one than this are not followed, as they
 # would lead through most of the environment.
 MOST_FILES_FOLLOWED = 100
 MOST_SOURCES_REMEMBERED = 2048
+LOADS_BY_NAME = {"import_module", "__import__", "spec_from_file_location", "run_module", "run_path"}
+NAMED_IMPORT = re.compile(rb"""(?:import_module|__import__)\(\s*["'](\w[\w.]*)["']\s*\)""")
 
 
 @cache
@@ -48,7 +54,10 @@ def own_code() -> str:
 
 
 def module_fingerprint(module: str) -> str:
-    """Changes when the module does, or a package above it, or anything that these import."""
+    """Changes when the module does, or a package above it, or anything that these import.
+
+    Where only running the user's code would show what that is, it is new every time.
+    """
     parts, pending, seen = [own_code().encode()], [module], set()
     installed: dict[str, list[Path]] = {}
     while pending:
@@ -70,8 +79,19 @@ def module_fingerprint(module: str) -> str:
                 continue
         if file.suffix == ".py":
             with suppress(SyntaxError):  # the cell that imports it reports that
-                pending += _imported_by(source, name if file.stem == "__init__" else name.rpartition(".")[0])
+                imported = _imported_by(source, name if file.stem == "__init__" else name.rpartition(".")[0])
+                if package not in installed and _hides_imports(source, imported):
+                    return uuid.uuid4().hex
+                pending += imported
     return _digest(parts)
+
+
+def _hides_imports(source: bytes, imported: tuple[str, ...]) -> bool:
+    """Whether it computes a module's name, or adds a folder to find a module that is not found without it."""
+    rest = NAMED_IMPORT.sub(b"", source)
+    if any(f"{function}(".encode() in rest for function in LOADS_BY_NAME):
+        return True
+    return b"sys.path" in source and not all(_find(name.partition(".")[0]) for name in imported if name)
 
 
 def _digest(parts: list[bytes]) -> str:
@@ -81,7 +101,15 @@ def _digest(parts: list[bytes]) -> str:
 def is_in_own_code(module: str) -> bool:
     """Whether `own_code` already stands for it."""
     package = module.partition(".")[0]
-    return package == bench.__name__ or package in LIBRARIES or package in sys.stdlib_module_names
+    return package == bench.__name__ or package in LIBRARIES or _is_standard(package)
+
+
+def _is_standard(package: str) -> bool:
+    """A user's file may have the name of a standard module."""
+    if package not in sys.stdlib_module_names:
+        return False
+    spec = _find(package)
+    return spec is None or not spec.has_location or Path(str(spec.origin)).is_relative_to(STANDARD_FOLDER)
 
 
 def _find(name: str) -> ModuleSpec | None:
@@ -109,7 +137,7 @@ _distributions = cache(packages_distributions)
 
 @lru_cache(MOST_SOURCES_REMEMBERED)
 def _imported_by(source: bytes, package: str) -> tuple[str, ...]:
-    names = []
+    names = [name.decode() for name in NAMED_IMPORT.findall(source)]
     for node in _statements(ast.parse(source)):
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]

@@ -12,11 +12,11 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-import cloudpickle
 import numpy as np
 import xxhash
 
-from bench.identity.modules import is_in_own_code, module_fingerprint
+from bench.identity.modules import LOADS_BY_NAME, is_in_own_code, module_fingerprint
+from bench.identity.reducers import Pickler
 
 PLAIN = (type(None), bool, int, float, complex, str, type(...))
 # What Python writes into a class as it is used, or to say where it was typed.
@@ -81,7 +81,10 @@ class Fingerprints:
         if isinstance(value, type):
             members = {name: member for name, member in vars(value).items() if name not in BOOKKEEPING}
             return value.__qualname__, value.__module__, value.__bases__, members
-        reducer = cloudpickle.Pickler.dispatch_table.get(type(value))
+        if type(value).__module__.startswith("scipy.stats") and "_random_state" in getattr(value, "__dict__", ()):
+            # A distribution holds numpy's global generator, but a search draws from it with a seed of its own.
+            return type(value), value.__getstate__() | {"_random_state": None}
+        reducer = Pickler.dispatch_table.get(type(value))
         pickled = reducer(value) if reducer else value.__reduce_ex__(PICKLE_PROTOCOL)
         if isinstance(pickled, str):  # the name of a global, such as a numpy function
             return pickled, self.of_module(getattr(value, "__module__", None) or "builtins")
@@ -93,6 +96,8 @@ class Fingerprints:
         return module.__name__, self.of_module(module.__name__)
 
     def _code_parts(self, code: CodeType) -> Any:
+        if LOADS_BY_NAME.intersection(code.co_names) or {"sys", "path"}.issubset(code.co_names):
+            raise LookupError("only running it would show what it imports")
         signature = (code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount, code.co_flags)
         names = (code.co_names, code.co_varnames, code.co_freevars)
         imports = [self.of_module(module) for module in _imports(code)]

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from bench.errors import Unsuitable, UserError
-from bench.features.library import float_copy, input_tags
+from bench.features.library import declares_input, float_copy, input_tags
 from bench.imports import is_a, is_ours
 from bench.models.base import Classifier, NaiveBayes, dense_rows, log
 from bench.models.counting import count_terms, presence_terms
@@ -21,7 +21,7 @@ from bench.pipeline.labels import Labels
 from bench.pipeline.prediction import Prediction
 
 Terms = tuple[np.ndarray, Iterator[np.ndarray]]  # the log prior, and for each row (n_classes, n_features)
-NO_EXPLANATION = "--explain works for Naive Bayes and KNN models only."
+NO_EXPLANATION = "--explain works only for the built-in kinds of Naive Bayes and KNN."
 
 
 class Adapter:
@@ -140,7 +140,8 @@ class Dummy(Adapter):
 
 class Neighbours(Adapter):
     def check_suitable(self, X: Any, labels: Labels) -> None:
-        check_enough_rows(self.estimator.n_neighbors, X.shape[0])
+        if declares_input(self.estimator):  # a user's subclass may choose its k while it fits
+            check_enough_rows(self.estimator.n_neighbors or 1, X.shape[0])
         super().check_suitable(X, labels)
 
 

@@ -20,9 +20,17 @@ def model_prepares_samples(source: Any) -> bool:
 
 def takes_documents(source: Any) -> bool:
     """Whether it starts with a vectorizer, which would read a DataFrame as the list of its column names."""
-    if not isinstance(source, Prototype):
-        return False
-    return is_vectorizer(getattr(source.original, "estimator", source.original))
+    return isinstance(source, Prototype) and _starts_with_vectorizer(source.original)
+
+
+def _starts_with_vectorizer(part: Any) -> bool:
+    if is_a(type(part), "sklearn.pipeline.Pipeline"):
+        return _starts_with_vectorizer(part.steps[0][1])
+    if hasattr(part, "estimator"):  # a search, or another wrapper
+        return _starts_with_vectorizer(part.estimator)
+    if branches := getattr(part, "transformer_list", None) or getattr(part, "estimators", None):
+        return any(_starts_with_vectorizer(branch[-1]) for branch in branches if isinstance(branch, tuple))
+    return is_vectorizer(part)
 
 
 def _prepares(part: Any) -> bool:

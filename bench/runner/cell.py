@@ -3,12 +3,13 @@
 import pickle
 from dataclasses import dataclass, field
 from functools import cached_property
+from io import BytesIO
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from bench.errors import UserError
+from bench.identity.reducers import Pickler
 from bench.pipeline.recipe import Recipe
 
 
@@ -21,12 +22,13 @@ class Parcel:
     def __init__(self, name: str, recipe: Recipe) -> None:
         self.name, self.recipe = name, recipe
         try:
-            self.content = cloudpickle.dumps(recipe)
+            Pickler(buffer := BytesIO()).dump(recipe)
         except Exception as error:
             raise UserError(
                 f"model '{name}' cannot be sent to a worker process ({type(error).__name__}: {error}). It holds, or "
                 "its code uses, something such as a lock, a connection or an open file. Create that inside `fit`."
             ) from error
+        self.content = buffer.getvalue()
 
     def __getstate__(self) -> dict[str, Any]:
         return {"name": self.name, "content": self.content}

@@ -55,7 +55,7 @@ def test_yaml_1_2_meaning(tmp_path):
         ("datasets: [{loader: images, path: x, colour: true}]\nmodels: [knn]", 1, "'color'"),
         ("datasets: [{loader: text, path: '${NOT_SET_ANYWHERE}/x'}]\nmodels: [knn]", 1, "not set"),
         ("datasets: [my.csv]\nmodels: [knn]", 1, "loader: table"),
-        (START + "models: [!!python/object/apply:os.getcwd []]", 2, "constructor"),
+        (START + "models: [!!python/object/apply:os.getcwd []]", 2, "models"),
     ],
 )
 def test_a_mistake_is_named_with_its_line(tmp_path, text, line, words):
@@ -83,6 +83,11 @@ def test_limits(tmp_path, text):
 def test_as_windows_saves_it(tmp_path, encoding):
     text = "datasets: [digits]\r\nmodels: [{model: knn, name: café}]\r\n"
     assert read(tmp_path, text.encode(encoding)).models[0].name == "café"
+
+
+def test_two_merges_and_a_tagged_tuple(tmp_path):
+    split = read(tmp_path, START + "models: knn\nsplit: {<<: {folds: 3}, <<: {seeds: !!python/tuple [1, 2]}}").split
+    assert (split.folds, split.seeds) == (3, (1, 2))
 
 
 def test_paths_and_anchors(tmp_path, monkeypatch):

@@ -9,7 +9,9 @@ FILES = {
     "own_package/__init__.py": "",
     "own_package/part.py": "from . import sibling\nfrom .inner import deeper\n",
     "own_package/sibling.py": "try:\n    pass\nexcept ImportError:\n    import own_fallback\n",
-    "own_fallback.py": "",
+    "own_fallback.py": "import importlib, tabnanny\ndef f(): importlib.import_module('own_named')\n",
+    "own_named.py": "",
+    "tabnanny.py": "",  # the name of a standard module
     "own_package/inner/__init__.py": "",
     "own_package/inner/deep.py": "from ..cousin import K\n",
     "own_package/inner/deeper/__init__.py": "from .. import deep\n",
@@ -28,6 +30,20 @@ def test_the_fingerprint_follows_every_import_without_running_any(tmp_path, monk
     assert module_fingerprint("own_model") == before
     write(tmp_path / place / name, FILES[name] + "CHANGED = 1\n")
     assert module_fingerprint("own_model") != before
+
+
+@pytest.mark.parametrize(
+    ("source", "knowable"),
+    [
+        ("from importlib import import_module\ndef f(name): import_module(name)", False),
+        ("import sys\ndef f():\n    sys.path.append('lib')\n    import own_far", False),
+        ("import sys\nsys.path.append('lib')\nimport json", True),
+        ("try:\n    import own_optional\nexcept ImportError:\n    pass", True),
+    ],
+)
+def test_code_that_hides_what_it_imports_is_new_every_time(tmp_path, monkeypatch, source, knowable):
+    monkeypatch.syspath_prepend(write(tmp_path / "own_model.py", source).parent)
+    assert (module_fingerprint("own_model") == module_fingerprint("own_model")) == knowable
 
 
 def test_all_of_an_installed_package_counts_as_it_may_import_by_computed_names(tmp_path, monkeypatch):

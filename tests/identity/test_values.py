@@ -1,31 +1,27 @@
+import pickle
 import threading
 from copy import deepcopy
 from functools import partial
+from io import BytesIO
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from bench.identity.reducers import Pickler
 from bench.identity.values import Fingerprints
 from tests.helpers import write
 
 
 def of(value):
     return Fingerprints().of(value)
-
-
-class Opaque:
-    def __init__(self, secret):
-        self.secret = secret
-
-    def __repr__(self):
-        return "Opaque()"
 
 
 def closure(array):
@@ -40,7 +36,7 @@ HOLDERS = {
     "categories": lambda array: pd.Series(array).astype("category"),
     "sparse": lambda array: sparse.csr_array(array[None]),
     "set": lambda array: set(array.tolist()),
-    "object": Opaque,
+    "object": lambda array: SimpleNamespace(inner=array),
     "closure": closure,
     "partial": lambda array: partial(np.multiply, array),
     "pipeline": lambda array: make_pipeline(FunctionTransformer(), KNeighborsClassifier(metric_params={"w": array})),
@@ -78,15 +74,17 @@ def test_a_cycle_ends_and_what_cannot_be_read_never_matches():
 
 
 NOTEBOOK = """
+import functools
 import numpy as np
 LIMIT = 1
 unused = 1
+@functools.lru_cache
 def helper(x, shift=2): return np.abs(x) + shift
 class Base:
     def fit(self): return 3
 class Model(Base):
     size = 4
-    @property
+    @functools.cached_property
     def width(self): return 5
     @staticmethod
     def make(): return 6
@@ -104,6 +102,26 @@ def typed(source):
 def test_a_notebooks_class_counts_by_its_code_and_what_that_uses(part):
     assert typed(NOTEBOOK) == typed("\n# moved\n" + NOTEBOOK.replace("unused = 1", "unused = 2"))
     assert typed(NOTEBOOK) != typed(NOTEBOOK.replace(part, f"{part}0"))
+
+
+def test_a_notebooks_cached_functions_and_properties_can_be_sent():
+    names = {"__name__": "__main__"}
+    exec(NOTEBOOK, names)
+    Pickler(buffer := BytesIO()).dump(names["Model"]())
+    model = pickle.loads(buffer.getvalue())
+    assert (model.width, model.predict([0])) == (5, [True])
+
+
+def test_a_notebooks_class_that_imports_by_name_is_new_every_time():
+    source = "import importlib\nclass Model:\n    def fit(self): importlib.import_module(self.name)"
+    assert typed(source) != typed(source)
+
+
+def test_a_distribution_counts_by_its_shape_and_not_by_numpys_global_generator():
+    before = of(deepcopy(stats.randint(1, 9)))
+    np.random.rand()
+    assert of(deepcopy(stats.randint(1, 9))) == before != of(stats.randint(1, 8))
+    assert of(stats.rv_discrete(values=([1, 2], [0.5, 0.5]))) != of(stats.rv_discrete(values=([1, 3], [0.5, 0.5])))
 
 
 @pytest.mark.parametrize(

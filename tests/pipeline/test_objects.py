@@ -10,15 +10,15 @@ from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_wine
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier, VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import log_loss
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import GridSearchCV, KFold, train_test_split
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from bench import UserError
@@ -143,6 +143,45 @@ def test_randomness_is_seeded_inside_a_pipeline_and_the_original_is_left_alone()
     assert (ours(blobs(gap=0.3), pipeline), pipeline[-1].random_state) == (theirs(*blobs(gap=0.3), seeded), None)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        {"model": Pipeline([("c", GaussianNB())]), "params": {"c": RandomForestClassifier(2)}},
+        {"model": Pipeline([("c", GaussianNB())]), "tune": {"c": [RandomForestClassifier(2)]}},
+        GridSearchCV(Pipeline([("c", GaussianNB())]), {"c": [RandomForestClassifier(2)]}),
+        GridSearchCV(KNeighborsClassifier(), {"n_neighbors": range(1, 12)}, cv=KFold(2, shuffle=True)),
+    ],
+    ids=["params", "tune", "grid", "splitter"],
+)
+def test_randomness_is_seeded_wherever_it_hides(model):
+    assert len({ours(blobs(gap=0.1), model) for _ in range(3)}) == 1
+
+
+def test_an_ensemble_that_hides_predict_until_it_is_fitted():
+    stack = make_pipeline(StandardScaler(), StackingClassifier([("nb", GaussianNB())]))
+    assert ours(blobs(), stack) == theirs(*blobs(), stack)
+
+
+def test_a_subclass_may_choose_its_k_while_it_fits():
+    class Choosy(KNeighborsClassifier):
+        def fit(self, X, y):
+            self.n_neighbors = 20
+            return super().fit(X, y)
+
+    assert ours(blobs(), Choosy(None)) == ours(blobs(), Choosy(999)) == theirs(*blobs(), KNeighborsClassifier(20))
+
+
+def test_vectorizers_in_a_union_or_a_vote_get_the_strings_of_a_frame():
+    y, union = np.arange(60) % 3 > 0, make_union(TfidfVectorizer(), TfidfVectorizer(analyzer="char"))
+    vote = VotingClassifier([("a", make_pipeline(union, MultinomialNB()))], voting="soft")
+    assert ours((TEXTS.to_frame(), y), vote) == theirs(TEXTS, y, vote)
+
+
+def test_a_missing_text_is_empty():
+    y, gaps = np.arange(60) % 3 > 0, TEXTS.mask(TEXTS.index % 10 == 0)
+    assert ours((gaps, y), "multinomial_nb") == ours((gaps.fillna(""), y), "multinomial_nb")
+
+
 def test_an_objects_parameters_are_set_tuned_and_checked():
     pipeline, key = make_pipeline(StandardScaler(), KNeighborsClassifier()), "kneighborsclassifier__n_neighbors"
     expected = theirs(*blobs(), clone(pipeline).set_params(**{key: 30}))
@@ -184,6 +223,7 @@ def uses_a_lock():
         ((X, Y[1:]), "knn", "one label"),
         ((X, Y.mask(Y.index == 7)), "knn", "missing at row 7"),
         ({"data": [X]}, "knn", "must be a DataFrame"),
+        (([{"a": 1}, {"a": 2}], [0, 1]), "knn", "row 0 of X is of type dict"),
         (FRAME[:0], "knn", "no rows"),
         ((sparse.csr_array([[1, np.nan], [1, 2]]), [0, 1]), "knn", "NaN"),
     ],
