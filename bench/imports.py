@@ -18,9 +18,15 @@ def search_also(folders: Iterable[str]) -> None:
     sys.path.extend(folder for folder in folders if folder not in sys.path)
 
 
+def split_path(path: str) -> tuple[str, str]:
+    """The module's name and the object's."""
+    module_name, _, name = path.replace(":", ".").rpartition(".")
+    return module_name, name
+
+
 def import_object(path: str) -> Any:
     """The class or function at `package.module.Name` or `package.module:Name`."""
-    module_name, _, name = path.replace(":", ".").rpartition(".")
+    module_name, name = split_path(path)
     if module_name == "__main__":
         raise UserError(f"'{path}' cannot be imported by a worker. In Python, pass {name} itself rather than its name.")
     if module_name not in sys.modules:
@@ -44,7 +50,7 @@ def path_of(kind: type) -> str:
 
 def is_a(kind: type, path: str) -> bool:
     """Whether the class is the one at that path, or derives from it. Imports nothing: a base is loaded already."""
-    module_name, _, name = path.rpartition(".")
+    module_name, name = split_path(path)
     base = getattr(sys.modules.get(module_name), name, None)
     return isinstance(base, type) and issubclass(kind, base)
 

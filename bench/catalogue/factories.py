@@ -86,6 +86,11 @@ def as_factory(source: Any) -> tuple[str, Any]:
         ) from error
 
 
+def class_of(factory: Any) -> Any:
+    """An object's class. Any other factory is a class or a function already."""
+    return type(factory.original) if isinstance(factory, Prototype) else factory
+
+
 def check_params(factory: Any, given: dict[str, Any], owner: str) -> dict[str, Any]:
     if not isinstance(factory, Prototype):
         return check_options(factory, given, owner)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from bench.catalogue.factories import Prototype, check_params
+from bench.catalogue.factories import Prototype, check_params, class_of
 from bench.errors import UserError, suggest
 from bench.imports import import_object, is_a, is_import_path, is_ours
 from bench.options import OptionError, options_of
@@ -65,7 +65,7 @@ def model_factories(name: str, source: Any = None) -> dict[Engine, Any]:
     if source is None and not is_import_path(name):
         raise OptionError("model", f"there is no model '{name}'. {suggest(name, MODELS)}")
     found = import_object(name) if source is None else source
-    kind = type(found.original) if isinstance(found, Prototype) else found
+    kind = class_of(found)
     if isinstance(kind, type):
         _check_is_classifier(name, found.original if isinstance(found, Prototype) else kind)
     is_fast = is_ours(kind) and isinstance(kind, type) and is_a(kind, "bench.models.base.Classifier")

@@ -33,11 +33,16 @@ def input_tags(estimator: Any) -> Any:
     return estimator.__sklearn_tags__().input_tags if all(map(input_tags, inner)) else None
 
 
+def first_step(estimator: Any) -> Any:
+    """What meets the input: itself, or the start of a Pipeline."""
+    while is_a(type(estimator), "sklearn.pipeline.Pipeline"):
+        estimator = estimator.steps[0][1]
+    return estimator
+
+
 def is_vectorizer(transformer: Any) -> bool:
-    """Whether it takes a list of strings. A Pipeline takes what its first step does."""
-    while is_a(type(transformer), "sklearn.pipeline.Pipeline"):
-        transformer = transformer.steps[0][1]
-    tags = input_tags(transformer)
+    """Whether it takes a list of strings."""
+    tags = input_tags(first_step(transformer))
     return tags is not None and tags.string and not tags.two_d_array
 
 

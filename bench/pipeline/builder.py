@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from bench.catalogue.factories import Prototype, instantiate
+from bench.catalogue.factories import class_of, instantiate
 from bench.catalogue.models import Engine, Family, Resolved, family_of
 from bench.errors import Unsuitable
 from bench.features.chain import Chain
@@ -109,5 +109,5 @@ class Builder:
 
 def _declared(chosen: Resolved, attribute: str) -> Any:
     """What one of our model classes says of itself; None for any other."""
-    kind = type(chosen.factory.original) if isinstance(chosen.factory, Prototype) else chosen.factory
+    kind = class_of(chosen.factory)
     return getattr(kind, attribute) if isinstance(kind, type) and issubclass(kind, Classifier) else None

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bench.catalogue.factories import Prototype
-from bench.features.library import input_tags, is_vectorizer
+from bench.features.library import first_step, input_tags, is_vectorizer
 from bench.imports import is_a
 
 TAKE_ANYTHING = ("sklearn.compose.ColumnTransformer", "sklearn.preprocessing.FunctionTransformer")
@@ -24,8 +24,7 @@ def takes_documents(source: Any) -> bool:
 
 
 def _starts_with_vectorizer(part: Any) -> bool:
-    if is_a(type(part), "sklearn.pipeline.Pipeline"):
-        return _starts_with_vectorizer(part.steps[0][1])
+    part = first_step(part)
     if hasattr(part, "estimator"):  # a search, or another wrapper
         return _starts_with_vectorizer(part.estimator)
     if branches := getattr(part, "transformer_list", None) or getattr(part, "estimators", None):
@@ -35,15 +34,14 @@ def _starts_with_vectorizer(part: Any) -> bool:
 
 def _prepares(part: Any) -> bool:
     if is_a(type(part), "sklearn.pipeline.Pipeline"):
-        return not _needs_numbers(part.steps[0][1])
+        return not _needs_numbers(part)
     return is_a(type(part), "sklearn.compose.ColumnTransformer")
 
 
 def _needs_numbers(step: Any) -> bool:
     """As scikit-learn's scalers, selectors and models do; its encoders, imputers and vectorizers do not."""
+    step = first_step(step)
     kind = type(step)
-    if is_a(kind, "sklearn.pipeline.Pipeline"):
-        return _needs_numbers(step.steps[0][1])
     if is_a(kind, "sklearn.pipeline.FeatureUnion"):
         return all(_needs_numbers(part) for _, part in step.transformer_list)
     if kind.__module__.startswith("sklearn.impute") or any(is_a(kind, path) for path in TAKE_ANYTHING):

@@ -18,7 +18,7 @@ from bench.config.settings import Config
 from bench.errors import UserError
 from bench.identity.modules import own_code
 from bench.identity.values import Fingerprints
-from bench.imports import import_object, is_import_path
+from bench.imports import import_object, is_import_path, split_path
 from bench.notes import collect_notes
 from bench.pipeline.recipe import Recipe
 from bench.runner.cell import Cell, Parcel
@@ -119,6 +119,6 @@ def _code_behind(names: list[str], fingerprints: Fingerprints) -> list[str]:
     """For each import path, the module that it names and the one that defines the object."""
     modules = []
     for path in filter(is_import_path, names):
-        named = path.replace(":", ".").rpartition(".")[0]
+        named = split_path(path)[0]
         modules += [named, getattr(import_object(path), "__module__", named)]
     return [fingerprints.of_module(module) for module in modules]

@@ -20,7 +20,7 @@ from bench.models.search.screens import ManhattanScreen, Screen, SparseScreen
 from bench.models.search.shortlist import TooLoose
 from bench.models.search.tree import tree_search
 
-# Where each method starts to pay, as measured. They change the time, never the answer.
+# Where each method starts to pay. These change the time, never the answer.
 WIDEST_FOR_TREE = 12
 TREE_ROWS_PER_VISIT = 40
 TREE_GROWTH = 0.6  # the rows that a query visits double with every 1 / 0.6 columns
