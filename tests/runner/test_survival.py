@@ -29,8 +29,16 @@ def trouble(name, **params):
 
 
 def start(folder, *arguments):
-    pipes = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    return subprocess.Popen([*COMMAND, "run", *arguments], cwd=folder, text=True, start_new_session=True, **pipes)
+    """As from a terminal. Tests that a shell runs in the background would hand down an ignored Ctrl-C."""
+    return subprocess.Popen(
+        [*COMMAND, "run", *arguments],
+        cwd=folder,
+        text=True,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
 
 
 def test_bad_models_cost_only_their_own_cells(folder):
