@@ -1,6 +1,7 @@
 """Naive Bayes or KNN on your data: which wins, by how much, and at what cost.
 
-The public API is `run`, `load_results`, `load_model`, `UserError` and the estimators in `bench.models`.
+The public API is `compare`, `run`, `train`, `load_results`, `load_model`, `UserError` and the estimators in
+`bench.models`.
 """
 
 from importlib import import_module
@@ -9,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 from bench.errors import UserError
 
 if TYPE_CHECKING:
-    from bench.api import run
+    from bench.api import compare, run, train
     from bench.report.results import load_results
     from bench.serving.model_file import load_model
 
 __version__ = "1.0.0"
-__all__ = ["UserError", "load_model", "load_results", "run"]
+__all__ = ["UserError", "compare", "load_model", "load_results", "run", "train"]
 
 # Imported on first use, so that `--help` does not wait for scikit-learn.
-_HOMES = {"run": "bench.api", "load_results": "bench.report.results", "load_model": "bench.serving.model_file"}
+_HOMES = dict.fromkeys(["compare", "run", "train"], "bench.api")
+_HOMES |= {"load_results": "bench.report.results", "load_model": "bench.serving.model_file"}
 
 
 def __getattr__(name: str) -> Any:

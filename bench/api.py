@@ -1,11 +1,12 @@
-"""A whole run: config, data, plan, measure, store, report."""
+"""`run`, `compare` and `train`. A whole run is: config, data, plan, measure, store, report."""
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bench.console import progress_bar, warn
 from bench.errors import UserError
@@ -14,9 +15,11 @@ from bench.runner.dispatch import LocalPool, Pool, dispatch, prepare
 if TYPE_CHECKING:
     from bench.config.load import ConfigSource
     from bench.config.settings import Config
+    from bench.contest.contest import Contest
     from bench.report.results import Results
     from bench.results.journal import Journal
     from bench.runner.cell import Cell, Outcome
+    from bench.serving.trained import TrainedModel
 
 
 def run(
@@ -35,13 +38,73 @@ def run(
     """
     if resume and out is None:
         raise UserError("`resume` needs `out`, the folder of the run to take up.")
+    with _workers(jobs, scheduler) as (stack, pool, scratch):
+        from bench.config.load import load_config
+
+        return _run(stack, pool, scratch, load_config(config), _folder(out), resume)
+
+
+def compare(
+    data: Any,
+    *more: Any,
+    label: Any = None,
+    test: Any = None,
+    ignore: Any = None,
+    group: Any = None,
+    metric: str | None = None,
+    seeds: int | None = None,
+    also: Any = None,
+    out: str | os.PathLike[str] | None = None,
+    jobs: int = 1,
+) -> "Results":
+    """Naive Bayes against KNN, each at its best, with no config.
+
+    `data` is a path, a named set, a DataFrame or `(X, y)`; more arguments are more data sets. The keywords are the
+    command's flags. `also` is a model, a list of them, or a dict that names them. Files are written only with `out`.
+    """
+    options = {"label": label, "test": test, "ignore": ignore, "group": group, "metric": metric, "seeds": seeds}
+    return compare_into(lambda _: _folder(out), [data, *more], also=also, jobs=jobs, **options)[0]
+
+
+def compare_into(
+    folder_for: Callable[[str], Path | None], data: list[Any], *, jobs: int, **options: Any
+) -> "tuple[Results, Path | None]":
+    """`folder_for` is given the contest's name."""
+    with _workers(jobs, None) as (stack, pool, scratch):
+        from bench.config.load import load_config
+        from bench.contest.contest import plan_contest
+
+        contest = plan_contest(data, **options)
+        config, out = load_config(contest.config, contest.name), folder_for(contest.name)
+        return _run(stack, pool, scratch, config, out, resume=False, contest=contest), out
+
+
+def train(source: "Results | ConfigSource", *, dataset: str | None = None, model: str | None = None) -> "TrainedModel":
+    """Fit a model on all of a data set. Of a finished run or its folder, the winner; or one of a config's models."""
+    from bench.config.load import load_config
+    from bench.report.results import Results, load_results
+    from bench.serving.from_run import train_from_run
+    from bench.serving.train import train as train_from_config
+
+    if isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir():
+        source = load_results(source)
+    if isinstance(source, Results):
+        return train_from_run(source, source.config, dataset, model)
+    return train_from_config(load_config(source), dataset, model)
+
+
+def _folder(out: str | os.PathLike[str] | None) -> Path | None:
+    return None if out is None else Path(out).expanduser()
+
+
+@contextmanager
+def _workers(jobs: int, scheduler: str | None) -> Iterator[tuple[ExitStack, Pool, Path]]:
+    """Started first, so that the workers import their libraries while this process imports its own."""
     if jobs < 1 or (scheduler and jobs > 1):
         raise UserError("--jobs must be 1 or more, and does not go with --scheduler: start more Dask workers.")
     with ExitStack() as stack:
         scratch = stack.enter_context(_scratch_folder())
-        # Started first, so that the workers import their libraries while this process imports its own.
-        pool = stack.enter_context(closing(_cluster(scheduler) if scheduler else LocalPool(jobs)))
-        return _run(stack, pool, scratch, config, None if out is None else Path(out).expanduser(), resume)
+        yield stack, stack.enter_context(closing(_cluster(scheduler) if scheduler else LocalPool(jobs))), scratch
 
 
 def _cluster(address: str) -> Pool:
@@ -64,11 +127,16 @@ def _scratch_folder() -> Iterator[Path]:
 
 
 def _run(
-    stack: ExitStack, pool: Pool, scratch: Path, source: "ConfigSource", out: Path | None, resume: bool
+    stack: ExitStack,
+    pool: Pool,
+    scratch: Path,
+    config: "Config",
+    out: Path | None,
+    resume: bool,
+    contest: "Contest | None" = None,
 ) -> "Results":
-    from bench.config.load import load_config
     from bench.features.store import size_limit
-    from bench.report.publish import publish_run, run_files
+    from bench.report.publish import CONFIG_FILE, publish_run, run_files
     from bench.report.results import Results
     from bench.results.folder import open_for_writing
     from bench.results.journal import open_journal
@@ -76,11 +144,13 @@ def _run(
     from bench.runner.manifest import describe_run
     from bench.runner.plan import plan_run
 
-    config = load_config(source)
+    config_text = contest.yaml() if contest else None
     size_limit()  # a bad setting is refused before the work
     folder = out and stack.enter_context(open_for_writing(out))
     if folder:
-        folder.refuse_foreign(run_files([dataset.name for dataset in config.datasets]))
+        folder.refuse_foreign(
+            run_files([dataset.name for dataset in config.datasets]) + [CONFIG_FILE] * bool(config_text)
+        )
     files = {dataset.name: scratch / f"{index}.data" for index, dataset in enumerate(config.datasets)}
     plan = []
     for planned in plan_run(config):
@@ -92,9 +162,12 @@ def _run(
     cells = {cell.key: cell for planned in plan for cell in planned.cells}
     journal = stack.enter_context(open_journal(folder.private if folder else scratch, fresh=not resume))
     outcomes = _measure(pool, config, cells, files, journal)
-    results = Results.of(describe_run(config, plan), collect(plan, outcomes))
+    manifest = describe_run(config, plan)
+    for name, decisions in contest.decisions.items() if contest else ():
+        manifest["datasets"][name]["decisions"] = decisions
+    results = replace(Results.of(manifest, collect(plan, outcomes)), config=config)
     if folder:
-        publish_run(results, folder)
+        publish_run(results, folder, config_text)
         journal.keep_only(cells)
     return results
 

@@ -21,3 +21,8 @@ def blocks(stop: int, size: int, start: int = 0) -> list[slice]:
     """Consecutive slices of at most `size` that cover range(start, stop)."""
     size = max(1, size)
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
+
+
+def spread_rows(n: int, most: int) -> np.ndarray:
+    """All of n rows, or a fixed sample of them in order. A stride could fall in step with the classes."""
+    return np.arange(n) if n <= most else np.sort(np.random.default_rng(0).choice(n, max(1, most), replace=False))

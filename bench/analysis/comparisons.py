@@ -11,6 +11,7 @@ from bench.catalogue.metrics import METRICS
 
 COLUMNS = ["dataset", "model_a", "model_b", "difference", "low", "high", "p_value", "verdict"]
 COLUMNS += ["metric", "test", "n_splits", "p_unadjusted", "fit_ratio", "predict_ratio"]
+MOSTLY = 0.5
 CLOCK_TICK = 1e-9  # seconds
 
 
@@ -22,7 +23,7 @@ def comparison_table(
     for dataset, planned in runs.groupby("dataset", sort=False):
         scored = full_cells(planned).dropna(subset=metric).set_index(["seed", "fold"])
         cells = {model: scored[scored.model == model] for model in planned.model.unique()}
-        pairs = []
+        pairs, blind = [], set(blind_models(planned))
         for a, b in combinations(cells, 2):
             both = cells[a].index.intersection(cells[b].index)
             first, second = cells[a].loc[both], cells[b].loc[both]
@@ -46,7 +47,7 @@ def comparison_table(
             )
         for pair, p_value in zip(pairs, holm(np.array([pair["p_unadjusted"] for pair in pairs])), strict=True):
             pair["p_value"] = p_value
-            rows.append(pair | {"verdict": _verdict(pair, margin)})
+            rows.append(pair | {"verdict": verdict_of(pair, margin, blind)})
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -73,7 +74,16 @@ def _on_one_split(first: pd.DataFrame, second: pd.DataFrame, metric: str) -> tup
     return resampled(spec.score, true, a, b, len(sizes) * sizes.min()), "permutation"
 
 
-def _verdict(pair: dict, margin: float) -> str:
+def blind_models(runs: pd.DataFrame) -> dict[str, float]:
+    """Of one data set's runs: the models to which most test documents are empty, with that share."""
+    cells = full_cells(runs)
+    shares = (cells.n_test_empty.astype(float) / cells.n_test.astype(float)).groupby(cells.model, sort=False).mean()
+    return shares[shares > MOSTLY].to_dict()
+
+
+def verdict_of(pair: dict, margin: float, blind: set[str]) -> str:
+    if blind & {pair["model_a"], pair["model_b"]}:
+        return "undecided"
     if -margin <= pair["low"] and pair["high"] <= margin:
         return "equivalent"
     if pair["p_value"] < ALPHA:

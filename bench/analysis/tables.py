@@ -5,12 +5,13 @@ from functools import cached_property
 import pandas as pd
 
 from bench.analysis.classes import per_class_table
-from bench.analysis.comparisons import comparison_table
+from bench.analysis.comparisons import blind_models, comparison_table
+from bench.analysis.families import COLUMNS, family_verdict, ranked_models
 from bench.analysis.summary import rank_table, summary_table
 from bench.catalogue.models import MODELS, Family
 from bench.results.store import StoredRun
 
-DERIVED_TABLES = ("summary", "per_class", "comparisons", "ranks")
+DERIVED_TABLES = ("summary", "per_class", "comparisons", "verdicts", "ranks")
 
 
 class AnalysedRun(StoredRun):
@@ -26,6 +27,16 @@ class AnalysedRun(StoredRun):
     def comparisons(self) -> pd.DataFrame:
         config = self.manifest["config"]
         return comparison_table(self.runs, self.predictions, self.distributions, config["metric"], config["margin"])
+
+    @cached_property
+    def verdicts(self) -> pd.DataFrame:
+        config, rows = self.manifest["config"], []
+        for dataset, runs in self.runs.groupby("dataset", sort=False):
+            ranked, blind = list(ranked_models(self.summary, dataset, config["metric"]).index), set(blind_models(runs))
+            rows.append(
+                family_verdict(dataset, ranked, families(self, dataset), self.comparisons, config["margin"], blind)
+            )
+        return pd.DataFrame(filter(None, rows), columns=COLUMNS)
 
     @cached_property
     def ranks(self) -> pd.DataFrame:

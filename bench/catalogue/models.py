@@ -9,7 +9,7 @@ from bench.imports import import_object, is_a, is_import_path, is_ours
 from bench.options import OptionError, options_of
 
 Engine = Literal["fast", "sklearn"]
-Family = Literal["nb", "knn", "trivial", "other"]  # a trivial model ignores its input
+Family = Literal["nb", "knn", "yardstick", "trivial", "other"]  # a trivial model ignores its input
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class ModelSpec:
 
 
 MODELS = {
+    "auto_nb": ModelSpec("nb", "bench.models.AutoNB", relatives=("bench.models.blend.BlendedNB",)),
+    "auto_knn": ModelSpec("knn", "bench.models.AutoKNN", relatives=("bench.models.blend.BlendedKNN",)),
     "gaussian_nb": ModelSpec(
         "nb", "bench.models.GaussianNB", "bench.models.reference.BatchedGaussianNB", ("sklearn.naive_bayes.GaussianNB",)
     ),
@@ -46,7 +48,11 @@ MODELS = {
     "discretized_nb": ModelSpec("nb", "bench.models.DiscretizedNB"),
     "boosted_nb": ModelSpec("nb", "bench.models.BoostedNB"),
     "tan": ModelSpec("nb", "bench.models.TAN"),
+    "aode": ModelSpec("nb", "bench.models.AODE"),
+    "weighted_nb": ModelSpec("nb", "bench.models.WeightedNB"),
     "knn": ModelSpec("knn", "bench.models.KNN", "sklearn.neighbors.KNeighborsClassifier"),
+    "logistic": ModelSpec("yardstick", "bench.models.yardsticks.Logistic"),
+    "boosting": ModelSpec("yardstick", "bench.models.yardsticks.Boosting"),
     "majority": ModelSpec("trivial", None, "bench.models.majority.majority", ("sklearn.dummy.DummyClassifier",)),
 }
 

@@ -6,7 +6,7 @@ from bench.errors import UserError, suggest
 from bench.imports import import_object, is_import_path
 
 STEPS = {
-    "scale": "sklearn.preprocessing.StandardScaler",
+    "scale": "bench.features.scale.Scale",
     "pca": "sklearn.decomposition.PCA",
     "lda": "sklearn.discriminant_analysis.LinearDiscriminantAnalysis",
     "select": "bench.features.selection.Select",

@@ -10,11 +10,12 @@ from typing import Annotated, Any
 import typer
 
 import bench
-from bench.cli import bayes, catalogue, experiments, serving
+from bench.cli import bayes, catalogue, compare, experiments, serving
 from bench.console import complain, warn
 from bench.errors import UserError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(compare.compare)
 app.command()(experiments.run)
 app.command()(experiments.validate)
 app.command()(catalogue.init)

@@ -9,10 +9,12 @@ from bench.console import stderr, visible, warn
 from bench.errors import Unsuitable, UserError, some
 
 if TYPE_CHECKING:
+    from bench.analysis.tables import AnalysedRun
     from bench.results.baseline import Baseline
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML config file.")]
 RunFolder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `run` wrote to.")]
+Jobs = Annotated[int, typer.Option(min=1, max=1024, metavar="N", help="Cells to run side by side.")]
 
 
 def run(
@@ -20,7 +22,7 @@ def run(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: results/<the config's name>.")] = None,
     baseline: Annotated[Path | None, typer.Option(metavar="DIR", help="Then check against this baseline.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Run only cells that are missing or failed.")] = False,
-    jobs: Annotated[int, typer.Option(min=1, max=1024, metavar="N", help="Cells to run side by side.")] = 1,
+    jobs: Jobs = 1,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
 ) -> None:
     """Run an experiment and write its tables and reports."""
@@ -41,12 +43,20 @@ def run(
     except KeyboardInterrupt:
         stderr.print("Interrupted. Add --resume to keep the cells that finished.")
         raise typer.Exit(130) from None
+    print_outcome(results, out)
+    if reference:
+        _judge(out, reference)
+    exit_if_failed(results)
+
+
+def print_outcome(results: "AnalysedRun", folder: Path) -> None:
     from bench.report.terminal import print_results
 
     print_results(results)
-    print(visible(f"\nReport: {out / 'report.html'}"))
-    if reference:
-        _judge(out, reference)
+    print(visible(f"\nReport: {folder / 'report.html'}"))
+
+
+def exit_if_failed(results: "AnalysedRun") -> None:
     status = results.runs.status
     if status.isin(["error", "timeout"]).any() or not (status == "ok").any():
         raise typer.Exit(3)
@@ -56,6 +66,7 @@ def validate(config: ConfigFile) -> None:
     """Check a config and its data, and print the plan. Fits nothing."""
     from bench.config.load import load_config
     from bench.report.tables import setting
+    from bench.report.verdicts import leak_cautions
     from bench.runner.manifest import dataset_facts
     from bench.runner.plan import plan_run
 
@@ -63,7 +74,7 @@ def validate(config: ConfigFile) -> None:
     for planned in plan_run(load_config(config)):
         dataset = planned.settings
         facts, total = dataset_facts(planned), total + len(planned.cells)
-        for note in planned.notes:
+        for note in [*planned.notes, *leak_cautions(planned.leaks)]:
             warn(f"{dataset.name}: {note}")
         print(visible(f"{dataset.name}: {setting(facts, len({(cell.seed, cell.fold) for cell in planned.cells}))}"))
         if label := planned.work.dataset.schema.label:
@@ -84,10 +95,8 @@ def validate(config: ConfigFile) -> None:
 def report(folder: RunFolder) -> None:
     """Rebuild a run's tables, pictures and reports from its raw files."""
     from bench.report.publish import rebuild_reports
-    from bench.report.terminal import print_results
 
-    print_results(rebuild_reports(folder))
-    print(visible(f"\nReport: {folder / 'report.html'}"))
+    print_outcome(rebuild_reports(folder), folder)
 
 
 def baseline(

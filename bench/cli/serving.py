@@ -6,23 +6,21 @@ from typing import Annotated
 
 import typer
 
-from bench.cli.experiments import ConfigFile
 from bench.console import visible
 from bench.errors import UserError, suggest
 
 
 def train(
-    config: ConfigFile,
+    source: Annotated[Path, typer.Argument(metavar="DIR|CONFIG", help="A finished run's folder, or a config.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to save the model.")],
-    dataset: Annotated[str | None, typer.Option(help="A data set's name in the config.")] = None,
-    model: Annotated[str | None, typer.Option(help="A model's name in the config.")] = None,
+    dataset: Annotated[str | None, typer.Option(help="A data set's name, if there are several.")] = None,
+    model: Annotated[str | None, typer.Option(help="A model's name; default: the run's winner.")] = None,
 ) -> None:
-    """Fit a model on all of a data set and save the whole pipeline."""
-    from bench.config.load import load_config
-    from bench.serving import model_file, train
+    """Fit a run's winner, or a config's model, on all of a data set, and save the whole pipeline."""
+    from bench import api
 
-    trained = train.train(load_config(config), dataset, model)
-    model_file.save_model(trained, out)
+    trained = api.train(source, dataset=dataset, model=model)
+    trained.save(out)
     print(visible(f"Saved {out}: {' → '.join(trained.steps)}"))
 
 
@@ -34,6 +32,10 @@ def predict(
     ] = None,
     positive: Annotated[str | None, typer.Option(metavar="CLASS", help="The class that --threshold is for.")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add a column that says why.")] = False,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="Copy this input column, such as an id. Repeatable.")
+    ] = None,
+    brief: Annotated[bool, typer.Option("--brief", help="Only the kept columns and the label, by its name.")] = False,
     encoding: Annotated[str | None, typer.Option(help="The inputs' text encoding; default: detected.")] = None,
     trust: Annotated[
         list[str] | None, typer.Option(metavar="CLASS", help="A class of your own that the file may use.")
@@ -52,11 +54,18 @@ def predict(
     if positive is not None and positive not in model.classes:
         raise UserError(f"--positive: the model has no class '{positive}'. {suggest(positive, model.classes)}")
     model.positive = model.positive and (positive or model.positive)
-    columns = ["sample", "predicted", *(f"p_{name}" for name in model.classes), *["explanation"] * explain]
+    keep = list(dict.fromkeys(keep or ()))
+    answers = {name: name for name in ["predicted", *(f"p_{name}" for name in model.classes)]}
+    if brief:
+        answers = {"predicted": model.schema.label[0] if len(model.schema.label) == 1 else "predicted"}
+    answers |= {"explanation": "explanation"} if explain else {}
+    for name in (name for name in keep if name in answers.values()):
+        raise UserError(f"--keep: the output has a column '{name}' of its own. Rename it in the input.")
+    names = ["sample"] * (not (brief and keep) and "sample" not in keep) + keep
     started = False
-    for names, samples in read_batches(inputs, model.kind, model.schema, encoding):
-        table = model.apply(samples, threshold, explain).assign(sample=names)
-        write_csv(table[columns], sys.stdout, header=not started)
+    for about, samples in read_batches(inputs, model.kind, model.schema, encoding, keep):
+        table = model.apply(samples, threshold, explain)[list(answers)].rename(columns=answers)
+        write_csv(pd.concat([about[names], table], axis=1), sys.stdout, header=not started)
         started = True
     if not started:
-        write_csv(pd.DataFrame(columns=columns), sys.stdout)
+        write_csv(pd.DataFrame(columns=[*names, *answers.values()]), sys.stdout)

@@ -24,11 +24,11 @@ SECTIONS: dict[str, type[Section]] = {"split": Split, "timing": Timing, "regress
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
-def load_config(source: ConfigSource) -> Config:
-    """Settings from a YAML file, or from a mapping of the same shape with paths relative to here."""
+def load_config(source: ConfigSource, name: str = "run") -> Config:
+    """Settings from a YAML file, or from a mapping of the same shape, with this name and paths relative to here."""
     lines: dict[Place, int] = {}
     if isinstance(source, Mapping):
-        top, title, folder, name = dict(source), "config", Path.cwd(), "run"
+        top, title, folder = dict(source), "config", Path.cwd()
     elif isinstance(source, str | os.PathLike):
         path = Path(source).expanduser()
         top, lines = read_document(path)

@@ -20,6 +20,7 @@ class Schema:
     label: tuple[str, ...] = ()
     decimal: Decimal | None = None
     missing: tuple[str, ...] | None = None  # None stands for the usual spellings
+    new_is_missing: bool = False  # a category that training lacked; the first saved models read it so
     # Images.
     size: tuple[int, int] = (0, 0)  # width and height
     color: bool = False

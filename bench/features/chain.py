@@ -3,6 +3,7 @@
 Saved models name these classes and their attributes.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ class Transformer:
 
     takes = "numbers"  # or images, text, table
     learns = False
+    reads_labels = True  # if it learns. If not, a search may fit it once for all its inner folds
     costly = False  # it gives each sample a row of numbers that is worth keeping between runs, and never warns
     is_view = False  # its output is its input arranged anew, and not worth a file
 
@@ -161,7 +163,19 @@ class Union(Fork):
         shared, rest = zip(*(part.divide() for part in self.parts), strict=True)
         if not any(chain.steps for chain in shared):
             return None, self
-        return Fork(list(shared)), Union(list(rest), self.weights)
+        later = copy(self)
+        later.parts = list(rest)
+        return Fork(list(shared)), later
+
+
+class Views(Union):
+    """Chains whose outputs stay apart, for the members of a blend."""
+
+    def __init__(self, parts: list[Chain]) -> None:
+        self.parts, self.learns = parts, True
+
+    def join(self, outputs: list[Any]) -> Any:
+        return Branches(tuple(outputs))
 
 
 def side_by_side(parts: list[Any]) -> Any:

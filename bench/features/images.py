@@ -13,6 +13,7 @@ Bins = Annotated[int, Field(ge=1, le=64)]
 HSV_RANGES = [0, 180, 0, 256, 0, 256]  # OpenCV halves the hue to fit a byte
 LARGEST_DEFAULT_SIDE = 128
 DEFAULT_CELLS_ACROSS = 8
+THUMBNAIL_SIDE = 32
 
 
 class Flatten(Transformer):
@@ -22,6 +23,19 @@ class Flatten(Transformer):
     is_view = True
 
     def transform(self, X: np.ndarray) -> np.ndarray:
+        return X.reshape(len(X), -1)
+
+
+class Thumbnail(Transformer):
+    """The pixels in a row, of the image shrunk to at most 32 a side."""
+
+    takes = "images"
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        height, width = X.shape[1:3]
+        if (factor := THUMBNAIL_SIDE / max(height, width)) < 1:
+            size = (max(1, round(width * factor)), max(1, round(height * factor)))
+            X = np.array([cv2.resize(image, size, interpolation=cv2.INTER_AREA) for image in X])
         return X.reshape(len(X), -1)
 
 

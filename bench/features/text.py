@@ -1,14 +1,12 @@
 """Text to sparse counts, in two steps: cutting it into terms learns nothing, and the vocabulary does."""
 
 import re
-import sys
-import unicodedata
 import warnings
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache, reduce
 from itertools import count
 from typing import Annotated, Any, Literal, Self
 
@@ -17,22 +15,15 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 from scipy import sparse
 
-from bench.features.chain import Transformer
+from bench.features.chain import Branches, Transformer
 from bench.features.selection import largest
+from bench.words import lowered, unicode_word, words_of
 
 Analyzer = Literal["word", "char", "char_wb"]
 Tokens = Literal["ascii", "unicode"]
 Length = Annotated[int, Field(ge=1, le=10)]
 ASCII_WORD = re.compile("[a-z]+")
-UNSPACED = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"  # kana and Han: each character counts as a word
-
-
-@cache
-def _unicode_word() -> re.Pattern[str]:
-    # `\w` leaves out combining marks, which would cut Hindi or Thai words at each vowel.
-    characters = map(chr, range(0x300, min(sys.maxunicode, 0x1FFFF)))
-    marks = "".join(character for character in characters if unicodedata.category(character)[0] == "M")
-    return re.compile(f"[{UNSPACED}]|(?:[^\\W{UNSPACED}]|[{marks}])+")
+REMEMBERED_WORDS = 50_000
 
 
 @dataclass(frozen=True)
@@ -46,6 +37,13 @@ class Bag:
         return Bag(self.counts[rows], self.terms)
 
 
+def have_no_terms(X: Any) -> Any:
+    """For each row of a bag, or of several bags, whether it is empty. False for anything else."""
+    if isinstance(X, Branches):
+        return reduce(np.logical_and, map(have_no_terms, X.parts))
+    return isinstance(X, Bag) and np.diff(X.counts.indptr) == 0
+
+
 class Terms(Transformer):
     """Cuts each document into lower-cased words or character n-grams."""
 
@@ -56,24 +54,40 @@ class Terms(Transformer):
 
     def warm_up(self) -> None:
         if (self.analyzer, self.tokens) == ("word", "unicode"):
-            _unicode_word()
+            unicode_word()
 
-    def _cut(self, document: str) -> list[str]:
-        text = unicodedata.normalize("NFC", document).lower()
-        sizes = range(min(self.ngram_range), max(self.ngram_range) + 1)
-        if self.analyzer == "word":
-            words = (ASCII_WORD if self.tokens == "ascii" else _unicode_word()).findall(text)
-            if max(sizes) == 1:
-                return words
-            return [" ".join(words[at : at + n]) for n in sizes for at in range(len(words) - n + 1)]
-        runs = [" ".join(text.split())] if self.analyzer == "char" else [f" {word} " for word in text.split()]
-        return [run[at : at + n] for run in runs for n in sizes for at in range(len(run) - n + 1)]
+    def _words(self, text: str) -> list[str]:
+        words = ASCII_WORD.findall(text) if self.tokens == "ascii" else words_of(text)
+        if max(self.ngram_range) == 1:
+            return words
+        return [" ".join(words[at : at + n]) for n in self._sizes for at in range(len(words) - n + 1)]
+
+    def _grams(self, run: str) -> list[str]:
+        return [run[at : at + n] for n in self._sizes for at in range(len(run) - n + 1)]
+
+    @property
+    def _sizes(self) -> range:
+        return range(min(self.ngram_range), max(self.ngram_range) + 1)
 
     def transform(self, X: Iterable[str]) -> Bag:
         numbers: defaultdict[str, int] = defaultdict(count().__next__)
+
+        def numbered(terms: list[str]) -> array:
+            return array("i", list(map(numbers.__getitem__, terms)))
+
+        @lru_cache(REMEMBERED_WORDS)
+        def within(word: str) -> array:
+            return numbered(self._grams(f" {word} "))
+
         columns, starts, lost = array("i"), array("q", [0]), 0
         for document in X:
-            columns.extend(map(numbers.__getitem__, self._cut(document)))
+            text = lowered(document)
+            if self.analyzer == "char_wb":
+                columns.frombytes(b"".join(map(within, text.split())))
+            else:
+                columns += numbered(
+                    self._words(text) if self.analyzer == "word" else self._grams(" ".join(text.split()))
+                )
             if len(columns) == starts[-1] and any(map(str.isalpha, document)):
                 lost += 1
             starts.append(len(columns))
@@ -96,6 +110,7 @@ class Counts(Transformer):
 
     takes = "text"
     learns = True
+    reads_labels = False
 
     def __init__(
         self,
@@ -115,21 +130,31 @@ class Counts(Transformer):
         return Terms(self.analyzer, self.tokens, self.ngram_range)
 
     def fit(self, X: Bag, y: np.ndarray) -> Self:
+        self._learn(X)
+        return self
+
+    def fit_transform(self, X: Bag, y: np.ndarray) -> Any:
+        return self._picked(X, self._learn(X))
+
+    def _learn(self, X: Bag) -> np.ndarray:
+        """Returns the vocabulary's columns in X."""
         documents = np.bincount(X.counts.indices, minlength=len(X.terms))
         kept = np.flatnonzero(documents >= self.min_df)
         if self.max_features:
             kept = kept[largest(X.counts.sum(axis=0)[kept], self.max_features)]
         # One string, as a saved model would give each item of a list an entry of its own.
-        self.vocabulary = "\n".join(X.terms[kept])
+        self.vocabulary = "\n".join(X.terms[kept].tolist())
         self.idf = np.log((1 + X.counts.shape[0]) / (1 + documents[kept])) + 1
-        return self
+        return kept
 
     @property
     def terms(self) -> list[str]:
         return self.vocabulary.split("\n") if self.vocabulary else []
 
     def transform(self, X: Bag) -> Any:
-        columns = X.terms.get_indexer(pd.Index(self.terms, dtype=object))
+        return self._picked(X, X.terms.get_indexer(pd.Index(self.terms, dtype=object)))
+
+    def _picked(self, X: Bag, columns: np.ndarray) -> Any:
         found = np.flatnonzero(columns >= 0)
         picked = X.counts[:, columns[found]]
         data = np.ones(picked.nnz) if self.binary else picked.data
@@ -143,8 +168,8 @@ class Counts(Transformer):
 class Tfidf(Counts):
     """Counts weighted by each term's rarity in the training rows, scaled to unit length."""
 
-    def transform(self, X: Bag) -> Any:
-        counts = super().transform(X)
+    def _picked(self, X: Bag, columns: np.ndarray) -> Any:
+        counts = super()._picked(X, columns)
         counts.data = counts.data * self.idf[counts.indices]
         counts.data /= np.repeat(np.sqrt(counts.power(2).sum(axis=1)), np.diff(counts.indptr))
         return counts

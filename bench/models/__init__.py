@@ -1,7 +1,10 @@
-"""Naive Bayes and KNN classifiers with scikit-learn's interface. They need nothing from the harness.
+"""Naive Bayes and KNN classifiers with scikit-learn's interface.
 
 The names here are public. A model needs no place among them to be used in a config.
 """
+
+from importlib import import_module
+from typing import Any
 
 from bench.models.boosted import BoostedNB
 from bench.models.counting import BernoulliNB, ComplementNB, MultinomialNB
@@ -10,10 +13,14 @@ from bench.models.gaussian import GaussianNB
 from bench.models.knn import KNN
 from bench.models.tabular import CategoricalNB, MixedNB
 from bench.models.tan import TAN
+from bench.models.weighted import AODE, WeightedNB
 
 __all__ = [
+    "AODE",
     "KNN",
     "TAN",
+    "AutoKNN",
+    "AutoNB",
     "BernoulliNB",
     "BoostedNB",
     "CategoricalNB",
@@ -22,4 +29,15 @@ __all__ = [
     "GaussianNB",
     "MixedNB",
     "MultinomialNB",
+    "WeightedNB",
 ]
+
+AutoKNN: Any
+AutoNB: Any
+
+
+def __getattr__(name: str) -> Any:
+    """These two choose their own feature steps, so they live in a higher layer."""
+    if name not in ("AutoKNN", "AutoNB"):
+        raise AttributeError(f"module 'bench.models' has no attribute {name!r}")
+    return getattr(import_module("bench.auto.estimators"), name)

@@ -14,6 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bench.errors import UserError
+from bench.rows import take
 
 Matrix = Any  # a 2-D numpy array or a CSR matrix
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -37,7 +38,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     classes_: np.ndarray
     n_features_in_: int
-    takes = "numbers"  # or table: a DataFrame with its categories and missing values
+    takes = "numbers"  # or table: a DataFrame with its categories and missing values; or samples: any kind, as it is
     learns_shares = False  # whether labels that are distributions should go to `fit_distributions`
     _linear = False  # a sparse row's entries are only summed, so their order and repeats do not matter
 
@@ -59,6 +60,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         for variant in variants:
             fitted = copy(variant).learn(X, y)
             yield fitted, fitted.evidence(held)
+
+    @classmethod
+    def fold_evidence(
+        cls, variants: list[Self], X: Any, y: np.ndarray, folds: list[tuple[np.ndarray, np.ndarray]]
+    ) -> Iterator[Iterator[tuple[Self, np.ndarray]]]:
+        """`grid_evidence` for each fold's known and held rows. Override it to share work among the folds."""
+        return (cls.grid_evidence(variants, take(X, known), y[known], take(X, held)) for known, held in folds)
 
     def learn(self, X: Any, y: np.ndarray) -> Self:
         """Fit on class numbers (n_samples,) or, where `learns_shares`, on shares (n_samples, n_classes)."""
@@ -88,7 +96,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         with np.errstate(all="ignore"):
             return bool(X.dtype == np.uint8 or np.isfinite(np.einsum("i->", values)))
 
-    def _begin_fit(self, X: Any, n_labels: int) -> Matrix:
+    def _check_parameters(self) -> None:
         for name, check in _parameter_checks(type(self).__init__).items():
             value = getattr(self, name)
             try:
@@ -96,6 +104,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
                     raise ValueError(f"{name} must be a number, got {value!r}")
             except ValidationError as error:
                 raise ValueError(f"{name}: {error.errors()[0]['msg']}, got {value!r}") from None
+
+    def _begin_fit(self, X: Any, n_labels: int) -> Matrix:
+        self._check_parameters()
         X = self._validate(X, reset=True)
         if X.shape[0] != n_labels:
             raise ValueError(f"X has {X.shape[0]} samples, but there are {n_labels} labels")

@@ -1,10 +1,15 @@
 """Naive Bayes for counts: multinomial, complement and Bernoulli. Parameters are scikit-learn's."""
 
+from collections.abc import Iterator
+from copy import copy
+from typing import Any, Self
+
 import numpy as np
 from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_non_negative
 
+from bench.errors import Unsuitable
 from bench.models.base import LearnsDistributions, Matrix, NaiveBayes, NonNegative, Priors, log, log_shares
 from bench.rows import blocks
 
@@ -64,9 +69,39 @@ class CountingNB(NaiveBayes, LearnsDistributions):
         self._fit_shares(X, (codes[:, None] == np.arange(len(self.classes_))).astype(float))
 
     def _fit_shares(self, X: Matrix, shares: np.ndarray) -> None:
-        counts = shares.sum(axis=0)
+        self._from_totals(class_totals(self._counts(X), shares), shares.sum(axis=0))
+
+    def _from_totals(self, totals: np.ndarray, counts: np.ndarray) -> None:
         self._set_prior(counts if self.fit_prior else np.ones_like(counts), self.class_prior)
-        self._learn(class_totals(self._counts(X), shares), counts)
+        self._learn(totals, counts)
+
+    @classmethod
+    def fold_evidence(
+        cls, variants: list[Self], X: Any, y: np.ndarray, folds: list[tuple[np.ndarray, np.ndarray]]
+    ) -> Iterator[Iterator[tuple[Self, np.ndarray]]]:
+        """The rows are counted once. A fold's totals are all the totals less its other rows', and serve every alpha.
+
+        A feature that the known rows lack is left out, as it would not be in their vocabulary.
+        """
+        X = sparse.csr_array(variants[0]._counts(X))  # noqa: SLF001
+        shares = sparse.csr_array(y if y.ndim == 2 else (np.ones(len(y)), (np.arange(len(y)), y)))
+        everywhere, occurrences = (shares.T @ X).toarray(), np.bincount(X.indices, minlength=X.shape[1])
+
+        def in_fold(known: np.ndarray, held: np.ndarray) -> Iterator[tuple[Self, np.ndarray]]:
+            others = np.setdiff1d(np.arange(len(y)), known)
+            counts = shares[known].sum(axis=0)
+            classes = np.flatnonzero(counts)
+            columns = np.flatnonzero(occurrences > np.bincount(X[others].indices, minlength=X.shape[1]))
+            if not len(columns):
+                raise Unsuitable("a fold's rows have no counts")
+            totals = (everywhere - (shares[others].T @ X[others]).toarray())[classes].take(columns, axis=1).clip(min=0)
+            rows = X[held][:, columns]
+            for fitted in map(copy, variants):
+                fitted.classes_, fitted.n_features_in_ = classes, len(columns)
+                cls._from_totals(fitted, totals, counts[classes])
+                yield fitted, fitted.evidence(rows)
+
+        return (in_fold(known, held) for known, held in folds)
 
     def _log_likelihood(self, X: Matrix) -> np.ndarray:
         return weigh(X, self.feature_log_prob_)

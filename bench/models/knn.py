@@ -80,14 +80,18 @@ class KNN(LearnsDistributions):
     def _scores(self, X: Matrix) -> np.ndarray:
         return self._votes(*self._search(X, self.n_neighbors))
 
+    def vote_weights(self, distances: np.ndarray) -> np.ndarray:
+        """(n_samples, n_neighbors), from a search that is at least so deep."""
+        distances = distances[:, : self.n_neighbors]
+        if self.weights == "uniform":
+            return np.ones(distances.shape)
+        # As in scikit-learn, neighbours at distance 0 outvote all others.
+        touching = distances == 0
+        return np.where(touching[:, :1], touching, 1 / np.where(touching, 1, distances))
+
     def _votes(self, distances: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Votes (n_samples, n_classes) from a search at least `n_neighbors` deep."""
-        distances, rows = distances[:, : self.n_neighbors], rows[:, : self.n_neighbors]
-        weights = np.ones(rows.shape)
-        if self.weights == "distance":
-            # As in scikit-learn, neighbours at distance 0 outvote all others.
-            touching = distances == 0
-            weights = np.where(touching[:, :1], touching, 1 / np.where(touching, 1, distances))
+        """(n_samples, n_classes)."""
+        weights, rows = self.vote_weights(distances), rows[:, : self.n_neighbors]
         if self.labels_.ndim == 2:
             return (weights[:, :, None] * self.labels_[rows]).sum(axis=1)
         n_classes = len(self.classes_)

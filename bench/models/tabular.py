@@ -11,8 +11,11 @@ from sklearn.utils.validation import validate_data
 
 from bench.models.base import NaiveBayes, NonNegative, log_shares
 from bench.models.gaussian import normal_terms
+from bench.models.sentences import Words, holds_sentences, learn_words, word_terms
 
 Missing = Literal["omit", "category"]
+Text = Literal["words", "category"]
+FEWEST_FOR_A_VARIANCE = 3
 
 
 def is_number(column: pd.Series) -> bool:
@@ -47,6 +50,8 @@ class TableNB(NaiveBayes):
     takes = "table"
     alpha: float
     missing: Missing = "omit"
+    text: Text = "category"
+    words_: tuple[tuple[int, Words], ...] = ()  # by the positions of the columns of sentences
 
     def _validate(self, X: Any, *, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):
@@ -62,6 +67,18 @@ class TableNB(NaiveBayes):
         return X
 
     def _fit(self, X: pd.DataFrame, codes: np.ndarray) -> None:
+        texts = [position for position, column in X.items() if self.text == "words" and holds_sentences(column)]
+        self.words_ = tuple((position, learn_words(X[position], codes, self.alpha)) for position in texts)
+        self._fit_columns(self._without_text(X), codes)
+
+    def _without_text(self, X: pd.DataFrame) -> pd.DataFrame:
+        """Its columns stay in their places, with every value missing."""
+        X = X.copy(deep=False)
+        for position, _ in self.words_:
+            X[position] = np.nan
+        return X
+
+    def _fit_columns(self, X: pd.DataFrame, codes: np.ndarray) -> None:
         self._set_prior(np.bincount(codes))
         self.levels_: list[list[Any]] = []
         self.log_tables_: list[np.ndarray] = []
@@ -72,7 +89,7 @@ class TableNB(NaiveBayes):
             # The row of zeros at -1 leaves a missing or unseen value out of the product.
             self.log_tables_.append(np.pad(log_shares(counts, self.alpha).T, ((0, 1), (0, 0))))
 
-    def _terms(self, X: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
+    def _column_terms(self, X: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
         """Each column's position and its log-likelihoods (n_samples, n_classes)."""
         columns = self._categories(X).items()
         for (position, column), levels, table in zip(columns, self.levels_, self.log_tables_, strict=True):
@@ -81,12 +98,18 @@ class TableNB(NaiveBayes):
     def terms(self, X: Any) -> Iterator[np.ndarray]:
         table = self._validate(X, reset=False)
         terms = np.zeros((len(table), len(self.classes_), table.shape[1]))
-        for position, term in self._terms(table):
+        for position, term in self._column_terms(self._without_text(table)):
             terms[:, :, position] = term
+        for position, words in self.words_:
+            terms[:, :, position] += word_terms(table[position], words)
         return iter(terms)
 
+    def _column_sums(self, X: pd.DataFrame) -> np.ndarray:
+        return sum((term for _, term in self._column_terms(X)), start=np.zeros((len(X), len(self.classes_))))
+
     def _log_likelihood(self, X: pd.DataFrame) -> np.ndarray:
-        return sum((term for _, term in self._terms(X)), start=np.zeros((len(X), len(self.classes_))))
+        texts = (word_terms(X[position], words) for position, words in self.words_)
+        return sum(texts, start=self._column_sums(self._without_text(X)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -107,33 +130,53 @@ class CategoricalNB(TableNB):
 
 
 class MixedNB(TableNB):
-    """Naive Bayes with normal distributions for numeric columns and categories for the rest."""
+    """Naive Bayes with normal distributions for numbers, words for sentences, and categories for the rest.
+
+    Each column is smoothed by its own variance, and lends it to a class with too few values for one.
+    `variances="shared"` is scikit-learn's rule instead: the largest column's variance smooths them all.
+    """
+
+    variances: Literal["own", "shared"] = "shared"  # as it was for a saved model that does not say
 
     def __init__(
-        self, *, alpha: NonNegative = 1.0, var_smoothing: NonNegative = 1e-9, ddof: NonNegativeInt = 0
+        self,
+        *,
+        alpha: NonNegative = 1.0,
+        var_smoothing: NonNegative = 1e-9,
+        ddof: NonNegativeInt = 0,
+        variances: Literal["own", "shared"] = "own",
+        text: Text = "words",
     ) -> None:
         self.alpha = alpha
         self.var_smoothing = var_smoothing
         self.ddof = ddof
+        self.variances = variances
+        self.text = text
 
     def _categories(self, X: pd.DataFrame) -> pd.DataFrame:
         return X.drop(columns=self.numeric_)
 
-    def _fit(self, X: pd.DataFrame, codes: np.ndarray) -> None:
+    def _fit_columns(self, X: pd.DataFrame, codes: np.ndarray) -> None:
         self.numeric_ = [position for position, column in X.items() if is_number(column)]
-        super()._fit(X, codes)
+        super()._fit_columns(X, codes)
         numbers = X[self.numeric_].astype(float)
         by_class, overall = numbers.groupby(codes), numbers.var(ddof=0)
         # A class that never shows a value borrows the whole column's mean and variance.
         self.theta_ = by_class.mean().fillna(numbers.mean()).to_numpy()
-        spread = by_class.var(ddof=0) * by_class.count() / (by_class.count() - self.ddof).clip(lower=1)
-        self.var_ = spread.fillna(overall).to_numpy() + self.var_smoothing * overall.max()
+        counts = by_class.count()
+        spread = by_class.var(ddof=0) * counts / (counts - self.ddof).clip(lower=1)
+        if self.variances == "own":
+            # Equal values show only that a different one is rare: about as rare as one more row.
+            spread = spread.where(by_class.max() > by_class.min(), overall / (counts + 1))
+            spread = spread.where(counts >= FEWEST_FOR_A_VARIANCE)
+        smoothing = overall.to_numpy() if self.variances == "own" else overall.max()
+        self.var_ = spread.fillna(overall).to_numpy() + self.var_smoothing * smoothing
         self.informative_ = (overall > 0).to_numpy()
         if not self.var_[:, self.informative_].all():
             raise ValueError("a numeric column is constant within a class: set var_smoothing above 0")
 
-    def _terms(self, X: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
-        yield from super()._terms(X)
+    def _column_terms(self, X: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
+        yield from super()._column_terms(X)
         for index in np.flatnonzero(self.informative_):
             values = X[self.numeric_[index]].astype(float).to_numpy()[:, None]
             term = normal_terms(self.theta_[:, index], self.var_[:, index], values)

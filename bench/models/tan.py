@@ -2,40 +2,57 @@
 
 from collections.abc import Iterator
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 import pandas as pd
-from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from scipy.special import xlogy
 
 from bench.errors import Unsuitable
 from bench.models.base import NonNegative, log_shares
-from bench.models.tabular import Missing, TableNB, cross_counts, level_codes
+from bench.models.discretized import CuttingNB
+from bench.models.levels import FEW_VALUES, mdl_cuts
+from bench.models.paired import strongest_tree
+from bench.models.tabular import Missing, Text, cross_counts, level_codes
 
 MAX_TABLE_CELLS = 10_000_000
 
 
-class TAN(TableNB):
+class TAN(CuttingNB):
     """Categorical NB in which each column may also depend on one other column.
 
     The dependencies form the tree of greatest mutual information given the class (Friedman, Geiger and
     Goldszmidt), rooted at the first column. Where a parent's value is unknown, its child falls back to NB.
+    A column of more than ten different numbers is cut by the MDL rule, unless `numbers="category"`.
     """
 
     MAX_COLUMNS = 1000
+    numbers: Literal["mdl", "category"] = "category"  # as it was for a saved model that does not say
 
-    def __init__(self, *, alpha: NonNegative = 1.0, missing: Missing = "category") -> None:
+    def __init__(
+        self,
+        *,
+        alpha: NonNegative = 1.0,
+        missing: Missing = "category",
+        numbers: Literal["mdl", "category"] = "mdl",
+        text: Text = "words",
+    ) -> None:
         self.alpha = alpha
         self.missing = missing
+        self.numbers = numbers
+        self.text = text
+
+    def _cuts(self, values: np.ndarray, codes: np.ndarray) -> np.ndarray | None:
+        return mdl_cuts(values, codes) if self.numbers == "mdl" and len(np.unique(values)) > FEW_VALUES else None
 
     def check_suitable(self, shape: tuple[int, int], n_classes: int) -> None:
         if shape[1] > self.MAX_COLUMNS:
             raise Unsuitable(f"it compares every pair of columns, and {shape[1]:,} are too many; add `select`")
 
-    def _fit(self, X: pd.DataFrame, codes: np.ndarray) -> None:
+    def _fit_columns(self, X: pd.DataFrame, codes: np.ndarray) -> None:
         if X.shape[1] > self.MAX_COLUMNS:
             raise ValueError(f"TAN takes up to {self.MAX_COLUMNS} columns, got {X.shape[1]}")
-        super()._fit(X, codes)
+        super()._fit_columns(X, codes)
         sizes = [len(levels) for levels in self.levels_]
         if len(self.classes_) * np.prod(sorted(sizes)[-2:]) > MAX_TABLE_CELLS:
             raise ValueError(f"TAN needs categories, but a column has {max(sizes):,} distinct values")
@@ -47,21 +64,27 @@ class TAN(TableNB):
 
         information = np.zeros((len(sizes), len(sizes)))
         for first, second in combinations(range(len(sizes)), 2):
-            # Rounded, so that equal pairs tie on every CPU; plus 1, as a weight of 0 would mean no edge.
-            information[first, second] = 1 + round(_information(pair_counts(first, second)), 12)
-        tree = minimum_spanning_tree(-information)
-        self.parents_ = np.maximum(breadth_first_order(tree, 0, directed=False)[1], -1)
+            information[first, second] = _information(pair_counts(first, second))
+        self.parents_ = strongest_tree(information)
         self.pair_tables_ = [
-            log_shares(pair_counts(parent, child), self.alpha) if parent >= 0 else None
+            self._pair_table(pair_counts(parent, child), parent, child) if parent >= 0 else None
             for child, parent in enumerate(self.parents_)
         ]
 
+    def _pair_table(self, counts: np.ndarray, parent: int, child: int) -> np.ndarray:
+        """Bins are many, and most pairs of them are empty. Adding `alpha` to each would flatten the rest."""
+        if parent in self.numeric_ or child in self.numeric_:
+            without_parent = np.exp(self.log_tables_[child][:-1].T)[:, None]
+            return log_shares(counts + self.alpha * without_parent, 0)
+        return log_shares(counts, self.alpha)
+
     def _codes(self, X: pd.DataFrame) -> list[np.ndarray]:
+        X = self._categories(X)
         return [level_codes(X[position], levels) for position, levels in enumerate(self.levels_)]
 
-    def _terms(self, X: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
+    def _column_terms(self, X: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
         columns = self._codes(X)
-        for child, term in super()._terms(X):
+        for child, term in super()._column_terms(X):
             if (table := self.pair_tables_[child]) is not None:
                 above, own = columns[self.parents_[child]], columns[child]
                 known = (above >= 0) & (own >= 0)

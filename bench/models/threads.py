@@ -34,6 +34,13 @@ def serial(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
 
 
 @contextmanager
+def small_products() -> Iterator[None]:
+    """For a loop of many small matrix products, where waking BLAS's threads costs more than each product."""
+    with _blas().limit(limits=1):
+        yield
+
+
+@contextmanager
 def parallel(elements: int) -> Iterator[Map]:
     """Yield an order-keeping map. Callers cut their blocks so that no result depends on the thread count."""
     threads = threads_for(elements)

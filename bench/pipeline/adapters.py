@@ -14,6 +14,7 @@ from bench.errors import Unsuitable, UserError
 from bench.features.library import declares_input, float_copy, input_tags
 from bench.imports import is_a, is_ours
 from bench.models.base import Classifier, NaiveBayes, dense_rows, log
+from bench.models.blend import Blend, BlendedKNN, BlendedNB
 from bench.models.counting import count_terms, presence_terms
 from bench.models.gaussian import normal_terms
 from bench.models.knn import check_enough_rows
@@ -27,7 +28,7 @@ NO_EXPLANATION = "--explain works only for the built-in kinds of Naive Bayes and
 class Adapter:
     """Any estimator with `fit` and `predict`."""
 
-    reads_rows = True
+    needs_variety = True  # whether training rows that are all equal are an error
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
@@ -72,6 +73,8 @@ class Adapter:
 class Raw(Adapter):
     """An estimator that prepares the samples itself."""
 
+    needs_variety = False
+
     def as_input(self, X: Any) -> Any:
         return X.copy()
 
@@ -85,7 +88,7 @@ class Derived(Adapter):
     estimator: Classifier
 
     def as_input(self, X: Any) -> Any:
-        return X.copy() if self.estimator.takes == "table" else float_copy(X)
+        return float_copy(X) if self.estimator.takes == "numbers" else X.copy()
 
     def check_suitable(self, X: Any, labels: Labels) -> None:
         self.estimator.check_suitable(X.shape, labels.n_classes)
@@ -103,7 +106,7 @@ class Derived(Adapter):
         return labels.shares if labels.shares is not None and self.estimator.learns_shares else labels.codes
 
     def terms(self, X: Any) -> Terms:
-        if not isinstance(self.estimator, NaiveBayes):
+        if not isinstance(self.estimator, NaiveBayes | BlendedNB):
             raise UserError(NO_EXPLANATION)
         return self.estimator.class_log_prior_, self.estimator.terms(X)
 
@@ -126,13 +129,26 @@ class Own(Derived):
             yield _from_evidence(fitted, evidence, labels.n_classes)
 
 
+class Blended(Own):
+    """What a search found. The search has checked the rows."""
+
+    needs_variety = False
+
+    @property
+    def has_neighbours(self) -> bool:
+        return isinstance(self.estimator, BlendedKNN)
+
+    def check_suitable(self, X: Any, labels: Labels) -> None:
+        pass
+
+
 def _from_evidence(model: Classifier, evidence: np.ndarray, n_classes: int) -> Prediction:
     labels = model.classes_[evidence.argmax(axis=1)]
     return Prediction(labels, len(labels), n_classes, model.classes_, partial(model.probabilities_from, evidence))
 
 
 class Dummy(Adapter):
-    reads_rows = False
+    needs_variety = False
 
     def as_input(self, X: Any) -> Any:
         return X
@@ -183,6 +199,8 @@ def adapter_for(estimator: Any, raw: bool = False) -> Adapter:
     kind = type(estimator)
     if raw:
         return Raw(estimator)
+    if isinstance(estimator, Blend):
+        return Blended(estimator)
     if isinstance(estimator, Classifier):
         return Own(estimator) if is_ours(kind) else Derived(estimator)
     if kind.__module__ == "sklearn.dummy":  # but not a subclass, which may look at the rows

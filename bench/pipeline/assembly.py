@@ -5,6 +5,7 @@ from bench.errors import Unsuitable
 from bench.features.chain import Chain, Foreign, Transformer, Union
 from bench.features.images import Flatten
 from bench.features.library import declares_input, is_vectorizer
+from bench.features.scale import Scale
 from bench.features.tables import Encode, Uncategorise
 from bench.features.text import Counts
 from bench.pipeline.raw import step_prepares_samples
@@ -73,6 +74,8 @@ def _add(chain: Chain, label: str, step: Transformer, kind: str) -> None:
         chain.add(f"lower-cased {unit}{sizes}", step.cutter())
     if isinstance(step, Foreign) and step.takes == "table":
         add_plain_table(chain)
+    if isinstance(step, Scale) and chain.steps and isinstance(chain.steps[0], Encode):
+        step.earlier = Chain(chain.labels[:], chain.steps[:])
     chain.add(label, step)
 
 

@@ -1,6 +1,8 @@
 """Recipes as pipelines for one data set."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from copy import copy, deepcopy
 from typing import Any
 
 import pandas as pd
@@ -11,12 +13,13 @@ from bench.errors import Unsuitable
 from bench.features.chain import Chain
 from bench.features.shared import Output, SharedFeatures
 from bench.models.base import Classifier
-from bench.pipeline.adapters import Adapter, adapter_for
+from bench.pipeline.adapters import Adapter, Own, adapter_for
 from bench.pipeline.assembly import GIVEN, add_plain_table, hand_on, label_of, to_numbers
 from bench.pipeline.labels import Labels
 from bench.pipeline.pipeline import Pipeline
 from bench.pipeline.raw import model_prepares_samples, step_prepares_samples, takes_documents
 from bench.pipeline.recipe import Recipe, Values, call_text
+from bench.pipeline.search import Searcher
 from bench.rows import Kind
 
 
@@ -63,6 +66,11 @@ class Builder:
         return model_prepares_samples(recipe.source)
 
     def chain(self, recipe: Recipe) -> Chain:
+        chain = self._own_chain(recipe)
+        found = deepcopy(recipe.found.chain) if recipe.found else Chain([], [])
+        return Chain(chain.labels + found.labels, chain.steps + found.steps)
+
+    def _own_chain(self, recipe: Recipe) -> Chain:
         if self.is_raw(recipe):
             chain, own = Chain([], []), to_numbers(recipe.steps, GIVEN)
             if self.kind == "table" and self.given is None:
@@ -70,13 +78,29 @@ class Builder:
             if self._model_is_raw(recipe):
                 hand_on(own)
             return Chain(chain.labels + own.labels, chain.steps + own.steps)
-        if self.kind == "table" and not recipe.steps and _declared(self._resolve(recipe), "takes") == "table":
+        if not recipe.steps and _declared(self._resolve(recipe), "takes") in ("samples", self.kind):
             return Chain([], [])
         return to_numbers(recipe.steps, self.kind)
 
     def model(self, recipe: Recipe) -> Adapter:
+        if recipe.found:
+            return adapter_for(copy(recipe.found.model))
         chosen = self._resolve(recipe)
         return adapter_for(instantiate(chosen.factory, chosen.params), raw=self._model_is_raw(recipe))
+
+    def searcher(self, recipe: Recipe) -> Searcher | None:
+        """The model, if it chooses its own preparation and nothing of the user's has changed how."""
+        if not searches(recipe):
+            return None
+        model = self.model(recipe)
+        return model.estimator if isinstance(model, Own) and isinstance(model.estimator, Searcher) else None
+
+    def shared_outputs(self, recipe: Recipe) -> Iterator[Output]:
+        """Whatever the cells of a recipe without a grid may share."""
+        yield self.shared_output(recipe)
+        if not recipe.steps and (searcher := self.searcher(recipe)):
+            chains = searcher.chains(self.kind, self.features.X, self.labels.n_classes)
+            yield from (self.features.output_of(chain.divide()[0]) for chain in chains)
 
     def engine(self, recipe: Recipe) -> Engine:
         return self._resolve(recipe).engine
@@ -90,7 +114,9 @@ class Builder:
         """Every step and the model, in words."""
         steps = [step.name for step in recipe.steps]
         with suppress(Exception):  # as above
-            steps = self.chain(recipe).labels
+            steps = self._own_chain(recipe).labels
+        if recipe.found:
+            return [*steps, f"{recipe.model}: {recipe.found.words}"]
         tuned = f", tuned over {call_text('', recipe.grid)}" if recipe.grid else ""
         return [*steps, label_of(recipe.model, recipe.params, recipe.source) + tuned]
 
@@ -105,6 +131,10 @@ class Builder:
         if self.labels.shares is not None and _declared(fast := recipe.resolve("fast"), "learns_shares"):
             return fast
         return recipe.resolve()
+
+
+def searches(recipe: Recipe) -> bool:
+    return _declared(recipe.resolve(), "takes") == "samples"
 
 
 def _declared(chosen: Resolved, attribute: str) -> Any:

@@ -1,12 +1,14 @@
 """Why a sample got its label: for Naive Bayes the prior and the weightiest features, for KNN the neighbours."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bench.errors import some
 from bench.models.base import dense_rows
 
 SHOWN = 5
@@ -16,37 +18,65 @@ Training = dict[str, list[str]]  # the training rows' `names`, `labels` and, for
 
 def by_neighbours(distances: np.ndarray, rows: np.ndarray, training: Training) -> list[str]:
     def neighbour(distance: float, row: int) -> str:
-        text = f" “{training['texts'][row]}”" if training["texts"] else ""
-        return f"{training['names'][row]} ({training['labels'][row]}, distance {distance:.4g}){text}"
+        return _neighbour(row, f"distance {distance:.4g}", training)
 
     return [f"neighbours: {'; '.join(map(neighbour, *found))}" for found in zip(distances, rows, strict=True)]
 
 
+def by_votes(rows: np.ndarray, shares: np.ndarray, training: Training) -> list[str]:
+    """For a blend, whose members may each name a row: the neighbours with the most say, and the rest by class."""
+    texts, labels = [], np.array(training["labels"], dtype=object)
+    for own_rows, own_shares in zip(rows, shares, strict=True):
+        votes = pd.Series(own_shares).groupby(own_rows, sort=False).sum().sort_values(ascending=False, kind="stable")
+        votes = votes[votes > 0]
+        parts = [_neighbour(row, f"{share:.1%} of the vote", training) for row, share in votes.iloc[:SHOWN].items()]
+        if len(rest := votes.iloc[SHOWN:]):
+            by_class = rest.groupby(labels[rest.index]).sum().sort_values(ascending=False, kind="stable")
+            parts.append(
+                f"{len(rest):,} more ({some((f'{name} {share:.1%}' for name, share in by_class.items()), SHOWN)})"
+            )
+        texts.append(f"neighbours: {'; '.join(parts)}")
+    return texts
+
+
+def _neighbour(row: int, how_near: str, training: Training) -> str:
+    text = f" “{training['texts'][row]}”" if training["texts"] else ""
+    return f"{training['names'][row]} ({training['labels'][row]}, {how_near}){text}"
+
+
 def by_terms(
-    X: Any,
+    parts: list[tuple[Any, list[str] | None]],
     prior: np.ndarray,
     all_terms: Iterable[np.ndarray],
     answers: list[str],
     classes: list[str],
-    names: list[str] | None,
 ) -> list[str]:
-    """The log-odds of each row's answer against its runner-up, term by term. `classes` is the order of the terms."""
-    all_values = X.itertuples(index=False) if isinstance(X, pd.DataFrame) else dense_rows(X)
-    texts, label = [], _word if sparse.issparse(X) else _label
-    for answer, values, terms in zip(answers, all_values, all_terms, strict=True):
-        own = classes.index(answer)
+    """The log-odds of each row's answer against its runner-up, term by term. `classes` is the order of the terms.
+
+    `parts` are the features and their names, for each member of a blend. What several read is shown once.
+    """
+    names = [name for X, own in parts for name in own or (f"x{index}" for index in range(X.shape[1]))]
+    are_words = np.concatenate([np.full(X.shape[1], sparse.issparse(X)) for X, _ in parts])
+    features = (
+        np.arange(len(names)) if len(parts) == 1 else pd.factorize(pd.Series(zip(are_words, names, strict=True)))[0]
+    )
+    places, texts = np.unique(features, return_index=True)[1], []
+    rows = zip(
+        *(X.itertuples(index=False) if isinstance(X, pd.DataFrame) else dense_rows(X) for X, _ in parts), strict=True
+    )
+    for answer, row, terms in zip(answers, rows, all_terms, strict=True):
+        own, values = classes.index(answer), list(chain.from_iterable(row))
         ranked = np.argsort(-(prior + terms.sum(axis=1)), kind="stable")
         rival = ranked[ranked != own][0]
         with np.errstate(invalid="ignore"):  # a value that rules out both classes favours neither
-            weights = np.where(terms[own] == terms[rival], 0, terms[own] - terms[rival])
+            weights = np.bincount(features, np.where(terms[own] == terms[rival], 0, terms[own] - terms[rival]))
         heaviest = [index for index in np.argsort(-np.abs(weights), kind="stable")[:SHOWN] if weights[index]]
-        parts = [f"prior {prior[own] - prior[rival]:+.2f}"]
-        for index in heaviest:
-            name = names[index] if names else f"x{index}"
-            parts.append(f"{label(name, values[index])} {weights[index]:+.2f}")
+        shown = [f"prior {prior[own] - prior[rival]:+.2f}"]
+        for place, weight in zip(places[heaviest], weights[heaviest], strict=True):
+            shown.append(f"{(_word if are_words[place] else _label)(names[place], values[place])} {weight:+.2f}")
         if rest := np.count_nonzero(weights) - len(heaviest):
-            parts.append(f"{rest:,} more {np.delete(weights, heaviest).sum():+.2f}")
-        texts.append(f"log-odds of {answer} against {classes[rival]}: {'; '.join(parts)}")
+            shown.append(f"{rest:,} more {np.delete(weights, heaviest).sum():+.2f}")
+        texts.append(f"log-odds of {answer} against {classes[rival]}: {'; '.join(shown)}")
     return texts
 
 

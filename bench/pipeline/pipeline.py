@@ -13,8 +13,10 @@ from scipy import sparse
 
 from bench.errors import Unsuitable
 from bench.features.chain import Chain
-from bench.pipeline.adapters import Adapter, Raw
-from bench.pipeline.explain import Training, by_neighbours, by_terms
+from bench.models.blend import Blend, BlendedKNN
+from bench.models.levels import Binned
+from bench.pipeline.adapters import Adapter
+from bench.pipeline.explain import Training, by_neighbours, by_terms, by_votes
 from bench.pipeline.labels import Labels
 from bench.pipeline.prediction import Prediction
 from bench.rows import blocks
@@ -72,12 +74,27 @@ class Pipeline:
     ) -> list[str]:
         """Why each sample got the class in `codes`. `columns` names a table's."""
         features, estimator = self._features(X), self.model.estimator
+        if isinstance(estimator, BlendedKNN):
+            return by_votes(*estimator.voters(features), training)
         if self.model.has_neighbours:
             distances, rows = estimator.kneighbors(features)
             return by_neighbours(distances, rows, training)
         prior, terms = self.model.terms(features)
         known = [classes[code] for code in estimator.classes_]
-        return by_terms(features, prior, terms, [classes[code] for code in codes], known, self.chain.names(columns))
+        return by_terms(self._named_parts(X, features, columns), prior, terms, [classes[code] for code in codes], known)
+
+    def _named_parts(self, X: Any, features: Any, columns: list[str] | None) -> list[tuple[Any, list[str] | None]]:
+        """What the model reads, or each member of a blend. Binned columns show their values as they were given."""
+        if not isinstance(self.model.estimator, Blend):
+            return [(features, self.chain.names(columns))]
+        views: Any = self.chain.steps[-1]
+        given, parts = Chain([], self.chain.steps[:-1]).names(columns), []
+        for part in self.model.estimator.inputs:
+            own, names = features.parts[part], views.parts[part].names(given)
+            if isinstance(own, Binned):
+                own = X[names] if len(self.chain.steps) == 1 and columns else own.values
+            parts.append((own, names))
+        return parts
 
     def warn_if_swamped(self, X: Any) -> None:
         """Distances add up the columns' variances, so one large unit can silence all the other columns."""
@@ -100,9 +117,14 @@ class Pipeline:
 
 def _check(model: Adapter, X: Any, labels: Labels) -> None:
     """Raise `Unsuitable` if this model cannot work on these rows, or `ValueError` if no model could."""
-    if model.reads_rows and not isinstance(model, Raw) and (not X.shape[1] or _all_rows_equal(X)):
-        raise ValueError("all features are constant in the training rows, so there is nothing to learn from")
+    if model.needs_variety:
+        check_varies(X)
     model.check_suitable(X, labels)
+
+
+def check_varies(X: Any) -> None:
+    if 0 in X.shape[1:] or _all_rows_equal(X):
+        raise ValueError("all features are constant in the training rows, so there is nothing to learn from")
 
 
 def _all_rows_equal(X: Any) -> bool:

@@ -52,6 +52,7 @@ class Recipe:
     grid: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     source: Any = None  # as for a step
     raw: bool | None = None  # whether the model is given the samples as they are; by default, worked out
+    found: Any = None  # what a model that searches has `Found`; it takes that model's place
 
     @property
     def first_source(self) -> Any:

@@ -19,6 +19,7 @@ from bench.console import visible
 from bench.report import charts, tables
 from bench.report.formats import score
 from bench.report.heatmaps import draw_heatmaps
+from bench.report.recipes import blends
 from bench.report.verdicts import verdict_for
 
 # Distinct under the common kinds of colour blindness, as far as ten colours can be.
@@ -100,7 +101,8 @@ def _section(results: AnalysedRun, dataset: str, heatmap: Path | None) -> dict[s
         "per_class": _per_class(results.per_class[results.per_class.dataset == dataset]),
         "mistakes": results.mistakes[results.mistakes.dataset == dataset].to_dict("records"),
         "engines": dict(zip(summary.model, summary.engine, strict=True)),
-        "tuned": {model: _choices(group.tuned) for model, group in cells[cells.tuned != ""].groupby("model")},
+        "tuned": {model: _choices(group.tuned) for model, group in cells[cells.tuned != ""].groupby("model")}
+        | blends(results, dataset),
     }
 
 

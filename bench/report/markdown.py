@@ -11,6 +11,7 @@ def summary_markdown(results: AnalysedRun) -> str:
     for dataset, rows in results.summary.groupby("dataset", sort=False):
         verdict, facts = verdict_for(results, dataset), results.manifest["datasets"][dataset]
         parts += [f"## {markdown(dataset)}", f"**{markdown(verdict.sentence)}**"]
+        parts += map(markdown, [*verdict.details, " ".join(facts.get("decisions", ()))])
         parts.append("\n".join(f"- Note: {markdown(caution)}" for caution in verdict.cautions))
         tables = [score_table(results, dataset, wide=False), pearson_table(results, dataset)]
         parts += [markdown_table(*table) for table in tables if table]

@@ -14,6 +14,7 @@ from bench.results.csv_files import write_csv
 from bench.results.folder import MANIFEST, RunFolder, open_for_writing, read_manifest
 from bench.results.store import RAW_TABLES, confusion_stems
 
+CONFIG_FILE = "config.yaml"
 CHECK_FILES = ("regression.md", "junit.xml")
 
 
@@ -23,8 +24,11 @@ def run_files(datasets: list[str]) -> list[str]:
     return [MANIFEST, "report.html", "summary.md", *(f"{name}.csv" for name in RAW_TABLES + DERIVED_TABLES), *pictures]
 
 
-def publish_run(results: AnalysedRun, folder: RunFolder) -> None:
-    with folder.replacing(results.manifest) as staged:
+def publish_run(results: AnalysedRun, folder: RunFolder, config_text: str | None = None) -> None:
+    """A config that `compare` wrote here outlives a later `run`, which may well be of that very file."""
+    with folder.replacing(results.manifest, keep=folder.own_files() & {CONFIG_FILE}) as staged:
+        if config_text:
+            (staged / CONFIG_FILE).write_text(config_text, encoding="utf-8")
         results.write_tables(RAW_TABLES, staged)
         _write_derived(results, staged)
 

@@ -1,14 +1,23 @@
 """What `run` and `load_results` return."""
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bench.analysis.tables import DERIVED_TABLES, AnalysedRun
 from bench.results.store import RAW_TABLES
 
 
+@dataclass(frozen=True, repr=False, eq=False)
 class Results(AnalysedRun):
     """A run's manifest, and its tables as DataFrames named like their files. In a notebook it shows itself."""
+
+    config: Any = None  # for `train`, as the manifest only describes the user's objects
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Those objects may be large, or impossible to pickle."""
+        return vars(self) | {"config": None}
 
     def __repr__(self) -> str:
         return f"Results of {len(self.runs)} cells, with the tables {', '.join(RAW_TABLES + DERIVED_TABLES)}"

@@ -18,10 +18,14 @@ def print_results(results: AnalysedRun) -> None:
             continue
         n_splits = results.summary.n_splits[results.summary.dataset == dataset].max()
         console.print(Text.assemble("\n", (visible(dataset), "bold"), f": {setting(facts, n_splits)}"))
+        for decision in facts.get("decisions", ()):
+            console.print(visible(decision), soft_wrap=True)
         for table in filter(None, [score_table(results, dataset, wide=False), pearson_table(results, dataset)]):
             _print_table(console, table)
         verdict = verdict_for(results, dataset)
         console.print(Text(visible(verdict.sentence), "bold"), soft_wrap=True)
+        for detail in verdict.details:
+            console.print(visible(detail), soft_wrap=True)
         for caution in verdict.cautions:
             console.print(f"  - {visible(caution)}", soft_wrap=True)
     if ranks := rank_rows(results):

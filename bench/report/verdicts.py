@@ -1,21 +1,25 @@
 """The answer for one data set in plain sentences: who wins, at what cost, and what should give pause."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
-from bench.analysis.comparisons import time_ratio
+from bench.analysis.comparisons import blind_models, time_ratio
+from bench.analysis.families import pair_of, ranked_models
 from bench.analysis.statistics import ROUNDING
 from bench.analysis.tables import AnalysedRun, families
 from bench.catalogue.metrics import METRICS
+from bench.errors import some
 from bench.report.formats import counted, p_text, score
+from bench.report.recipes import recipe_lines, yardstick_line
 
 BARELY = 0.1  # a model that removes less than this share of the majority class's errors
 POOR_RECALL = 0.75
 FLATTERING_GAP = 0.05  # of accuracy over balanced accuracy
 CLEAR_LEAD = 0.01  # in balanced accuracy
+MOST_LEAKS = 5
 NOTABLE_FACTOR = 1.2  # between two times
 
 
@@ -24,71 +28,103 @@ class Verdict:
     outcome: str  # the winner's name, equivalent, undecided, or empty if there is nothing to compare
     sentence: str
     cautions: list[str]
+    details: list[str] = field(default_factory=list)  # the recipes, and the standing against the yardsticks
 
 
 def verdict_for(results: AnalysedRun, dataset: str) -> Verdict:
+    """Naive Bayes against KNN where both have a score, and otherwise the best two models."""
     metric = results.manifest["config"]["metric"]
     summary = results.summary[results.summary.dataset == dataset].set_index("model")
-    ranked = summary.dropna(subset=metric).sort_values(metric, ascending=METRICS[metric].sign < 0, kind="stable")
-    # Where the score is on shares, the top label's accuracy is beside the point.
-    cautions = [] if METRICS[metric].needs == "shares" else list(_class_cautions(results, dataset, ranked))
+    ranked, name = ranked_models(results.summary, dataset, metric), METRICS[metric].title
+    blind = blind_models(results.runs[results.runs.dataset == dataset])
+    cautions = leak_cautions(results.manifest["datasets"][dataset].get("leaks", {})) + _empty_cautions(blind)
+    if METRICS[metric].needs != "shares":  # or the top label's accuracy is beside the point
+        cautions += _class_cautions(results, dataset, ranked)
     cautions += _data_cautions(results, dataset, summary)
-    name = METRICS[metric].title
     if ranked.empty:
         return Verdict("", f"No model has a score for {name}.", cautions)
+    details = list(recipe_lines(results, dataset, ranked))
     if len(ranked) == 1:
         sentence = f"{ranked.index[0]} has {name} {score(ranked[metric].iloc[0])}, and no rival with a score."
-        return Verdict("", sentence, cautions)
-    top, rivals = list(ranked.index[:2]), _best_of_each_family(results, dataset, ranked)
-    if len(rivals) == 2 and rivals != top:
-        cautions.insert(0, f"Naive Bayes or KNN? {_compared(results, dataset, ranked.loc[rivals])[1]}")
-    return Verdict(*_compared(results, dataset, ranked), cautions)
+        return Verdict("", sentence, cautions, details)
+    rivals, kinds = _rivals(results, dataset), families(results, dataset)
+    pair = rivals or pair_of(results.comparisons, dataset, *ranked.index[:2])
+    two = [model for model in ranked.index if model in (pair["model_a"], pair["model_b"])]
+    details += yardstick_line(results, dataset, ranked, [model for model in two if kinds[model] in ("nb", "knn")])
+    if (leader := ranked.index[0]) not in two and kinds[leader] == "other":
+        details.append(_sentence(results, ranked, pair_of(results.comparisons, dataset, leader, two[0]), blind))
+    next_best = ", the next best" * (not rivals and len(ranked) > 2)
+    return Verdict(pair["verdict"], _sentence(results, ranked, pair, blind, next_best), cautions, details)
 
 
-def _best_of_each_family(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) -> list[str]:
-    """The best Naive Bayes and the best KNN, the better one first."""
-    best: dict[str, str] = {}
-    for model, family in ((model, families(results, dataset)[model]) for model in ranked.index):
-        if family in ("nb", "knn"):
-            best.setdefault(family, model)
-    return list(best.values())
+def _rivals(results: AnalysedRun, dataset: str) -> dict[str, Any] | None:
+    """The row of `verdicts`, in the shape of one of `comparisons`."""
+    for row in results.verdicts[results.verdicts.dataset == dataset].to_dict("records"):
+        winner = row[row["verdict"]] if row["verdict"] in ("nb", "knn") else row["verdict"]
+        return row | {"model_a": row["nb"], "model_b": row["knn"], "verdict": winner}
+    return None
 
 
-def _compared(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) -> tuple[str, str]:
-    """The outcome and the sentence for the first two of these models."""
+def _sentence(
+    results: AnalysedRun, ranked: pd.DataFrame, pair: dict[str, Any], blind: dict[str, float], next_best: str = ""
+) -> str:
     metric = results.manifest["config"]["metric"]
-    name, (best, second) = METRICS[metric].title, ranked.index[:2]
-    pairs = results.comparisons[results.comparisons.dataset == dataset]
-    pair = pairs[pairs.model_a.isin([best, second]) & pairs.model_b.isin([best, second])].iloc[0]
-    if pair.verdict == second:  # on the splits that both finished
+    best, second = (model for model in ranked.index if model in (pair["model_a"], pair["model_b"]))
+    if pair["verdict"] == second:  # on the splits that both finished
         best, second = second, best
-    evidence = f"{name} {score(ranked[metric][best])} against {score(ranked[metric][second])}"
-    if pd.notna(pair.p_value):
-        sign = 1 if pair.model_a == best else -1
-        low, high = sorted([sign * pair.low, sign * pair.high])
+    evidence = f"{METRICS[metric].title} {score(ranked[metric][best])} against {score(ranked[metric][second])}"
+    if best in blind or second in blind:
+        return f"There is no verdict on {best} and {second}, as most documents are empty to a model: {evidence}."
+    if pd.notna(pair["p_value"]):
+        sign = 1 if pair["model_a"] == best else -1
+        low, high = sorted([sign * pair["low"], sign * pair["high"]])
         interval = f"95% interval {low:+.3f} to {high:+.3f}"
-        evidence += f" (difference {sign * pair.difference:+.3f}, {interval}, {p_text(pair.p_value)})"
-    lead = f"ties with {second}, so" if abs(pair.difference) < ROUNDING else f"leads {second}, but"
+        evidence += f" (difference {sign * pair['difference'] + 0:+.3f}, {interval}, {p_text(pair['p_value'])})"
+    lead = f"ties with {second}, so" if abs(pair["difference"]) < ROUNDING else f"leads {second}, but"
     claims = {
         "equivalent": f"{best} and {second} are equivalent within {results.manifest['config']['margin']:g}",
         "undecided": f"{best} {lead} the data cannot tell them apart",
     }
-    claim = claims.get(pair.verdict, f"{best} beats {second}{', the next best' if len(ranked) > 2 else ''}")
-    cost = " and ".join(_cost(ranked.loc[best], ranked.loc[second], phase) for phase in ("fit", "predict"))
-    cost = cost.replace(" and about as fast to", " and to") if cost.startswith("about") else cost
-    return pair.verdict, f"{claim}: {evidence}; {best} is {cost}."
+    claim = claims.get(pair["verdict"], f"{best} beats {second}{next_best}")
+    return f"{claim}: {evidence}; {best} is {_costs(ranked.loc[[best, second]])}."
 
 
-def _cost(first: Any, second: Any, phase: str) -> str:
-    ratio = time_ratio(first[f"{phase}_seconds"], second[f"{phase}_seconds"])
+def _costs(two: pd.DataFrame) -> str:
+    """Beside the choice of its settings, a model's last fit is no measure of its cost."""
+    first, what = two.fit_seconds, "to fit"
+    if two.tune_seconds.notna().any():
+        first, what = two[["tune_seconds", "features_seconds", "fit_seconds"]].sum(axis=1), "to tune, prepare and fit"
+    fit, predict = _factor(*first), _factor(*two.predict_seconds)
+    return f"{fit} {what} and {'' if fit == predict == 'about as fast' else predict + ' '}to predict"
+
+
+def _factor(first: float, second: float) -> str:
+    ratio = time_ratio(first, second)
     factor = max(ratio, 1 / ratio)
     if factor < NOTABLE_FACTOR:
-        return f"about as fast to {phase}"
-    return f"{factor:,.{0 if factor >= 10 else 1}f}x {'slower' if ratio > 1 else 'faster'} to {phase}"
+        return "about as fast"
+    return f"{factor:,.{0 if factor >= 10 else 1}f}x {'slower' if ratio > 1 else 'faster'}"
+
+
+def leak_cautions(leaks: dict[str, float]) -> list[str]:
+    return [
+        f"The column '{name}' alone gives the label of {share:.1%} of the rows, so it is likely a leak. Unless it is "
+        "known before the label is, ignore it."
+        for name, share in list(leaks.items())[:MOST_LEAKS]
+    ]
+
+
+def _empty_cautions(blind: dict[str, float]) -> list[str]:
+    if not blind:
+        return []
+    way_out = "For any script but a to z, use auto_nb and auto_knn, or `features: [counts]`"
+    return [f"{max(blind.values()):.0%} of the test documents are empty to {some(blind)}. {way_out}."]
 
 
 def _class_cautions(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) -> Iterator[str]:
     """Ways in which accuracy flatters a model."""
+    kinds = families(results, dataset)
+    ranked = ranked.loc[[model for model in ranked.index if kinds[model] != "yardstick"]]
     by_accuracy = ranked.sort_values("accuracy", ascending=False, kind="stable")
     for index, (model, row) in enumerate(by_accuracy.iterrows()):
         below = by_accuracy.iloc[index + 1 :]
@@ -103,7 +139,7 @@ def _class_cautions(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) ->
             break
     per_class = results.per_class[results.per_class.dataset == dataset]
     for model, row in ranked.iterrows():
-        if families(results, dataset)[model] == "trivial":
+        if kinds[model] == "trivial":
             continue
         weakest = per_class[per_class.model == model].sort_values("recall").iloc[0]
         if weakest.recall < POOR_RECALL and row.accuracy - row.balanced_accuracy > FLATTERING_GAP:

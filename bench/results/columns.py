@@ -5,7 +5,7 @@ from bench.catalogue.metrics import METRICS
 SPLIT_KEYS = ["dataset", "model", "seed", "fold"]
 CELL_KEYS = [*SPLIT_KEYS, "train_share"]
 PHASES = ["features_seconds", "fit_seconds", "predict_seconds"]
-COUNTS = ["n_train", "n_test", "n_test_copies", "n_test_exact_copies", "threads"]
+COUNTS = ["n_train", "n_test", "n_test_copies", "n_test_exact_copies", "n_test_empty", "threads"]
 COLUMNS = {
     "runs": [
         *SPLIT_KEYS,
@@ -19,9 +19,12 @@ COLUMNS = {
     "distributions": [*SPLIT_KEYS, "sample", "label", "true_share", "predicted_share"],
     "duplicates": ["dataset", "cluster", "sample", "kind"],
     "mistakes": ["dataset", "sample", "true", "predicted", "wrong", "tested", "text", "image"],
+    "candidates": [*SPLIT_KEYS, "candidate", "params", "score", "chosen", "brier", "weight"],
 }
+LATER_TABLES = ("candidates",)  # a run that does not list one among its files has no rows for it
+LATER_RUN_COLUMNS = ["n_test_empty"]
 
 
 def all_columns(table: str) -> list[str]:
     """With a column for every metric, including any that is newer than the format."""
-    return list(dict.fromkeys([*COLUMNS[table], *METRICS])) if table == "runs" else COLUMNS[table]
+    return list(dict.fromkeys([*COLUMNS[table], *METRICS, *LATER_RUN_COLUMNS])) if table == "runs" else COLUMNS[table]

@@ -7,7 +7,7 @@ from typing import IO, Any
 import pandas as pd
 
 TEXT_COLUMNS = {"dataset", "model", "status", "message", "engine", "host", "cpu", "tuned", "split", "sample"}
-TEXT_COLUMNS |= {"true", "predicted", "label", "kind", "text", "image"}
+TEXT_COLUMNS |= {"true", "predicted", "label", "kind", "text", "image", "candidate", "params"}
 # A spreadsheet runs a cell that starts like a formula, unless it is just a signed number.
 FORMULA = re.compile(r"'*(?![+-]\d+(?:\.\d+)?\Z)[=+\-@\t\r]")
 

@@ -61,9 +61,12 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.private = path, path / PRIVATE
 
+    def own_files(self) -> set[str]:
+        return _listed_files(self.path / MANIFEST)
+
     def refuse_foreign(self, names: Iterable[str]) -> None:
         """Refuse if writing these would overwrite a file that no run here wrote."""
-        ours = _listed_files(self.path / MANIFEST)
+        ours = self.own_files()
         foreign = [name for name in names if os.path.lexists(self.path / name) and name not in ours]
         if (self.path / "confusion").is_file():
             foreign.append("confusion")
@@ -91,7 +94,7 @@ class RunFolder:
     def finish_moving(self) -> None:
         ready = self.private / "ready"
         if (ready / MANIFEST).exists():
-            for name in _listed_files(self.path / MANIFEST) - _listed_files(ready / MANIFEST):
+            for name in self.own_files() - _listed_files(ready / MANIFEST):
                 (self.path / name).unlink(missing_ok=True)
             for name in sorted(_files_in(ready), key=lambda name: name == MANIFEST):
                 (self.path / name).parent.mkdir(exist_ok=True)

@@ -9,7 +9,7 @@ import pandas as pd
 import xxhash
 
 from bench.errors import UserError
-from bench.results.columns import COLUMNS, COUNTS, all_columns
+from bench.results.columns import COLUMNS, COUNTS, LATER_TABLES, all_columns
 from bench.results.csv_files import read_csv, write_csv
 from bench.results.folder import FORMAT_VERSION, locate, read_manifest
 
@@ -27,6 +27,7 @@ class StoredRun:
     distributions: pd.DataFrame
     duplicates: pd.DataFrame
     mistakes: pd.DataFrame
+    candidates: pd.DataFrame
 
     @classmethod
     def of(cls, manifest: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Self:
@@ -39,6 +40,9 @@ class StoredRun:
     def read(cls, folder: Path) -> Self:
         manifest, tables = read_manifest(folder), {}
         for name in RAW_TABLES:
+            if name in LATER_TABLES and f"{name}.csv" not in manifest.get("files", ()):
+                tables[name] = _with_all_columns(name, pd.DataFrame())
+                continue
             path = locate(folder, f"{name}.csv")
             try:
                 table = read_csv(path)

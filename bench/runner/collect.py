@@ -19,13 +19,17 @@ def collect(plan: list[Planned], outcomes: dict[str, Outcome]) -> dict[str, pd.D
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     for planned in plan:
         order = {name: rank for rank, name in enumerate(planned.recipes)}
-        rows, tested = [], []
+        rows, tested, candidates = [], [], []
         for cell in sorted(planned.cells, key=lambda cell: order[cell.model]):
             keys, outcome = {key: getattr(cell, key) for key in SPLIT_KEYS}, outcomes[cell.key]
             rows.append(keys | BLANKS | {"train_share": cell.train_share, "split": cell.split_id} | outcome.row)
+            tried: Any = rows[-1].pop("candidates", ())
+            if cell.train_share == 1:
+                candidates += [keys | candidate for candidate in tried]
             if outcome.arrays:
                 tested.append((keys, outcome.arrays))
-        for name, table in {"runs": pd.DataFrame(rows), **_sample_tables(planned, tested)}.items():
+        tables = {"runs": pd.DataFrame(rows), "candidates": pd.DataFrame(candidates), **_sample_tables(planned, tested)}
+        for name, table in tables.items():
             if len(table):
                 parts[name].append(table)
     return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}

@@ -47,6 +47,7 @@ def dataset_facts(planned: Planned) -> dict[str, Any]:
         "pipelines": {name: builder.describe(recipe) for name, recipe in planned.recipes.items()},
         "families": planned.families,
         "notes": planned.notes,
+        "leaks": planned.leaks,
         "credit": dataset.credit,
     }
 
@@ -59,7 +60,7 @@ def _settings(config: Config) -> dict[str, Any]:
     ]
     models = [{"name": each.name, "recipe": each.recipe, "datasets": each.datasets or None} for each in config.models]
     general = config.model_dump(exclude={"datasets", "models", "split"})
-    return _plain(general | {"name": config.name, "datasets": datasets, "models": models})
+    return _plain(general | {"name": config.name, "folders": config.folders, "datasets": datasets, "models": models})
 
 
 def _options(dataset: DatasetSettings) -> dict[str, Any]:
@@ -80,7 +81,7 @@ def _plain(value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map(_plain, value))
     if isinstance(value, Recipe | Step):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value) if field.name != "found"}
     if hasattr(value, "shape"):
         return f"{type(value).__name__} of shape {value.shape}"
     return text_of(value)

@@ -15,17 +15,20 @@ from bench.catalogue.factories import text_of
 from bench.catalogue.metrics import METRICS
 from bench.errors import Unsuitable
 from bench.features.store import FeatureStore
+from bench.features.text import have_no_terms
 from bench.notes import collect_notes
+from bench.pipeline.adapters import Dummy
+from bench.pipeline.folds import inner_folds
 from bench.pipeline.labels import Labels
 from bench.pipeline.pipeline import Pipeline
 from bench.pipeline.prediction import Prediction
 from bench.pipeline.recipe import Recipe
-from bench.pipeline.tuning import choose
+from bench.pipeline.tuning import choose, has_choices
 from bench.rows import take
 from bench.runner.cell import Cell, Outcome
 from bench.runner.mapped import resident_rows
 from bench.runner.memory import PeakMemory, size_mb
-from bench.runner.splits import Rows, inner_folds, make_splits, share_of
+from bench.runner.splits import Rows, make_splits, share_of
 from bench.runner.workload import Workload
 
 WARM_UP_TRAIN_ROWS = 100
@@ -47,7 +50,8 @@ class Measurer:
         files: list[Path] = []
         for values in recipe.step_points():
             with suppress(Exception, SystemExit):  # the cells meet the same fault, and report it
-                files += self.builder.shared_output(recipe.with_values(values)).files
+                for output in self.builder.shared_outputs(recipe.with_values(values)):
+                    files += output.files
         return list(dict.fromkeys(files))
 
     def measure(self, cell: Cell) -> Outcome:
@@ -86,7 +90,7 @@ class Measurer:
     def _fill(self, row: dict[str, Any], cell: Cell, recipe: Recipe) -> dict[str, np.ndarray]:
         rows, builder = self._rows(cell), self.builder
         row |= {"n_train": len(rows.train), "n_test": len(rows.test), "engine": builder.engine(recipe)}
-        if recipe.grid:
+        if has_choices(recipe, builder):
             recipe = self._tuned(row, cell, recipe, rows.train)
         shared = builder.shared_output(recipe)
         for note in shared.notes:
@@ -107,21 +111,22 @@ class Measurer:
         row |= {f"{phase}_seconds": median(seconds[phase] for seconds in passes) for phase in pipeline.seconds}
         row["features_seconds"] += shared.seconds
         row |= {"peak_mb": peak.mb, "model_mb": size_mb((pipeline.chain, pipeline.model.estimator))}
-        if pipeline.model.has_neighbours and builder.kind == "table" and not (recipe.steps or builder.is_raw(recipe)):
+        is_prepared = recipe.steps or recipe.found or builder.is_raw(recipe)
+        if pipeline.model.has_neighbours and builder.kind == "table" and not is_prepared:
             pipeline.warn_if_swamped(take(train, np.arange(len(rows.train))[:ROWS_CHECKED_FOR_SCALE]))
         row |= self._scores(rows, prediction)
+        if builder.kind == "text" and not isinstance(pipeline.model, Dummy):
+            row["n_test_empty"] = int(np.sum(have_no_terms(test)))
         return _arrays(rows, labels, prediction) if cell.train_share == 1 else {}
 
     def _tuned(self, row: dict[str, Any], cell: Cell, recipe: Recipe, train: np.ndarray) -> Recipe:
         """The shared steps of the candidates that lose are charged to the search; the winner's, to the features."""
         folds = inner_folds(train, self.work.dataset.y, self.work.groups, cell.tune_folds, cell.seed)
         start = perf_counter()
-        values = choose(recipe, self.builder, folds, cell.metric)
-        row |= {"tune_seconds": perf_counter() - start, "tuned": json.dumps(values, default=text_of)}
-        row["tune_seconds"] += self.builder.other_shared_seconds(recipe, values)
-        recipe = recipe.with_values(values)
-        row["engine"] = self.builder.engine(recipe)
-        return recipe
+        choice = choose(recipe, self.builder, train, folds, cell.metric)
+        row |= {"tune_seconds": perf_counter() - start + choice.shared_seconds, "candidates": choice.candidates}
+        row |= {"tuned": json.dumps(choice.values, default=text_of), "engine": self.builder.engine(choice.recipe)}
+        return choice.recipe
 
     def _one_pass(self, recipe: Recipe, train: Any, labels: Labels, test: Any) -> tuple[Pipeline, Prediction]:
         pipeline = self.builder.pipeline(recipe).divide()[1]

@@ -15,11 +15,13 @@ from bench.catalogue.metrics import METRICS
 from bench.catalogue.models import Family
 from bench.config.entries import DatasetSettings
 from bench.config.settings import Config
+from bench.data.leaks import find_leaks
 from bench.errors import UserError
 from bench.identity.modules import own_code
 from bench.identity.values import Fingerprints
 from bench.imports import import_object, is_import_path, split_path
 from bench.notes import collect_notes
+from bench.pipeline.builder import searches
 from bench.pipeline.recipe import Recipe
 from bench.runner.cell import Cell, Parcel
 from bench.runner.splits import make_splits, seeds_of
@@ -38,6 +40,7 @@ class Planned:
     recipes: dict[str, Recipe]
     cells: list[Cell]
     notes: list[str]
+    leaks: dict[str, float]
 
     @cached_property
     def families(self) -> dict[str, Family]:
@@ -94,7 +97,9 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
             for template in templates:
                 key = xxhash.xxh3_128_hexdigest(f"{template.key} {seed} {number} {split_id} {share}".encode())
                 cells.append(replace(template, seed=seed, fold=number, train_share=share, split_id=split_id, key=key))
-    return Planned(settings, work if raw else work.without_given(), content, recipes, cells, notes)
+    return Planned(
+        settings, work if raw else work.without_given(), content, recipes, cells, notes, find_leaks(work.dataset)
+    )
 
 
 def _warn_of_frozen_parts(recipes: dict[str, Recipe]) -> None:
@@ -109,7 +114,7 @@ def _template(
     config: Config, dataset: str, model: str, recipe: Recipe, setting: object, fingerprints: Fingerprints
 ) -> Cell:
     code = _code_behind([recipe.model, *(step.name for step in recipe.all_steps())], fingerprints)
-    tuning = (config.metric, config.tune_folds) if recipe.grid else None
+    tuning = (config.metric, config.tune_folds) if recipe.grid or searches(recipe) else None
     in_order = replace(recipe, params=dict(sorted(recipe.params.items())))
     parcel, key = Parcel(model, recipe), fingerprints.of(setting, dataset, model, in_order, code, tuning)
     return Cell(dataset, model, parcel, config.metric, config.tune_folds, config.timing.repeats, config.folders, key)

@@ -9,7 +9,8 @@ import xxhash
 from bench.config.sections import Split
 from bench.data.dataset import Dataset
 from bench.data.duplicates import Copies, linked
-from bench.errors import Unsuitable, UserError, some
+from bench.errors import UserError, some
+from bench.pipeline.folds import deal, folds_of
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed:
     shares = [1 / split.folds] * split.folds if method == "kfold" else [test_share, 1 - test_share]
     if len(np.unique(groups)) < len(shares) or test_share >= 1:
         raise UserError(f"{len(np.unique(groups))} group(s) of {n} rows are too few for this split.")
-    folds = folds_of(deal(groups, strata, shares, seed))
+    folds = [Rows(*fold) for fold in folds_of(deal(groups, strata, shares, seed))]
     return folds if method == "kfold" else folds[:1]
 
 
@@ -94,40 +95,6 @@ def _scikit_learn_splits(strata: np.ndarray, split: Split, method: str, seed: in
         return [Rows(*pair) for pair in folds.split(rows, strata)]
     except ValueError as error:
         raise UserError(f"{len(rows)} samples cannot be split so: {error}. Change `split`.") from None
-
-
-def deal(groups: np.ndarray, strata: np.ndarray, shares: list[float], seed: int) -> np.ndarray:
-    """Each row's part. Shuffled groups go, one by one, to the part that most lacks their first row's class."""
-    _, first, inverse, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
-    # Shuffled from file order, so that the result does not depend on how the groups are numbered.
-    order = np.random.RandomState(seed).permutation(np.argsort(first))
-    parts = range(len(shares))
-    filled, totals = [[0] * len(shares) for _ in range(strata.max() + 1)], [0] * len(shares)
-    homes = np.empty(len(first), dtype=int)
-    for group, size, stratum in zip(order, sizes[order].tolist(), strata[first[order]].tolist(), strict=True):
-        own = filled[stratum]
-        home = min(parts, key=lambda part: ((own[part] + size / 2) / shares[part], totals[part]))
-        homes[group] = home
-        own[home] += size
-        totals[home] += size
-    for part in (part for part in parts if not totals[part]):  # with very few groups, a part may get none
-        homes[order[homes[order] == np.bincount(homes).argmax()][-1]] = part
-    return homes[inverse]
-
-
-def folds_of(parts: np.ndarray) -> list[Rows]:
-    return [Rows(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in np.unique(parts)]
-
-
-def inner_folds(
-    train: np.ndarray, y: np.ndarray, groups: np.ndarray | None, folds: int, seed: int
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Stratified folds for tuning, within the training rows and with groups kept together."""
-    groups = train if groups is None else groups[train]
-    if (folds := min(folds, len(np.unique(groups)))) < 2:
-        raise Unsuitable("tuning needs at least two groups of training rows")
-    parts = deal(groups, y[train], [1 / folds] * folds, seed)
-    return [(train[rows.train], train[rows.test]) for rows in folds_of(parts)]
 
 
 def share_of(train: np.ndarray, y: np.ndarray, share: float, seed: int) -> np.ndarray:

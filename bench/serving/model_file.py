@@ -31,6 +31,8 @@ OWN_PACKAGES = ("bench.features.", "bench.models.")
 LIBRARY_CLASSES = {
     "numpy.dtype",
     "scipy.sparse._csr.csr_array",
+    "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
     "sklearn.metrics._dist_metrics.EuclideanDistance64",
     "sklearn.metrics._dist_metrics.ManhattanDistance64",
     "sklearn.neighbors._ball_tree.BallTree",
@@ -71,7 +73,7 @@ def _reading(kind: str, schema: Schema) -> dict[str, Any]:
         return {"size": schema.size, "color": schema.color, "levels": schema.white}
     if kind == "numbers":
         return {"width": schema.width}
-    spelling = {"decimal": schema.decimal, "missing": schema.missing}
+    spelling = {"decimal": schema.decimal, "missing": schema.missing, "new_is_missing": schema.new_is_missing}
     return {"columns": schema.columns, "levels": schema.categories, "label": schema.label} | spelling
 
 
@@ -82,7 +84,7 @@ def _schema(kind: str, reading: dict[str, Any]) -> Schema:
         return Schema(width=reading["width"])
     missing = None if reading.get("missing") is None else tuple(reading["missing"])
     columns, categories, label = reading.get("columns", {}), reading.get("levels", {}), tuple(reading.get("label", ()))
-    return Schema(columns, categories, label, reading.get("decimal"), missing)
+    return Schema(columns, categories, label, reading.get("decimal"), missing, reading.get("new_is_missing", True))
 
 
 def _is_built_in(name: str) -> bool:

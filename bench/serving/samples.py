@@ -3,7 +3,7 @@
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,15 @@ from scipy import sparse
 from bench.data.arrays import as_numbers, read_npz
 from bench.data.class_folders import list_files, printable
 from bench.data.images.decoding import BadImage, NotAnImage, decode_image, resize
-from bench.data.labels import as_text, value_key
+from bench.data.labels import as_text
 from bench.data.schema import WHITE, Schema
-from bench.data.tables.columns import ColumnReader
 from bench.data.tables.delimited import split_rows
 from bench.data.tables.files import TABLE_SUFFIXES, frame_to_sheet, read_sheet
 from bench.data.tables.layout import find_table
 from bench.data.tables.sheet import Sheet, column_key
+from bench.data.tables.typed import typed_by_schema
 from bench.data.text.loader import TEXT_NAMES, text_column
-from bench.errors import UserError, some
+from bench.errors import UserError
 from bench.rows import blocks
 from bench.textfile import MAX_BYTES, decode, read_bytes, read_text
 
@@ -30,7 +30,7 @@ BATCH = 4096
 IMAGE_BATCH = 256
 STDIN = "-"
 
-Batch = tuple[list[str], Any]  # the samples' names, and the samples
+Batch = tuple[pd.DataFrame, Any]  # each sample's name and kept columns; and the samples
 
 
 def as_samples(samples: Any, kind: str, schema: Schema) -> Any:
@@ -43,7 +43,7 @@ def as_samples(samples: Any, kind: str, schema: Schema) -> Any:
             return _texts(frame_to_sheet(pd.DataFrame(samples), "the table"), schema)
         return np.array([as_text(sample) for sample in np.array(samples, dtype=object).ravel()], dtype=object)
     if kind == "table":
-        return _typed(frame_to_sheet(pd.DataFrame(samples), "the table"), schema)
+        return typed_by_schema(frame_to_sheet(pd.DataFrame(samples), "the table"), schema)
     if kind == "numbers":
         return _numbers(samples if sparse.issparse(samples) else np.asarray(samples), schema, "the samples")
     return np.stack([_pixels(sample, schema) for sample in samples])
@@ -57,17 +57,35 @@ def _is_one_image(samples: Any, schema: Schema) -> bool:
     return len(shape) == 3 and shape[2] in (3, 4) and shape[1:] != [height, width]
 
 
-def read_batches(sources: list[str], kind: str, schema: Schema, encoding: str | None) -> Iterator[Batch]:
+def read_batches(
+    sources: list[str], kind: str, schema: Schema, encoding: str | None, keep: Sequence[str] = ()
+) -> Iterator[Batch]:
     """Samples are numbered from 0 across all the sources, except files, which keep their paths."""
     count = 0
     for source in sources:
-        if kind == "images" or (kind == "text" and Path(source).is_dir()):
+        are_files = kind == "images" or (kind == "text" and Path(source).is_dir())
+        if keep and (are_files or kind == "numbers"):
+            raise UserError(f"--keep copies a table's column, but {source} has none. `sample` names each row.")
+        if are_files:
             yield from _file_batches(source, kind, schema, encoding)
             continue
-        X = _read_rows(source, kind, schema, encoding)
+        if keep or kind == "table":
+            sheet = _sheet_of(source, [*schema.columns, *keep], encoding)
+            kept = {name: sheet.text(sheet.find(name, "--keep")) for name in keep}
+            X = typed_by_schema(sheet, schema) if kind == "table" else _texts(sheet, schema)
+        else:
+            X, kept = _read_rows(source, kind, schema, encoding), {}
+        about = pd.DataFrame({"sample": np.arange(count, count + X.shape[0])} | kept)
         for block in blocks(X.shape[0], BATCH):
-            yield [str(count + row) for row in range(block.start, block.stop)], X[block]
+            yield about[block].reset_index(drop=True), X[block]
         count += X.shape[0]
+
+
+def _sheet_of(source: str, columns: list[str], encoding: str | None) -> Sheet:
+    if source != STDIN:
+        return read_sheet(Path(source), columns, encoding=encoding)
+    rows, delimiter = split_rows(_text_of(source, encoding), "stdin")
+    return find_table(rows, "stdin", delimiter, None, columns)
 
 
 def _text_of(source: str, encoding: str | None) -> str:
@@ -84,17 +102,12 @@ def _read_rows(source: str, kind: str, schema: Schema, encoding: str | None) -> 
         if "X" not in (parts := read_npz(path)):
             raise UserError(f"{path}: has no array named X.")
         return _numbers(parts["X"], schema, source)
-    if kind == "text" and path.suffix.lower() not in TABLE_SUFFIXES:
+    if path.suffix.lower() not in TABLE_SUFFIXES:
         text = _text_of(source, encoding)
         return np.array(text.removesuffix("\n").split("\n") if text else [], dtype=object)
-    if source == STDIN:
-        rows, delimiter = split_rows(_text_of(source, encoding), "stdin")
-        sheet = find_table(rows, "stdin", delimiter, None, columns)
-    elif kind == "text" and (messages := _lone_column(path, [*columns, *TEXT_NAMES], encoding)) is not None:
+    if (messages := _lone_column(path, [*columns, *TEXT_NAMES], encoding)) is not None:
         return messages
-    else:
-        sheet = read_sheet(path, columns, encoding=encoding)
-    return _typed(sheet, schema) if kind == "table" else _texts(sheet, schema)
+    return _texts(_sheet_of(source, columns, encoding), schema)
 
 
 def _lone_column(path: Path, names: list[str], encoding: str | None) -> np.ndarray | None:
@@ -113,21 +126,6 @@ def _texts(sheet: Sheet, schema: Schema) -> np.ndarray:
     columns = list(schema.columns)
     known = sheet.lookup(columns[0]) if columns and not columns[0].startswith("column_") else None
     return sheet.text(known or text_column(sheet, list(sheet.columns)))
-
-
-def _typed(sheet: Sheet, schema: Schema) -> pd.DataFrame:
-    reader, columns = ColumnReader(sheet, schema.decimal, schema.missing, exact_case=True), {}
-    for name, kind in schema.columns.items():
-        column = reader.read(sheet.find(name, "this model"), kind)
-        if kind == "category":
-            levels = schema.categories[name]
-            spelled = {value_key(level): level for level in levels} | {level: level for level in levels}
-            known = {value: spelled.get(value, spelled.get(value_key(value))) for value in column.cat.categories}
-            if unseen := [repr(value) for value, level in known.items() if level is None]:
-                warnings.warn(f"column '{name}': training had no {some(unseen)}; counted as missing.", stacklevel=2)
-            column = pd.Series(pd.Categorical(column.astype(object).map(known), levels))
-        columns[name] = column
-    return pd.DataFrame(columns)
 
 
 def _numbers(X: Any, schema: Schema, source: str) -> Any:
@@ -156,7 +154,10 @@ def _file_batches(source: str, kind: str, schema: Schema, encoding: str | None) 
                     raise UserError(f"{printable(file)}: is not an image, and this model takes images.") from None
                 warnings.warn(f"{printable(file)}: skipped, as it is not an image.", stacklevel=2)
         if found:
-            yield list(found), np.array(list(found.values()), dtype=object if kind == "text" else np.uint8)
+            yield (
+                pd.DataFrame({"sample": list(found)}),
+                np.array(list(found.values()), dtype=object if kind == "text" else np.uint8),
+            )
 
 
 def _decoded(file: str | os.PathLike[str], schema: Schema) -> np.ndarray:

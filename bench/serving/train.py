@@ -9,29 +9,34 @@ from loky import cpu_count
 from bench.config.settings import Config
 from bench.errors import Unsuitable, UserError, some, suggest
 from bench.features.store import FeatureStore
-from bench.pipeline.tuning import choose
+from bench.pipeline.folds import inner_folds
+from bench.pipeline.tuning import choose, has_choices
 from bench.runner.machine import cpu_name
-from bench.runner.splits import inner_folds
 from bench.runner.workload import load_workload
 from bench.serving.trained import TrainedModel
 
 PREVIEW_LENGTH = 60
 
 
-def train(config: Config, dataset_name: str | None, model_name: str | None) -> TrainedModel:
-    """A name may be left out where the config offers only one."""
+def train(config: Config, dataset_name: str | None, model_name: str | None, fingerprint: str = "") -> TrainedModel:
+    """A name may be left out where the config offers only one. `fingerprint` is what a run saw of the data."""
     datasets = {settings.name: settings for settings in config.datasets}
-    settings = datasets[_pick(dataset_name, datasets, "dataset")]
+    settings = datasets[pick(dataset_name, datasets, "dataset")]
     recipes = config.models_for(settings)
-    model_name = _pick(model_name, recipes, "model")
+    model_name = pick(model_name, recipes, "model")
     # New samples will be read by the schema, so the model learns from what that gave.
     recipe, work = recipes[model_name], load_workload(settings).without_given()
     dataset, threads = work.dataset, cpu_count()
+    if fingerprint and fingerprint != dataset.fingerprint():
+        warnings.warn(
+            f"{settings.name} has changed since the run; the model learns from it as it is now.", stacklevel=2
+        )
     builder = work.builder(FeatureStore((cpu_name(), threads)))
     try:
-        if recipe.grid:
-            folds = inner_folds(np.arange(len(dataset)), dataset.y, work.groups, config.tune_folds, work.split.seeds[0])
-            recipe = recipe.with_values(choose(recipe, builder, folds, config.metric))
+        if has_choices(recipe, builder):
+            rows = np.arange(len(dataset))
+            folds = inner_folds(rows, dataset.y, work.groups, config.tune_folds, work.split.seeds[0])
+            recipe = choose(recipe, builder, rows, folds, config.metric).recipe
         pipeline, shared = builder.pipeline(recipe), builder.shared_output(recipe)
         for note in shared.notes:
             warnings.warn(note, stacklevel=1)
@@ -51,11 +56,11 @@ def train(config: Config, dataset_name: str | None, model_name: str | None) -> T
     return TrainedModel(list(dataset.classes), steps, positive, dataset.kind, dataset.schema, pipeline, training)
 
 
-def _pick(name: str | None, choices: Collection[str], what: str) -> str:
+def pick(name: str | None, choices: Collection[str], what: str) -> str:
     if name is None and len(choices) == 1:
         return next(iter(choices))
     if name is None:
         raise UserError(f"give --{what}, one of: {some(choices, 20)}.")
     if name not in choices:
-        raise UserError(f"the config has no {what} '{name}' to train here. {suggest(name, choices)}")
+        raise UserError(f"there is no {what} '{name}' to train here. {suggest(name, choices)}")
     return name

@@ -1,6 +1,8 @@
 """A fitted pipeline, from raw samples to labels."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from bench.serving.samples import as_samples
 class TrainedModel:
     """Samples are strings for text, paths or uint8 arrays for images, a DataFrame or dicts for a table.
 
-    `classes`, `steps`, `positive`, `predict` and `predict_proba` are public.
+    `classes`, `steps`, `positive`, `predict`, `predict_proba` and `save` are public.
     """
 
     classes: list[str]
@@ -53,6 +55,12 @@ class TrainedModel:
             columns = list(self.schema.columns) if self.kind == "table" else None
             table["explanation"] = self.pipeline.explain(X, codes, self.classes, columns, self.training)
         return table
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `load_model` and the `predict` command."""
+        from bench.serving.model_file import save_model
+
+        save_model(self, Path(path).expanduser())
 
     def __repr__(self) -> str:
         return f"TrainedModel({' → '.join(self.steps)})"

@@ -2,21 +2,17 @@
 
 import gzip
 import hashlib
-import tarfile
 import tempfile
-import zipfile
-from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from rich.progress import DownloadColumn, Progress
 
 from bench.console import stderr
+from bench.data.archives import DAMAGE, unpack
 from bench.errors import UserError
 from bench.locations import data_home
 
-MAX_UNPACKED_BYTES = 2**32
-MAX_MEMBERS = 200_000
 CHUNK_BYTES = 2**16
 TIMEOUT_SECONDS = 30
 
@@ -42,12 +38,13 @@ def fetch(name: str, source: Source) -> Path:
             unpacked = Path(scratch, "unpacked")
             unpacked.mkdir()
             for url, checksum in source.urls.items():
-                _unpack(_download(url, checksum, Path(scratch)), unpacked)
+                if not unpack(file := _download(url, checksum, Path(scratch)), unpacked):
+                    file.replace(unpacked / file.name)
             if content_digest(unpacked, source.members) != source.content:
                 raise ValueError("the download's content is not the published data set")
             if not any(folder.rglob(source.members)):  # another run may have been quicker
                 unpacked.replace(folder)
-    except (OSError, ValueError, EOFError, tarfile.TarError, zipfile.BadZipFile) as error:
+    except DAMAGE as error:
         why = "no connection" if "Connection" in type(error).__name__ else str(error).partition("\n")[0]
         raise UserError(f"{name} is missing, and fetching it failed ({why}). {by_hand}, or set BENCH_DATA.") from None
     return folder
@@ -91,27 +88,3 @@ def _download(url: str, checksum: str | None, folder: Path) -> Path:
             progressbar=_Bar(progress, name), chunk_size=CHUNK_BYTES, timeout=TIMEOUT_SECONDS
         )
         return Path(pooch.retrieve(url, checksum, fname=name, path=folder, downloader=downloader))
-
-
-def _unpack(file: Path, folder: Path) -> None:
-    if file.suffix == ".zip":
-        with zipfile.ZipFile(file) as zipped:
-            _check_members([(member.filename, member.file_size) for member in zipped.infolist()])
-            zipped.extractall(folder)
-    elif file.name.endswith((".tgz", ".tar.gz")):
-        with tarfile.open(file) as tarred:
-            _check_members((member.name, member.size) for member in tarred)
-            tarred.extractall(folder, filter="data")
-    else:
-        file.replace(folder / file.name)
-
-
-def _check_members(members: Iterable[tuple[str, int]]) -> None:
-    total = 0
-    for count, (name, size) in enumerate(members):
-        path, total = PurePosixPath(name.replace("\\", "/")), total + size
-        if path.is_absolute() or ".." in path.parts:
-            raise ValueError(f"the archive's member {name!r} would lie outside its folder")
-        if total > MAX_UNPACKED_BYTES or count > MAX_MEMBERS:
-            limits = f"{MAX_UNPACKED_BYTES // 2**30} GiB or {MAX_MEMBERS:,} files"
-            raise ValueError(f"the archive unpacks past the limit of {limits}")

@@ -13,17 +13,16 @@ import pandas as pd
 from bench.data.labels import unify_spellings
 from bench.data.schema import ColumnType, Decimal
 from bench.data.tables.numbers import MISSING, NO_NUMBER, decimal_marks, parse_number
-from bench.data.tables.sheet import Sheet, column_key
+from bench.data.tables.sheet import Sheet
 from bench.errors import UserError, some
+from bench.words import are_phrases
 
-ID_NAME = re.compile(r"(.* )?(id|uuid|guid)|index|idx|row( n(o|umber))?|unnamed: 0|#|no\.?")
 DATE = re.compile(
     r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d|"
     r"\d\d?\.?[- ][a-z]{3,9}\.?[- ,]+\d{2,4}|[a-z]{3,9}\.? \d\d?,? \d{4}",
     re.IGNORECASE,
 )
 WITH_UNIT = re.compile(r"\s*[+-]?\d[\d.,]*\s*(?!-\w)[^\d\s.,]{1,8}\s*")
-DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)( .*)?")
 CODE = re.compile(r"\s*[A-Z].*\d\s*")  # such as the ticket PC 17599
 
 MOST = 0.8  # of a column's values, to speak for the column
@@ -35,20 +34,8 @@ MOST_NUMBERED_LEVELS = 20  # more different numbers are measurements, not catego
 MOST_TYPOS = 0.1  # words for each number
 NOTABLE_NUMBERS = 0.2  # numbers for each word
 
-# Free text.
-SAMPLED_TEXTS = 2000
-LEAST_DISTINCT_SHARE = 0.5
-ENOUGH_DISTINCT_TEXTS = 50
-LEAST_WORDS = 3
-LAST_SPACED_CHARACTER = "\u2e7f"  # the Chinese, Japanese and Korean scripts follow it
+LEAST_WORDS = 3  # on average, in free text
 LONGEST_DATE = 40
-
-# Ids and times.
-LEAST_ROWS = 20
-UNIQUE_SHARE = 0.98
-COUNTING_SHARE = 0.9
-UNIX_SECONDS = (5e8, 4e9)  # the years 1985 to 2096
-UNIX_MILLISECONDS = (5e11, 4e12)
 
 
 @dataclass
@@ -164,47 +151,8 @@ def _mostly_match(pattern: re.Pattern[str], distinct: np.ndarray) -> bool:
 
 def is_free_text(cells: np.ndarray) -> bool:
     """Sentences, which mostly differ, rather than the names of categories."""
-    filled = [cell for cell in cells[:SAMPLED_TEXTS] if cell.strip()]
-    distinct = set(filled)
-    repetitive = len(distinct) < min(LEAST_DISTINCT_SHARE * len(filled), ENOUGH_DISTINCT_TEXTS)
-    if not distinct or repetitive or _are_dates(distinct):
-        return False
-    return sum(map(_count_words, distinct)) >= LEAST_WORDS * len(distinct)
+    return are_phrases(cells, LEAST_WORDS) and not are_dates(set(cells[:SAMPLED_CELLS]) - {""})
 
 
-def _count_words(text: str) -> float:
-    """Scripts without spaces have about a word in every two characters."""
-    return max(len(text.split()), sum(character > LAST_SPACED_CHARACTER for character in text) / 2)
-
-
-def _are_dates(values: Collection[str]) -> bool:
+def are_dates(values: Collection[str]) -> bool:
     return sum(len(value) < LONGEST_DATE and bool(DATE.match(value.strip())) for value in values) > MOST * len(values)
-
-
-def warn_if_useless(source: str, name: str, column: pd.Series) -> None:
-    """A row number or a date says nothing about the class, yet its scale or its order can sway a model."""
-    values, key = column.dropna(), column_key(name)
-    if not len(values):
-        warnings.warn(f"{source}: column '{name}' has no values. Formulas need a saved result.", stacklevel=2)
-        return
-    unique = len(values) >= LEAST_ROWS and values.nunique() >= UNIQUE_SHARE * len(values)
-    if column.dtype.kind == "f":
-        is_date, is_id = _are_unix_times(values), unique and _are_serial_numbers(values)
-    elif isinstance(column.dtype, pd.CategoricalDtype):
-        is_date, is_id = _are_dates(column.cat.categories[:SAMPLED_CELLS]), unique
-    else:
-        return
-    is_date = is_date or bool(DATE_NAME.fullmatch(key))
-    if is_date or is_id or ID_NAME.fullmatch(key):
-        message = f"column '{name}' looks like {'a date or time' if is_date else 'an id'}, which can mislead a model"
-        warnings.warn(f"{source}: {message}; list it under `ignore` to leave it out.", stacklevel=2)
-
-
-def _are_unix_times(values: pd.Series) -> bool:
-    in_seconds = len(values) >= LEAST_ROWS and values.between(*UNIX_SECONDS).all()
-    return bool(in_seconds or values.between(*UNIX_MILLISECONDS).all())
-
-
-def _are_serial_numbers(values: pd.Series) -> bool:
-    counts_up = (np.diff(np.sort(values)) == 1).mean() > COUNTING_SHARE
-    return bool((values % 1 == 0).all() and (counts_up or values.is_monotonic_increasing))

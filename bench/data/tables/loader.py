@@ -14,8 +14,9 @@ from pydantic_core import PydanticCustomError
 from bench.data.dataset import Dataset
 from bench.data.labels import value_key
 from bench.data.schema import ColumnType, Decimal, schema_of
-from bench.data.tables.columns import ColumnReader, warn_if_useless
+from bench.data.tables.columns import ColumnReader
 from bench.data.tables.files import read_sheet
+from bench.data.tables.roles import warn_if_useless
 from bench.data.tables.sheet import Sheet
 from bench.data.tables.targets import labelled_rows, read_labels
 from bench.errors import UserError
@@ -104,7 +105,7 @@ def sheet_dataset(
     frame = pd.DataFrame({name: reader.read(name, types.get(name)) for name in features})
     for name, column in frame.items():
         if name not in types:
-            warn_if_useless(whole.source, name, column)
+            warn_if_useless(whole, name, column)
     only_text = len(features) == 1 and frame.dtypes.iloc[0] == "str"
     return Dataset(
         "text" if only_text else "table",

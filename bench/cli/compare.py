@@ -1,0 +1,40 @@
+"""The command that needs no config."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bench.cli.experiments import Jobs, exit_if_failed, print_outcome
+from bench.console import visible
+
+
+def compare(
+    data: Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, folders, archives or named sets.")],
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="The column to predict; default: found, if it is clear.")
+    ] = None,
+    test: Annotated[Path | None, typer.Option(metavar="FILE", help="Test on this table, not on random splits.")] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar="COL", help="Leave this column out. Repeatable.")] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COL", help="Keep rows that share this value on one side of a split.")
+    ] = None,
+    metric: Annotated[str | None, typer.Option(metavar="M", help="Default: accuracy. `list` shows the others.")] = None,
+    seeds: Annotated[int | None, typer.Option(metavar="N", help="Split with the seeds 0 to N-1; default: 5.")] = None,
+    also: Annotated[
+        list[str] | None, typer.Option(metavar="MODEL", help="Another model, by name or import path. Repeatable.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: results/<the data's name>.")] = None,
+    jobs: Jobs = 1,
+) -> None:
+    """Naive Bayes or KNN on your data, each at its best. Needs no config."""
+    from bench import api
+
+    options = {"label": label, "test": test, "ignore": ignore, "group": group, "metric": metric, "seeds": seeds}
+    results, folder = api.compare_into(lambda name: out or Path("results", name), data, also=also, jobs=jobs, **options)
+    assert folder is not None
+    print_outcome(results, folder)
+    if len(data) == 1:
+        print(visible(f"To save the winner: python -m bench train {shlex.quote(str(folder))} --out model.skops"))
+    exit_if_failed(results)

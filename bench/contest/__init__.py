@@ -1,0 +1,1 @@
+"""What `compare` works out: from data alone, the config that gives both families a fair fight."""

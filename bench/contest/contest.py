@@ -1,0 +1,169 @@
+"""The config for `compare`'s arguments."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from io import StringIO
+from typing import Any
+
+import numpy as np
+from ruamel.yaml import YAML
+
+from bench.catalogue.metrics import METRICS
+from bench.config.entries import RESERVED_NAMES, is_samples
+from bench.config.fields import as_list
+from bench.config.load import load_config
+from bench.contest.entry import Columns, Entry
+from bench.contest.sources import entry_for
+from bench.contest.yardsticks import yardsticks_for
+from bench.data.dataset import Dataset
+from bench.data.load import load_dataset
+from bench.errors import UserError, some, suggest
+from bench.notes import collect_notes
+
+SEEDS = 5
+MOST_SEEDS = 1000
+TEST_SHARE = 0.2
+FAMILIES = ["auto_nb", "auto_knn"]
+CONFIG_ONLY_KEY = re.compile(r"`(missing|categorical|decimal|encoding|delimiter|header|sheet|skip_unreadable)\b")
+HEADING = "# Written by `compare`, and repeated by `run`. To change it, work on a copy: `compare` writes it anew.\n"
+
+
+@dataclass(frozen=True)
+class Contest:
+    config: dict[str, Any]
+    decisions: dict[str, list[str]]  # by data set
+
+    @property
+    def name(self) -> str:
+        return next(iter(self.decisions)) if len(self.decisions) == 1 else "compare"
+
+    def yaml(self) -> str | None:
+        """None if it holds a DataFrame or another object, which a file cannot."""
+        if not _is_plain(self.config):
+            return None
+        writer, text = YAML(typ="safe", pure=True), StringIO()
+        writer.default_flow_style, writer.width, writer.sort_base_mapping_type_on_output = None, 1000, False  # type: ignore[assignment]
+        writer.representer.ignore_aliases = lambda _: True
+        writer.dump(self.config, text)
+        return HEADING + text.getvalue()
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) in (dict, list):
+        return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
+    return value is None or type(value) in (str, int, float, bool)
+
+
+def plan_contest(
+    data: list[Any], label: Any, test: Any, ignore: Any, group: Any, metric: str | None, seeds: int | None, also: Any
+) -> Contest:
+    sources, columns = (
+        _sources(data),
+        Columns(_names(label), _names(ignore), None if group is None else str(group), test),
+    )
+    if metric not in (None, *METRICS):
+        raise UserError(f"--metric: there is no metric '{metric}'. {suggest(metric, METRICS)}")
+    if seeds is not None and (type(seeds) is not int or not 1 <= seeds <= MOST_SEEDS):
+        raise UserError(f"--seeds is the number of splits, from 1 to {MOST_SEEDS:,}; got {seeds!r}.")
+    if len(sources) > 1 and columns.test is not None:
+        raise UserError("--test goes with one data set. Compare them one at a time.")
+    entries: dict[str, Entry] = {}
+    yardsticks: dict[str, dict[str, Any]] = {}
+    all_have_shares = True
+    for source in sources:
+        entry, dataset = _inspect(source, columns)
+        name = entry.keys["name"] = _free_name(entry.keys["name"], [*entries, *RESERVED_NAMES])
+        entries[name] = entry
+        _add_split(entry, dataset, seeds)
+        all_have_shares &= dataset.shares is not None
+        for key, model in yardsticks_for(dataset).items():
+            yardsticks.setdefault(key, model | {"datasets": []})["datasets"].append(name)
+    models = [*FAMILIES, *_own_models(also)]
+    models += [
+        model for model in [*_named(yardsticks, len(entries)), "majority"] if _name(model) not in map(_name, models)
+    ]
+    config = {"datasets": [entry.keys for entry in entries.values()], "models": models}
+    config["metric"] = metric or ("pearson" if all_have_shares else "accuracy")
+    return Contest(config, {name: entry.decisions for name, entry in entries.items()})
+
+
+def _sources(data: list[Any]) -> list[Any]:
+    """`compare(X, y)` is one data set, and a list of paths or DataFrames several."""
+    if len(data) == 2 and not any(map(_is_source, data[1:])) and not isinstance(data[0], str | os.PathLike):
+        return [tuple(data)]
+    if len(data) == 2 and isinstance(data[1], str) and data[1] in getattr(data[0], "columns", ()):
+        raise UserError(f"name the label by its keyword: compare(frame, label={data[1]!r}).")
+    is_list = len(data) == 1 and isinstance(data[0], list) and data[0] and all(map(_is_source, data[0]))
+    return data[0] if is_list else data
+
+
+def _is_source(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike) or is_samples(value)
+
+
+def _names(columns: Any) -> tuple[str, ...]:
+    return tuple(map(str, as_list(columns)))
+
+
+def _inspect(source: Any, columns: Columns) -> tuple[Entry, Dataset]:
+    """Its warnings are dropped, as the run reads the data again and repeats them."""
+    try:
+        with collect_notes():
+            entry = entry_for(source, columns)
+            keys = entry.keys | {"name": "data"}
+            [settings] = load_config({"datasets": [keys], "models": FAMILIES[1:]}).datasets
+            return entry, load_dataset(settings.loader, settings.options)
+    except UserError as error:
+        if not CONFIG_ONLY_KEY.search(str(error)):
+            raise
+        advice = (
+            "`compare` has --ignore; the other keys go into a config for `run`, with `models: [auto_nb, auto_knn]`."
+        )
+        raise UserError(f"{error}\n{advice}") from error
+
+
+def _free_name(name: str, taken: list[str]) -> str:
+    return next(each for each in [name, *(f"{name}_{n}" for n in range(2, len(taken) + 2))] if each not in taken)
+
+
+def _add_split(entry: Entry, dataset: Dataset, seeds: int | None) -> None:
+    if dataset.is_test is not None:
+        entry.decisions += ["It has a test part of its own, so there is one split, whatever --seeds says."] * bool(
+            seeds
+        )
+        return
+    entry.keys["split"] = {"seeds": list(range(seeds or SEEDS))}
+    sizes = np.bincount(dataset.y)
+    if lonely := [f"'{dataset.classes[code]}'" for code in np.flatnonzero(sizes == 1)]:
+        entry.decisions.append(f"The splits are not stratified, as only one sample has the class {some(lonely)}.")
+    elif len(sizes) > TEST_SHARE * len(dataset):
+        entry.keys["split"]["test_size"] = len(sizes)
+        entry.decisions.append(f"Each split tests {len(sizes):,} samples, as a fifth would be fewer than the classes.")
+    if lonely:
+        entry.keys["split"]["stratify"] = False
+
+
+def _own_models(also: Any) -> list[Any]:
+    """A mapping gives each its name."""
+    if isinstance(also, Mapping) and "model" not in also:
+        return [{"name": name, "model": model} for name, model in also.items()]
+    listed = [] if also is None else list(also) if isinstance(also, list | tuple) else [also]
+    return [model for model in listed if not (isinstance(model, str) and model in FAMILIES)]
+
+
+def _named(yardsticks: dict[str, dict[str, Any]], n_datasets: int) -> list[dict[str, Any]]:
+    """A yardstick keeps its plain name unless it comes in several forms."""
+    kinds = [model["model"] for model in yardsticks.values()]
+    for key, model in yardsticks.items():
+        if kinds.count(model["model"]) > 1:
+            model["name"] = key
+        if len(model["datasets"]) == n_datasets:
+            del model["datasets"]
+    return list(yardsticks.values())
+
+
+def _name(model: Any) -> str:
+    name = model.get("name", model.get("model")) if isinstance(model, Mapping) else model
+    return name if isinstance(name, str) else ""

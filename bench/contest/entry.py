@@ -1,0 +1,25 @@
+"""An entry of `datasets`, with what was decided on the way to it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that the user named, and any second file or DataFrame to test on."""
+
+    label: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    group: str | None = None
+    test: Any = None
+
+    @property
+    def flags(self) -> list[str]:
+        given = {"label": self.label, "ignore": self.ignore, "group": self.group, "test": self.test is not None}
+        return [f"--{name}" for name, value in given.items() if value]
+
+
+@dataclass
+class Entry:
+    keys: dict[str, Any]
+    decisions: list[str] = field(default_factory=list)  # sentences, as nothing is guessed in silence

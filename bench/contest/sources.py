@@ -1,0 +1,116 @@
+"""What kind of data an argument of `compare` is, and so which loader reads it."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bench.catalogue.loaders import LOADERS, PYTHON_DATA, loader_for
+from bench.config.entries import LONGEST_NAME, is_samples
+from bench.contest.entry import Columns, Entry
+from bench.contest.images import SAMPLED_HEADERS, images_entry, sample_sizes, shrunk
+from bench.contest.tables import table_entry
+from bench.data.archives import ARCHIVE_SUFFIXES, content_of, data_files
+from bench.data.class_folders import printable
+from bench.data.tables.files import TABLE_SUFFIXES, frame_to_sheet, read_sheet
+from bench.errors import UserError, brief, some
+from bench.options import options_of
+
+MOST_TABLES = 20  # more in one folder are documents
+
+
+def entry_for(data: Any, columns: Columns) -> Entry:
+    if isinstance(data, pd.DataFrame):
+        entry = table_entry(frame_to_sheet(data, "the DataFrame"), columns)
+        test = {} if columns.test is None else {"test": columns.test}
+        return _with(entry, name="data", loader=PYTHON_DATA, data=data, **test)
+    if is_samples(data):
+        return _pair_entry(data, columns)
+    if not isinstance(data, str | os.PathLike):
+        raise UserError(f"`compare` takes a path, a named set, a DataFrame or (X, y); got {brief(data)}.")
+    path = Path(data).expanduser()
+    if path.exists():
+        return _path_entry(path.absolute(), columns)
+    if data in (names := _named_sets()):
+        return _named_entry(str(data), columns)
+    raise UserError(f"{printable(str(data))}: there is no such file or folder. The named sets are {some(names, 20)}.")
+
+
+def _with(entry: Entry, **keys: Any) -> Entry:
+    return Entry(keys | entry.keys, entry.decisions)
+
+
+def _refuse_flags(columns: Columns, what: str) -> None:
+    if columns.flags:
+        raise UserError(f"{what}, so {' and '.join(columns.flags)} cannot apply to it.")
+
+
+def _pair_entry(data: Any, columns: Columns) -> Entry:
+    """A DataFrame beside its labels has ids and dates like any other."""
+    X = data[0] if isinstance(data, tuple) else None
+    _refuse_flags(Columns(columns.label, (), columns.group, columns.test), "(X, y) holds its own labels and any groups")
+    if not isinstance(X, pd.DataFrame):
+        _refuse_flags(columns, "X has no named columns")
+        return Entry({"name": "data", "loader": PYTHON_DATA, "data": data})
+    label = "(label)"
+    entry = table_entry(frame_to_sheet(X.assign(**{label: 0}), "X"), Columns((label,), columns.ignore))
+    kept = X.loc[:, [str(name) not in entry.keys.get("ignore", ()) for name in X]]
+    kept = kept.iloc[:, 0].astype("str") if "text" in entry.keys and kept.shape[1] == 1 else kept
+    return Entry({"name": "data", "loader": PYTHON_DATA, "data": (kept, *data[1:])}, entry.decisions)
+
+
+def _named_sets() -> list[str]:
+    return [
+        name for name, path in LOADERS.items() if path.startswith(("bench.data.named.images", "bench.data.named.text"))
+    ]
+
+
+def _named_entry(name: str, columns: Columns) -> Entry:
+    """In colour, where it has any."""
+    _refuse_flags(columns, f"{name} is a named set")
+    entry, options = Entry({"name": name, "loader": name}), options_of(loader_for(name))
+    if "color" in options:
+        entry.keys |= {"size": (size := shrunk(list(options["size"].default))), "color": True}
+        entry.decisions.append(f"The images are resized to {size[0]}x{size[1]}.")
+    return entry
+
+
+def _path_entry(path: Path, columns: Columns) -> Entry:
+    content, place = content_of(path), {"name": _name_of(path)}
+    if content.is_dir():
+        return _with(_folder_entry(content, path, columns), **place)
+    if content.suffix.lower() == ".npz":
+        _refuse_flags(columns, f"{path.name} holds arrays")
+        return Entry(place | {"loader": "arrays", "path": str(path)})
+    if columns.test is not None and not isinstance(columns.test, str | os.PathLike):
+        raise UserError(f"for a file, `test` is a second file's path; got {brief(columns.test)}.")
+    sheet = read_sheet(content, [*columns.label, *columns.ignore, *filter(None, [columns.group])])
+    if len(sheet.columns) < 2:
+        raise UserError(f"{sheet.source}: has one column. Each row needs its label, such as before a comma or a tab.")
+    entry = table_entry(sheet, columns, label_is_last=content.suffix.lower() == ".arff")
+    test = {} if columns.test is None else {"test": str(Path(columns.test).expanduser().absolute())}
+    return _with(entry, **place, loader="table", path=str(path), **test)
+
+
+def _name_of(path: Path) -> str:
+    name = printable(Path(os.path.normpath(path)).name)
+    for suffix in ARCHIVE_SUFFIXES:
+        name = name[: -len(suffix)] if name.lower().endswith(suffix) else name
+    name = name if path.is_dir() else Path(name).stem
+    return re.sub(r"[\x00-\x1f]", " ", name)[: LONGEST_NAME - 10].strip() or "data"
+
+
+def _folder_entry(folder: Path, given: Path, columns: Columns) -> Entry:
+    files = data_files(folder)
+    sizes = sample_sizes(folder, files)
+    tables = [file for file in files if file.lower().endswith(TABLE_SUFFIXES)]
+    are_images = len(sizes) > min(len(files), SAMPLED_HEADERS) / 2
+    if not are_images and 0 < len(tables) <= MOST_TABLES and len(files) <= 2 * MOST_TABLES:
+        advice = "Give one of them" if given.is_dir() else "Unpack it, and give one of them"
+        raise UserError(f"{given}: holds the tables {some(tables)}. {advice}; --test names a second to test on.")
+    _refuse_flags(columns, f"the classes of {given.name} are its folders")
+    if are_images:
+        return _with(images_entry(sizes, len(files)), loader="images", path=str(given))
+    return Entry({"loader": "text", "path": str(given)}, ["Each file is read as a text, and its folder as its class."])

@@ -1,0 +1,124 @@
+"""Which column of a table is the label, and which columns are no features."""
+
+import re
+from typing import Any
+
+import pandas as pd
+
+from bench.contest.entry import Columns, Entry
+from bench.data.labels import value_key
+from bench.data.tables.columns import ColumnReader
+from bench.data.tables.loader import FEW_CLASSES, LABEL_NAMES
+from bench.data.tables.numbers import looks_like_number
+from bench.data.tables.roles import ID_NAME, MOSTLY_UNIQUE_SHARE, Role, name_key, sort_columns, type_if_alone
+from bench.data.tables.sheet import Sheet
+from bench.errors import UserError, some, suggest
+
+USUAL_NAMES = (*LABEL_NAMES, "labels", "classes", "y")
+LIKELY_NAME = re.compile(
+    r".*\b(label|class|target|outcome|result|response|category|type|status|sentiment|diagnosis)\b.*"
+)
+UNNAMED = re.compile(r"column_\d+")
+MOST_CLASSES = 1000
+SHOWN = 6
+
+
+def table_entry(sheet: Sheet, columns: Columns, label_is_last: bool = False) -> Entry:
+    """The keys that name columns. `label_is_last` is for a format with that custom."""
+    ignored = [_find(sheet, name, "--ignore") for name in columns.ignore]
+    group = columns.group and _find(sheet, columns.group, "--group")
+    labels = [_find(sheet, name, "--label") for name in columns.label]
+    if twice := [name for name in [*labels, group] if name in ignored] + [group] * (group in labels):
+        raise UserError(f"{sheet.source}: column '{twice[0]}' can be only one of --label, --group and --ignore.")
+    free, entry = [name for name in sheet.columns if name not in (*ignored, group)], Entry({})
+    if not labels:
+        label, reason = _guess_label(sheet, free, label_is_last)
+        labels = [label]
+        entry.decisions.append(f"The label is '{label}', {reason}; --label names another.")
+
+    reader = ColumnReader(sheet)
+    features, left_out = sort_columns(reader, [name for name in free if name not in labels])
+    texts = []
+    if not features:  # such as people's names, or one-word reviews
+        texts = [name for name in left_out if type_if_alone(reader, name) == "text" and not _is_named_id(name)]
+        left_out = {name: role for name, role in left_out.items() if name not in texts}
+    elif len(features) == 1 and _are_short_texts(*features.values()):
+        texts = list(features)
+    if left_out and not features and not texts:
+        raise UserError(
+            f"{sheet.source}: has only ids or dates besides the label ({some(left_out)}): nothing to learn."
+        )
+    entry.decisions += [_left_out(sheet, name, role) for name, role in left_out.items()]
+    keys: dict[str, Any] = {"label": labels[0] if len(labels) == 1 else labels, "group": group}
+    keys |= {"ignore": [*ignored, *left_out], "text": texts}
+    entry.keys = {key: value for key, value in keys.items() if value}
+    return entry
+
+
+def _find(sheet: Sheet, name: str, flag: str) -> str:
+    if (found := sheet.lookup(name)) is not None:
+        return found
+    names = list(sheet.columns)
+    advice = suggest(name, names)
+    if all(map(UNNAMED.fullmatch, names)):  # where a near name would be a guess at how the user counts
+        advice = f"It has no header, so its columns are {names[0]} to {names[-1]}."
+    raise UserError(f"{sheet.source}: has no column '{name}' for {flag}. {advice}")
+
+
+def _is_named_id(name: str) -> bool:
+    return bool(ID_NAME.fullmatch(name_key(name)))
+
+
+def _are_short_texts(column: pd.Series) -> bool:
+    return column.dtype == "category" and column.nunique() > max(FEW_CLASSES, column.count() / 2)
+
+
+def _left_out(sheet: Sheet, name: str, role: Role) -> str:
+    sentence = f"Left out '{name}', which looks like {role}."
+    if role == "an id" and len(set(sheet.text(name))) < MOSTLY_UNIQUE_SHARE * len(sheet):
+        return f"{sentence} Its values repeat: to keep the rows of each on one side of a split, name it with --group."
+    return sentence
+
+
+def _guess_label(sheet: Sheet, free: list[str], label_is_last: bool) -> tuple[str, str]:
+    """The column and the reason, or a refusal that lists the likely ones."""
+    sizes = {name: size for name in free if not _is_named_id(name) and (size := _count_classes(sheet, name))}
+    usual = [name for name in sizes if name_key(name) in USUAL_NAMES]
+    if label_is_last and free[-1] in sizes:
+        return free[-1], "the last column, as is usual in this format"
+    if len(usual) == 1 and (name_key(usual[0]) != "class" or usual[0] in (free[0], free[-1]) or len(sizes) == 1):
+        return usual[0], "going by its name"  # but a `class` amid the columns may be a passenger's or a pupil's
+    if len(sizes) == 1:
+        return next(iter(sizes)), "the only column that could hold classes"
+    if not sizes:
+        raise UserError(
+            f"{sheet.source}: no column looks like classes, which are a few values that repeat. Name the one to "
+            f"predict with --label: {some(free, SHOWN)}."
+        )
+
+    edges = (next(name for name in free if not _is_named_id(name)), free[-1])
+
+    def unlikeliness(name: str) -> tuple[bool, bool, int]:
+        return not LIKELY_NAME.fullmatch(name_key(name)), name not in edges, sizes[name]
+
+    likely = sorted(sizes, key=unlikeliness)
+    if all(map(UNNAMED.fullmatch, free)) and sizes.get(free[-1], MOST_CLASSES) < min(
+        sizes[name] for name in sizes if name != free[-1]
+    ):
+        return free[-1], "the last column and the one with the fewest values"
+    listing = some((f"'{name}' ({sizes[name]:,} values)" for name in likely), SHOWN)
+    raise UserError(
+        f"{sheet.source}: it is not clear which column to predict. Name it with --label. Likely: {listing}."
+    )
+
+
+def _count_classes(sheet: Sheet, name: str) -> int:
+    """0 if the column cannot hold classes. Many numbers, or any fractions, are measurements."""
+    cells = sheet.text(name)
+    distinct = pd.unique(cells)
+    if len(distinct) > min(MOST_CLASSES, len(cells) / 2):
+        return 0
+    values = {value_key(cell) for cell in distinct} - {"", "?"}
+    if all(map(looks_like_number, values)) and (len(values) > FEW_CLASSES or any("." in value for value in values)):
+        return 0
+    return len(values) if len(values) > 1 else 0

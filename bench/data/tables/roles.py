@@ -1,0 +1,115 @@
+"""Columns that are no features: ids and dates. They say nothing about a new row, yet can sway a model."""
+
+import re
+import warnings
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from bench.data.tables.columns import SAMPLED_CELLS, ColumnReader, are_dates
+from bench.data.tables.sheet import Sheet, column_key
+from bench.errors import UserError
+
+Role = Literal["an id", "a date or time"]
+
+ID_NAME = re.compile(r"(.* )?(id|uuid|guid)|id( .*)?|index|idx|row ?(n(o|umber)|names?)?|unnamed: 0|#|no\.?")
+NUMBER_NAME = re.compile(r"(.* )?(number|num|no\.?|nr\.?|code|key|ref|serial|#)|\w+id")  # an id if its values differ
+NO_NAME = "column_1"
+DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)( .*)?")
+CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+LEAST_ROWS = 20
+UNIQUE_SHARE = 0.98
+MOSTLY_UNIQUE_SHARE = 0.9  # some samples were entered twice
+COUNTING_SHARE = 0.9
+LEAST_LONG_ID = 10_000
+MOST_KINDS = 20  # an id with no more values, such as `store_id`, is a category
+UNIX_SECONDS = (5e8, 4e9)  # the years 1985 to 2096
+UNIX_MILLISECONDS = (5e11, 4e12)
+
+
+def name_key(name: str) -> str:
+    """`CustomerId` and `customer_id` are both `customer id`."""
+    return column_key(CAMEL_CASE.sub(" ", name))
+
+
+def role_of(name: str, column: pd.Series, is_first: bool) -> Role | None:
+    """None for a feature."""
+    values, key = column.dropna(), name_key(name)
+    if not len(values) or column.dtype == "str":
+        return None
+    is_number = column.dtype.kind == "f"
+    if DATE_NAME.fullmatch(key) or (not is_number and are_dates(column.cat.categories[:SAMPLED_CELLS])):
+        return "a date or time"
+    distinct = values.nunique() / len(values) if len(values) >= LEAST_ROWS else 0
+    if ID_NAME.fullmatch(key):
+        return "an id"
+    if not is_number:
+        return "an id" if distinct >= UNIQUE_SHARE else None
+    if (
+        distinct >= MOSTLY_UNIQUE_SHARE
+        and (values % 1 == 0).all()
+        and _are_id_numbers(name, values, distinct, is_first)
+    ):
+        return "an id"
+    return "a date or time" if _are_unix_times(values) else None
+
+
+def _are_id_numbers(name: str, values: pd.Series, distinct: float, is_first: bool) -> bool:
+    """Of whole numbers that mostly differ. So do prices and incomes, so it takes a second sign."""
+    unique, long = distinct >= UNIQUE_SHARE, values.min() >= LEAST_LONG_ID
+    if NUMBER_NAME.fullmatch(name_key(name)) or (name == NO_NAME and (unique or long)):
+        return True
+    counts_up = (np.diff(np.sort(values)) == 1).mean() > COUNTING_SHARE
+    of_one_length = long and len(str(int(values.min()))) == len(str(int(values.max())))
+    is_ordered = values.is_monotonic_increasing and not _are_unix_times(values)
+    return unique and (counts_up or (is_first and (of_one_length or is_ordered)))
+
+
+def _are_unix_times(values: pd.Series) -> bool:
+    in_seconds = len(values) >= LEAST_ROWS and values.between(*UNIX_SECONDS).all()
+    return bool(in_seconds or values.between(*UNIX_MILLISECONDS).all())
+
+
+def warn_if_useless(sheet: Sheet, name: str, column: pd.Series) -> None:
+    if column.isna().all():
+        warnings.warn(f"{sheet.source}: column '{name}' has no values. Formulas need a saved result.", stacklevel=2)
+    elif role := role_of(name, column, name == next(iter(sheet.columns))):
+        message = f"column '{name}' looks like {role}, which can mislead a model"
+        warnings.warn(f"{sheet.source}: {message}; list it under `ignore` to leave it out.", stacklevel=2)
+
+
+def sort_columns(reader: ColumnReader, names: list[str]) -> tuple[dict[str, pd.Series], dict[str, Role]]:
+    """The typed features, and the columns that are safe to leave out.
+
+    A time that is a number may be a measurement, and an id with few values is a category: both stay.
+    """
+    features, left_out = {}, {}
+    for name in names:
+        try:
+            column = reader.read(name)
+        except UserError:
+            if not ID_NAME.fullmatch(name_key(name)):
+                raise
+            column = reader.read(name, "category")  # numbers, and a few with a letter
+        role = role_of(name, column, name == next(iter(reader.sheet.columns)))
+        is_measurement = role == "a date or time" and column.dtype.kind == "f"
+        if role and not is_measurement and column.nunique() > min(MOST_KINDS, len(column) / 2):
+            left_out[name] = role
+        else:
+            features[name] = column
+    return features, left_out
+
+
+def read_features(sheet: Sheet) -> tuple[pd.DataFrame, dict[str, Role]]:
+    """A table without labels. If it holds nothing but ids, they are short texts, such as names."""
+    reader = ColumnReader(sheet)
+    features, left_out = sort_columns(reader, list(sheet.columns))
+    if features:
+        return pd.DataFrame(features), left_out
+    return pd.DataFrame({name: reader.read(name, type_if_alone(reader, name)) for name in left_out}), {}
+
+
+def type_if_alone(reader: ColumnReader, name: str) -> Literal["number", "text"]:
+    return "number" if reader.read(name).dtype.kind == "f" else "text"

@@ -1,0 +1,87 @@
+"""Two models of neither family, which show how much is left to gain. Both are scikit-learn's, untuned."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from bench.models.base import Classifier, Matrix
+
+MOST_SPARSE_COLUMNS = 100
+USUAL_LEAF = 20  # rows
+
+
+class Yardstick(Classifier):
+    """Prepares the columns as the library's model needs them."""
+
+    model_: Any
+
+    def _prepared(self, X: Matrix) -> Matrix:
+        raise NotImplementedError
+
+    def _fit_model(self, model: Any, X: Matrix, codes: np.ndarray) -> None:
+        if len(self.classes_) < 2:
+            raise ValueError("it needs two classes, but the training rows have only one class")
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is close enough by then
+            self.model_ = model.fit(self._prepared(X), codes)
+
+    def _scores(self, X: Matrix) -> np.ndarray:
+        return self.model_.predict_proba(self._prepared(X))
+
+    def probabilities_from(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
+
+class Logistic(Yardstick):
+    """A yardstick: logistic regression on standardised numbers. Columns of 0 and 1, such as one-hot ones, stay."""
+
+    def __init__(self, *, C: PositiveFloat = 1.0, max_iter: PositiveInt = 200) -> None:
+        self.C = C
+        self.max_iter = max_iter
+
+    def _fit(self, X: Matrix, codes: np.ndarray) -> None:
+        from sklearn.linear_model import LogisticRegression
+
+        if sparse.issparse(X):  # centring would make it dense, and a rare word has hardly any spread
+            self.centre_ = 0.0
+            self.spread_ = np.sqrt(X.power(2).mean(axis=0)).clip(min=1)
+        else:
+            is_flag = ((X == 0) | (X == 1)).all(axis=0)
+            self.centre_, spread = X.mean(axis=0, dtype=float), X.std(axis=0, dtype=float)
+            self.spread_ = np.where(is_flag | (spread == 0), 1, spread)
+        self._fit_model(LogisticRegression(C=self.C, max_iter=self.max_iter), X, codes)
+
+    def _prepared(self, X: Matrix) -> Matrix:
+        if sparse.issparse(X) and np.ndim(self.centre_) == 0:
+            return X @ sparse.diags_array(1 / self.spread_)
+        return ((X.toarray() if sparse.issparse(X) else X) - self.centre_) / self.spread_
+
+
+class Boosting(Yardstick):
+    """A yardstick: histogram gradient boosting. Of sparse features, it takes the 100 that are most often filled."""
+
+    def __init__(
+        self, *, learning_rate: PositiveFloat = 0.1, max_iter: PositiveInt = 100, random_state: int | None = 0
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _fit(self, X: Matrix, codes: np.ndarray) -> None:
+        from sklearn.ensemble import HistGradientBoostingClassifier
+
+        self.columns_ = np.arange(X.shape[1])
+        if sparse.issparse(X):
+            filled = np.bincount(X.indices, minlength=X.shape[1])
+            self.columns_ = np.sort(np.argsort(-filled, kind="stable")[:MOST_SPARSE_COLUMNS])
+        leaf = int(np.clip(len(codes) // 10, 1, USUAL_LEAF))
+        # Stopping early would need two rows of every class. Without the penalty, many classes make it diverge.
+        fixed = {"min_samples_leaf": leaf, "early_stopping": False, "l2_regularization": 1.0}
+        model = HistGradientBoostingClassifier(**fixed, **self.get_params())
+        self._fit_model(model, X, codes)
+
+    def _prepared(self, X: Matrix) -> np.ndarray:
+        return X[:, self.columns_].toarray() if sparse.issparse(X) else X[:, self.columns_]

@@ -1,0 +1,69 @@
+"""The winner of a finished run, and the config that trains it."""
+
+import warnings
+from typing import Any
+
+from bench.analysis.families import ranked_models
+from bench.analysis.tables import AnalysedRun, families
+from bench.catalogue.loaders import PYTHON_DATA
+from bench.config.load import load_config
+from bench.config.settings import Config
+from bench.errors import UserError
+from bench.imports import search_also
+from bench.serving.train import pick, train
+from bench.serving.trained import TrainedModel
+
+NO_CONTENDERS = ("yardstick", "trivial")
+
+
+def train_from_run(run: AnalysedRun, config: Config | None, dataset: str | None, model: str | None) -> TrainedModel:
+    """`config` is the run's own, if it is still at hand."""
+    facts = run.manifest["datasets"][dataset := pick(dataset, run.manifest["datasets"], "dataset")]
+    model = pick(model, facts["pipelines"], "model") if model else _winner(run, dataset)
+    return train(config or _config_of(run.manifest["config"], dataset, model), dataset, model, facts["fingerprint"])
+
+
+def _winner(run: AnalysedRun, dataset: str) -> str:
+    metric, kinds = run.manifest["config"]["metric"], families(run, dataset)
+    if not (ranked := list(ranked_models(run.summary, dataset, metric).index)):
+        raise UserError(f"no model has a score on {dataset}, so there is no winner to train.")
+    winner = next((model for model in ranked if kinds[model] not in NO_CONTENDERS), ranked[0])
+    if winner != ranked[0]:
+        warnings.warn(
+            f"{ranked[0]} scored better than {winner}, but only as a yardstick; --model picks it.", stacklevel=2
+        )
+    return winner
+
+
+def _config_of(stored: dict[str, Any], dataset_name: str, model_name: str) -> Config:
+    [dataset] = (each for each in stored["datasets"] if each["name"] == dataset_name)
+    [recipe] = (each["recipe"] for each in stored["models"] if each["name"] == model_name)
+    if dataset["loader"] == PYTHON_DATA:
+        raise _not_stored("its data")
+    if recipe.get("source"):
+        raise _not_stored(f"the model '{model_name}'")
+    search_also(stored.get("folders", ()))
+    split = {key: dataset["split"][key] for key in ("seeds", "duplicates")}
+    entry = {key: dataset[key] for key in ("loader", "name", "positive")} | dataset["options"]
+    entry |= {"features": _steps(dataset["features"]), "split": split | {"seeds": list(split["seeds"])}}
+    model = {key: recipe.get(key) for key in ("model", "params", "engine", "raw")}
+    model |= {"name": model_name, "features": _steps(recipe["steps"]), "tune": recipe["grid"]}
+    return load_config(
+        {"datasets": [entry], "models": [model]} | {key: stored[key] for key in ("metric", "tune_folds")}
+    )
+
+
+def _steps(stored: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    for step in (step for step in stored if step.get("source")):
+        raise _not_stored(f"the step {step['name']}")
+    return [
+        {"union": list(map(_steps, step["parts"])), **step["params"]}
+        if step["parts"]
+        else {step["name"]: step["params"]}
+        for step in stored
+    ]
+
+
+def _not_stored(what: str) -> UserError:
+    advice = "Pass what `run` or `compare` returned to `bench.train`"
+    return UserError(f"this run was given {what} as a Python object, which its folder does not hold. {advice}.")
