@@ -27,6 +27,7 @@ class Yardstick(Classifier):
             raise ValueError("it needs two classes, but the training rows have only one class")
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is close enough by then
             self.model_ = model.fit(self._prepared(X), codes)
+        self.n_iter_ = self.model_.n_iter_
 
     def _scores(self, X: Matrix) -> np.ndarray:
         return self.model_.predict_proba(self._prepared(X))

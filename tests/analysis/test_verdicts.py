@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,8 +71,7 @@ def test_other_metrics_name_the_better_model(tmp_path, metric, seeds):
 def test_naive_bayes_meets_knn_even_when_two_knns_lead():
     models = ["gaussian_nb", "multinomial_nb", "knn", {"model": "knn", "name": "1nn", "params": {"n_neighbors": 1}}]
     verdict = verdict_for(measure(datasets=["digits"], models=models), "digits")
-    assert "_nb" not in verdict.sentence
-    assert verdict.cautions[0].startswith(f"Naive Bayes or KNN? {verdict.sentence.split()[0]} beats multinomial_nb:")
+    assert re.match("(knn|1nn) beats multinomial_nb:", verdict.sentence)
 
 
 def test_a_model_no_better_than_the_majority_is_called_out(tmp_path):

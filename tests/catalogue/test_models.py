@@ -53,6 +53,13 @@ def test_is_saved_and_its_explanations_add_up(tmp_path, name, engine):
     if MODELS[name].family not in ("nb", "knn"):
         return
     table = saved.apply(as_samples(rows[:40], "table", saved.schema), explained=True)
+    if name == "auto_knn":
+        for row in table.itertuples():
+            voters = re.findall(r"(\d+) \((\w+), [\d.]+% of the vote", row.explanation)
+            assert {label == rows.repaid[int(number)] for number, label in voters} == {True}
+            shares = re.findall(r"yes,? ([\d.]+)%", row.explanation)
+            assert sum(map(float, shares)) / 100 == pytest.approx(row.p_yes, abs=0.005)
+        return
     if MODELS[name].family == "knn":
         for row in table.itertuples():
             assert row.explanation.startswith(f"neighbours: {row.Index} ({rows.repaid[row.Index]}, distance 0)")

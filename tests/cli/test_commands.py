@@ -31,7 +31,7 @@ def test_init_validate_run(tmp_path):
     assert "30 cells" in cli("validate", "faces.yaml", cwd=tmp_path).stdout
     assert not (tmp_path / "results").exists()
     done, out = cli("run", "faces.yaml", cwd=tmp_path), tmp_path / "results/faces"
-    assert ("1nn beats knn" in done.stdout, "30/30" in done.stderr) == (True, True)
+    assert ("1nn beats gaussian_nb" in done.stdout, "30/30" in done.stderr) == (True, True)
     assert all((out / name).stat().st_size for name in [*FILES.split(), "summary.md", "confusion/faces.png"])
     runs, predictions = pd.read_csv(out / "runs.csv"), pd.read_csv(out / "predictions.csv")
     assert runs.groupby("model").accuracy.mean().tolist() == pytest.approx([0.974, 0.899, 0.915], abs=0.01)

@@ -13,7 +13,6 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from bench import UserError
-from bench.data.named import download
 from bench.data.named.download import Source, content_digest, fetch
 from bench.data.named.sources import SOURCES
 from tests.helpers import load, write
@@ -67,7 +66,7 @@ def test_download_then_reuse(serve, tmp_path, monkeypatch, name):
     ],
 )
 def test_a_bad_download_leaves_nothing(serve, tmp_path, monkeypatch, name, archive, checksum, words):
-    monkeypatch.setattr(download, "MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("bench.data.archives.MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(UserError, match=words):
         fetch("sms", Source({serve(name, **archive): checksum}, "SMSSpamCollection", DIGEST))
     assert not list((tmp_path / "data").iterdir())

@@ -15,7 +15,7 @@ from bench.features.selection import Select
 from bench.features.tables import Encode
 from bench.features.text import Counts
 from bench.models import KNN
-from bench.runner.splits import inner_folds
+from bench.pipeline.folds import inner_folds
 from tests.helpers import ONE_SPLIT, arrays_entry, blobs, measure, trained
 
 N = 60

@@ -236,7 +236,8 @@ def test_mistakes(dataset, model, words):
 
 @pytest.mark.parametrize("step", [StandardScaler(), "sklearn.preprocessing.StandardScaler"], ids=["object", "path"])
 def test_a_step_that_needs_numbers_gets_the_encoded_table(step):
-    assert ours(FRAME, {"model": "knn", "features": [step]}) == ours(FRAME, {"model": "knn", "features": ["scale"]})
+    built_in = {"scale": {"columns": "all"}}
+    assert ours(FRAME, {"model": "knn", "features": [step]}) == ours(FRAME, {"model": "knn", "features": [built_in]})
 
 
 def test_a_step_that_needs_numbers_gets_the_word_counts():

@@ -60,7 +60,8 @@ def test_images_are_read_as_in_training(tmp_path):
     write(tmp_path / "notes.txt", "not an image")
     model = trained({"loader": "faces", "size": [23, 28]}, "knn")
     with pytest.warns(UserWarning, match="notes.txt"):
-        [(names, pixels)] = read_batches([str(tmp_path)], "images", model.schema, None)
+        [(about, pixels)] = read_batches([str(tmp_path)], "images", model.schema, None)
+    names = about["sample"].tolist()
     assert (names, pixels.shape) == ([str(tmp_path / "big.png")], (1, 28, 23))
     assert model.predict(names).tolist() == [faces.classes[faces.y[25]]]
 
