@@ -5,8 +5,10 @@ from typing import Any
 from scipy import sparse
 
 from bench.data.dataset import Dataset
+from bench.features.tables import MOST_DENSE_LEVELS
 
-# In values times classes, where two classes count as one. A character of text counts as a value.
+# In values times classes, where two classes count as one. A character of text counts as a value, and so does
+# each one-hot cell.
 MOST_FOR_LOGISTIC = 30_000_000
 MOST_FOR_BOOSTING = 5_000_000
 MOST_CLASSES_FOR_BOOSTING = 30  # it grows a tree for each
@@ -20,17 +22,11 @@ def yardsticks_for(dataset: Dataset) -> dict[str, dict[str, Any]]:
     X, found = dataset.X, {}
     logistic: dict[str, Any] = {"model": "logistic"}
     boosting: dict[str, Any] | None = {"model": "boosting", "params": QUICK_BOOSTING}
-    texts = [X] if dataset.kind == "text" else []
-    if dataset.kind == "table":
-        texts = [X[name].dropna() for name, kind in dataset.schema.columns.items() if kind == "text"]
-    values, variant = (
-        (X.nnz if sparse.issparse(X) else X.size) + sum(len(each) for column in texts for each in column),
-        "",
-    )
+    values, variant = _count_values(dataset), ""
     if dataset.kind == "text":
         logistic |= {"features": [{"tfidf": {"ngram_range": [1, 2]}}], "params": {"C": 10}}
         boosting, variant = None, "_text"
-    elif texts and boosting:
+    elif boosting and "text" in dataset.schema.columns.values():
         logistic["features"] = boosting["features"] = ["tfidf"]
         variant = "_mixed"
     elif dataset.kind == "images" and min(X.shape[1:3]) >= LEAST_SIDE_FOR_HOG:
@@ -43,3 +39,15 @@ def yardsticks_for(dataset: Dataset) -> dict[str, dict[str, Any]]:
     if boosting and work <= MOST_FOR_BOOSTING and n_classes <= MOST_CLASSES_FOR_BOOSTING and not sparse.issparse(X):
         found[f"boosting{variant}"] = boosting
     return found
+
+
+def _count_values(dataset: Dataset) -> int:
+    X = dataset.X
+    if dataset.kind == "text":
+        return sum(map(len, X))
+    if dataset.kind != "table":
+        return int(X.nnz if sparse.issparse(X) else X.size)
+    kinds = dataset.schema.columns
+    levels = sum(X[name].nunique() for name in kinds if kinds[name] == "category")
+    characters = sum(X[name].str.len().sum() for name in kinds if kinds[name] == "text")
+    return int(X.size + characters + len(X) * levels * (levels <= MOST_DENSE_LEVELS))

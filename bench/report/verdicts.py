@@ -123,8 +123,10 @@ def _empty_cautions(blind: dict[str, float]) -> list[str]:
 
 def _class_cautions(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) -> Iterator[str]:
     """Ways in which accuracy flatters a model."""
-    kinds = families(results, dataset)
-    ranked = ranked.loc[[model for model in ranked.index if kinds[model] != "yardstick"]]
+    kinds, metric = families(results, dataset), METRICS[results.manifest["config"]["metric"]]
+    classes_alike = metric.needs == "labels" and not metric.counts_hits  # so a model may rightly give up accuracy
+    left_out = ("yardstick", "trivial") if classes_alike else ("yardstick",)
+    ranked = ranked.loc[[model for model in ranked.index if kinds[model] not in left_out]]
     by_accuracy = ranked.sort_values("accuracy", ascending=False, kind="stable")
     for index, (model, row) in enumerate(by_accuracy.iterrows()):
         below = by_accuracy.iloc[index + 1 :]
@@ -141,14 +143,17 @@ def _class_cautions(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) ->
     for model, row in ranked.iterrows():
         if kinds[model] == "trivial":
             continue
-        weakest = per_class[per_class.model == model].sort_values("recall").iloc[0]
+        recalls = per_class[per_class.model == model].dropna(subset="recall")
+        weakest = recalls.sort_values("recall").iloc[0]
         if weakest.recall < POOR_RECALL and row.accuracy - row.balanced_accuracy > FLATTERING_GAP:
             missed = f"{1 - weakest.recall:.0%} of the class '{weakest['class']}'"
             yield f"{model} misses {missed}, despite its accuracy of {score(row.accuracy)}."
-        lead = row.accuracy - row.majority_accuracy
-        if lead < min(BARELY * (1 - row.majority_accuracy), row.majority_accuracy):
-            how = "barely beats" if lead > 0 else "does no better than"
-            scores = f"{score(row.accuracy)} against {score(row.majority_accuracy)}"
+        own, blind = (
+            (row.balanced_accuracy, 1 / len(recalls)) if classes_alike else (row.accuracy, row.majority_accuracy)
+        )
+        if own - blind < min(BARELY * (1 - blind), blind):
+            how = "barely beats" if own > blind else "does no better than"
+            scores = f"{'balanced accuracy ' * classes_alike}{score(own)} against {score(blind)}"
             yield f"{model} {how} always answering the commonest class ({scores})."
 
 

@@ -69,9 +69,11 @@ def table(
 
 def joined(sheets: list[Sheet], ignore: Sequence[str]) -> Sheet:
     """The table without the ignored columns, and below it the test part if there is one."""
-    first, *test = sheets
-    ignored = [first.find(name, "`ignore`") for name in ignore]
-    first = replace(first, columns={name: cells for name, cells in first.columns.items() if name not in ignored})
+    ignored = [sheets[0].find(name, "`ignore`") for name in ignore]
+    first, *test = (
+        replace(sheet, columns={name: cells for name, cells in sheet.columns.items() if name not in ignored})
+        for sheet in sheets
+    )
     return first.followed_by(test[0]) if test else first
 
 

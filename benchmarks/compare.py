@@ -1,0 +1,57 @@
+"""`compare`, given only a file and its label, against a careful scikit-learn script.
+
+BENCH_SUITE names a folder with the files, a `suite.json` of their labels, and the script, `expert.py`. The script
+prints each family's accuracy on the same five holdouts. Both are timed as whole processes, in turns, and `compare`
+starts with an empty cache.
+"""
+
+import json
+import os
+import sys
+import time
+from io import StringIO
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import pandas as pd
+
+import bench
+from benchmarks.rig import BENCH, execute, header, row
+
+COLUMNS = ["auto_nb", "script's NB", "auto_knn", "script's KNN", "seconds", "script's seconds"]
+
+
+def timed(command: list[str]) -> tuple[str, float]:
+    start = time.perf_counter()
+    return execute(command).stdout, time.perf_counter() - start
+
+
+def race(suite: Path, name: str, entry: dict[str, Any]) -> list[float]:
+    label = f"column_{entry['label'] + 1}" if isinstance(entry["label"], int) else entry["label"]
+    with TemporaryDirectory() as scratch:
+        os.environ["BENCH_CACHE"], out = f"{scratch}/cache", f"{scratch}/run"
+        _, seconds = timed([*BENCH, "compare", str(suite / entry["file"]), "--label", label, "--out", out])
+        del os.environ["BENCH_CACHE"]
+        ours = bench.load_results(out).summary.set_index("model").accuracy
+    printed, their_seconds = timed([sys.executable, str(suite / "expert.py"), str(suite), name])
+    theirs = pd.read_csv(StringIO(printed)).groupby("family").accuracy.mean()
+    return [ours["auto_nb"], theirs["nb"], ours["auto_knn"], theirs["knn"], seconds, their_seconds]
+
+
+def show(name: str, figures: list[float]) -> None:
+    *scores, ours, theirs = figures
+    row(name, *(f"{score:.3f}" for score in scores), f"{ours:.1f}", f"{theirs:.0f}", f"{theirs / ours:.1f}x")
+
+
+def main() -> None:
+    if not (folder := os.environ.get("BENCH_SUITE")):
+        print("Skipped: BENCH_SUITE is not set.")
+        return
+    header("file", *COLUMNS, "speed")
+    rows = []
+    for name, entry in json.loads(Path(folder, "suite.json").read_text()).items():
+        rows.append(race(Path(folder), name, entry))
+        show(name, rows[-1])
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    show("mean accuracy, total time", [*table[COLUMNS[:4]].mean(), *table[COLUMNS[4:]].sum()])
