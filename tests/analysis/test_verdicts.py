@@ -107,3 +107,28 @@ def test_resampling_is_as_cautious_as_mcnemar_on_few_rows():
     assert resampled(lambda t, p: (t == p).mean(), true, true, worse, 40).p_value == pytest.approx(2 / 2**4, abs=0.02)
     same = resampled(lambda t, p: (t == p).mean(), true, true, true, 40)
     assert (same.high, same.p_value) == pytest.approx((mcnemar(true == true, true == true).high, 1))
+
+
+def test_under_balanced_accuracy_a_model_may_give_up_accuracy():
+    y = (np.arange(1000) % 10 == 0).astype(int)
+    X = np.random.default_rng(0).normal(size=(1000, 1)) + 1.5 * y[:, None]
+    models = [{"model": "gaussian_nb", "params": {"priors": [0.5, 0.5]}}, "majority"]
+    results = measure(datasets=[{"name": "d", "data": (X, y)}], models=models, metric="balanced_accuracy")
+    assert results.summary.accuracy[0] < results.summary.accuracy[1]
+    assert verdict_for(results, "d").cautions == []
+
+
+def test_one_column_that_gives_the_label_away_is_named():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["lag1", "change", "lag2"])
+    dataset = {"name": "d", "data": frame.assign(up=frame.change > 0), "split": {"seeds": [0]}}
+    [caution] = verdict_for(measure(datasets=[dataset], models=["mixed_nb"]), "d").cautions
+    assert caution.startswith("The column 'change' alone gives the label of 100.0% of the rows")
+
+
+def test_mostly_empty_documents_give_a_caution_and_no_verdict():
+    texts = [f"{'很' * (number % 7)}{('好吃', '难吃')[number % 2]}{'啊' * (number // 7)}" for number in range(100)]
+    models = [{"model": "multinomial_nb", "features": ["counts"]}, "knn"]
+    dataset = {"name": "d", "data": ([*texts[:-6], *["ok then"] * 6], np.arange(100) % 2)}
+    results = measure(datasets=[dataset], models=models)
+    assert results.verdicts.verdict.item() == "undecided"
+    assert "of the test documents are empty to knn" in verdict_for(results, "d").cautions[0]

@@ -1,0 +1,76 @@
+"""From a file to a verdict, and on to a submission."""
+
+import io
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.tree import DecisionTreeClassifier
+
+import bench
+from tests.helpers import blobs, cli, measure, write
+
+N = 150
+
+
+@pytest.fixture(scope="module")
+def voyage(tmp_path_factory):
+    """The folder, the table and what `compare` printed."""
+    folder, rng = tmp_path_factory.mktemp("voyage"), np.random.default_rng(0)
+    survived = np.arange(N) % 3 == 0
+    frame = pd.DataFrame(
+        {
+            "PassengerId": [f"{number:04d}" for number in range(N)],
+            "Survived": survived.astype(int),
+            "Name": [f"Family{number}, {('Mr.', 'Mrs.')[int(lived)]} Sam" for number, lived in enumerate(survived)],
+            "Fare": np.where(rng.random(N) < 0.1, np.nan, rng.lognormal(2 + survived).round(2)),
+            "Deck": rng.choice(list("ABC"), N),
+        }
+    )
+    write(folder / "voyage.csv", frame.to_csv(index=False))
+    return folder, frame, cli("compare", "voyage.csv", "--label", "survived", "--seeds", 2, cwd=folder).stdout
+
+
+def test_it_ends_with_the_verdict_the_recipes_and_the_yardstick(voyage):
+    folder, _, printed = voyage
+    for words in ("Left out 'PassengerId'", "auto_nb relies on", "auto_knn relies on", "The best yardstick is"):
+        assert words in printed
+    results = bench.load_results(folder / "results/voyage")
+    assert results.summary.model.tolist() == ["auto_nb", "auto_knn", "logistic", "boosting", "majority"]
+    [verdict] = pd.read_csv(folder / "results/voyage/verdicts.csv").to_dict("records")
+    assert list(verdict) == ["dataset", "nb", "knn", "difference", "low", "high", "p_value", "verdict"]
+    assert verdict["difference"] == pytest.approx(results.summary.accuracy[0] - results.summary.accuracy[1])
+    assert results.summary.accuracy[:2].min() > 0.9
+    assert results.candidates.groupby(["model", "seed"]).chosen.any().tolist() == [True] * 4
+
+
+def test_the_written_config_repeats_the_predictions(voyage, tmp_path):
+    first = voyage[0] / "results/voyage"
+    again = measure(shutil.copy(first / "config.yaml", tmp_path))
+    pd.testing.assert_frame_equal(again.predictions, bench.load_results(first).predictions)
+
+
+def test_two_more_commands_make_a_submission(voyage):
+    folder, frame, _ = voyage
+    write(folder / "new.csv", frame.drop(columns="Survived")[::-1].to_csv(index=False))
+    cli("train", "results/voyage", "--out", "model.skops", cwd=folder)
+    printed = cli("predict", "model.skops", "new.csv", "--keep", "PassengerId", "--brief", "--explain", cwd=folder)
+    submission = pd.read_csv(io.StringIO(printed.stdout), dtype={"PassengerId": str})
+    assert list(submission) == ["PassengerId", "Survived", "explanation"]
+    assert submission.PassengerId.tolist() == frame.PassengerId[::-1].tolist()
+    assert (submission.Survived == frame.Survived[::-1].to_numpy()).mean() > 0.95
+    assert submission.explanation.str.contains("log-odds|neighbours").all()
+
+
+def test_an_unclear_label_writes_nothing(voyage, tmp_path):
+    done = cli("compare", voyage[0] / "voyage.csv", cwd=tmp_path, code=2)
+    assert "--label. Likely: 'Survived' (2 values)" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_in_python_with_a_model_of_ones_own():
+    X, y = blobs(gap=3)
+    results = bench.compare(X, y, seeds=1, also={"mine": DecisionTreeClassifier()})
+    assert results.summary.model[:3].tolist() == ["auto_nb", "auto_knn", "mine"]
+    assert (bench.train(results).predict(X).astype(int) == y).mean() > 0.95
