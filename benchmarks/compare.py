@@ -1,8 +1,8 @@
 """`compare`, given only a file and its label, against a careful scikit-learn script.
 
 BENCH_SUITE names a folder with the files, a `suite.json` of their labels, and the script, `expert.py`. The script
-prints each family's accuracy on the same five holdouts. Both are timed as whole processes, in turns, and `compare`
-starts with an empty cache.
+prints each family's accuracy on the same five holdouts. Both are timed as whole processes. `compare` runs before and
+after the script, each time with an empty cache, and the mean counts.
 """
 
 import json
@@ -27,16 +27,21 @@ def timed(command: list[str]) -> tuple[str, float]:
     return execute(command).stdout, time.perf_counter() - start
 
 
-def race(suite: Path, name: str, entry: dict[str, Any]) -> list[float]:
-    label = f"column_{entry['label'] + 1}" if isinstance(entry["label"], int) else entry["label"]
+def run_compare(file: Path, label: str) -> tuple[pd.Series, float]:
     with TemporaryDirectory() as scratch:
         os.environ["BENCH_CACHE"], out = f"{scratch}/cache", f"{scratch}/run"
-        _, seconds = timed([*BENCH, "compare", str(suite / entry["file"]), "--label", label, "--out", out])
+        _, seconds = timed([*BENCH, "compare", str(file), "--label", label, "--out", out])
         del os.environ["BENCH_CACHE"]
-        ours = bench.load_results(out).summary.set_index("model").accuracy
+        return bench.load_results(out).summary.set_index("model").accuracy, seconds
+
+
+def race(suite: Path, name: str, entry: dict[str, Any]) -> list[float]:
+    label = f"column_{entry['label'] + 1}" if isinstance(entry["label"], int) else entry["label"]
+    ours, before = run_compare(suite / entry["file"], label)
     printed, their_seconds = timed([sys.executable, str(suite / "expert.py"), str(suite), name])
+    _, after = run_compare(suite / entry["file"], label)
     theirs = pd.read_csv(StringIO(printed)).groupby("family").accuracy.mean()
-    return [ours["auto_nb"], theirs["nb"], ours["auto_knn"], theirs["knn"], seconds, their_seconds]
+    return [ours["auto_nb"], theirs["nb"], ours["auto_knn"], theirs["knn"], (before + after) / 2, their_seconds]
 
 
 def show(name: str, figures: list[float]) -> None:

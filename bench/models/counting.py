@@ -88,13 +88,13 @@ class CountingNB(NaiveBayes, LearnsDistributions):
         everywhere, occurrences = (shares.T @ X).toarray(), np.bincount(X.indices, minlength=X.shape[1])
 
         def in_fold(known: np.ndarray, held: np.ndarray) -> Iterator[tuple[Self, np.ndarray]]:
-            others = np.setdiff1d(np.arange(len(y)), known)
-            counts = shares[known].sum(axis=0)
+            others = np.delete(np.arange(len(y)), known)
+            other_rows, counts = X[others], np.bincount(known, minlength=len(y)) @ shares
             classes = np.flatnonzero(counts)
-            columns = np.flatnonzero(occurrences > np.bincount(X[others].indices, minlength=X.shape[1]))
+            columns = np.flatnonzero(occurrences > np.bincount(other_rows.indices, minlength=X.shape[1]))
             if not len(columns):
                 raise Unsuitable("a fold's rows have no counts")
-            totals = (everywhere - (shares[others].T @ X[others]).toarray())[classes].take(columns, axis=1).clip(min=0)
+            totals = (everywhere - (shares[others].T @ other_rows).toarray())[classes].take(columns, axis=1).clip(min=0)
             rows = X[held][:, columns]
             for fitted in map(copy, variants):
                 fitted.classes_, fitted.n_features_in_ = classes, len(columns)
