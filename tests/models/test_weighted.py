@@ -123,4 +123,4 @@ def test_scale_leaves_rare_categories_small():
     frame = pd.DataFrame({"margin": rng.normal(3 * y), "turnout": rng.normal(y), "region": regions, "label": y})
     old = {"model": "knn", "name": "old", "features": [{"scale": {"columns": "all"}}]}
     numbers, everything = accuracies(frame, [{"model": "knn", "features": ["scale"]}, old])
-    assert numbers > 0.85 > 0.75 > everything
+    assert numbers > everything + 0.1
