@@ -17,6 +17,8 @@ MOST_CELLS_BY_COLUMN = 20_000_000  # a wide table with more is only projected
 MOST_COLUMNS_ONE_BY_ONE = 2000
 MOST_FILLED = 0.2  # of a wide matrix that holds counts
 SAMPLED_ROWS = 500
+FEW_COLUMNS = 4
+SHORT_TEXT = 40  # characters; beside more than a few columns, such a name or title is counted by its words alone
 
 
 @dataclass
@@ -52,6 +54,8 @@ def _add_table(found: Candidates, table: pd.DataFrame, size: Size) -> None:
         _add_matrix(found, (codes,), sample, list(table.dtypes[others] == "category"), size)
     for name in texts:
         countings = text.countings((TextColumn(name),), table[name].dropna(), size, f" of {name}")
+        if len(others) > FEW_COLUMNS and table[name].str.len().mean() < SHORT_TEXT:
+            countings = dict([next(iter(countings.items()))])
         _add_counts(found, countings, size)
 
 
