@@ -136,9 +136,9 @@ def _run(
     contest: "Contest | None" = None,
 ) -> "Results":
     from bench.features.store import size_limit
-    from bench.report.publish import CONFIG_FILE, publish_run, run_files
+    from bench.report.publish import publish_run, run_files
     from bench.report.results import Results
-    from bench.results.folder import open_for_writing
+    from bench.results.folder import CONFIG_FILE, open_for_writing
     from bench.results.journal import open_journal
     from bench.runner.collect import collect
     from bench.runner.manifest import describe_run

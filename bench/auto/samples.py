@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import sparse
 from sklearn.utils.validation import validate_data
 
-from bench.data.schema import Schema, schema_of
-from bench.data.tables.files import frame_to_sheet
+from bench.data.schema import Schema
+from bench.data.tables.frames import frame_to_sheet
 from bench.data.tables.roles import read_features
 from bench.data.tables.typed import typed_by_schema
 from bench.errors import some
@@ -24,10 +24,10 @@ def first_samples(model: Classifier, X: Any) -> tuple[Kind, Any, Schema]:
     kind = _kind_of(X)
     if kind != "table":
         return kind, _plain(model, X, kind, reset=True), Schema()
-    frame, left_out = read_features(frame_to_sheet(_frame(model, X, reset=True), SOURCE))
+    frame, schema, left_out = read_features(frame_to_sheet(_frame(model, X, reset=True), SOURCE))
     if left_out:
         warnings.warn(f"left out as ids or dates: {some(left_out)}.", stacklevel=3)
-    return kind, frame, schema_of(frame)
+    return kind, frame, schema
 
 
 def later_samples(model: Classifier, X: Any, kind: Kind, schema: Schema) -> Any:

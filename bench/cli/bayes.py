@@ -1,7 +1,7 @@
 """The `bayes` commands."""
 
 import math
-import sys
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -47,7 +47,7 @@ def coin(
     from bench.bayes import coin
     from bench.bayes.beta import Beta
     from bench.report.bayes_pictures import draw_coin
-    from bench.results.csv_files import write_csv
+    from bench.results.csv_files import print_csv, write_csv
 
     if not all(0 < number < math.inf for number in prior):
         raise UserError(f"--prior takes two numbers above 0; got {prior[0]:g} and {prior[1]:g}.")
@@ -59,11 +59,22 @@ def coin(
     else:
         raise UserError("give either --tosses or a simulation (--simulate, --bias, --seed), not both.")
     table = coin.updates(Beta(*prior), seen, coin.parse_steps(steps or ""), level)
+    _refuse_foreign(out, ",".join(table.columns))
     out.mkdir(parents=True, exist_ok=True)
     write_csv(table, out / "coin.csv")
     draw_coin(table, level, bias, out / "coin.png")
-    write_csv(table.round(6), sys.stdout)
+    print_csv(table.round(6))
     stderr.print(visible(f"Wrote {out / 'coin.png'} and {out / 'coin.csv'}"))
+
+
+def _refuse_foreign(out: Path, header: str) -> None:
+    """The table is known by its header, and the picture by that table and the library that drew it."""
+    table, picture = out / "coin.csv", out / "coin.png"
+    has_own_table = table.is_file() and table.read_bytes().startswith(f"{header}\n".encode())
+    has_own_picture = has_own_table and picture.is_file() and b"Software\0Matplotlib" in picture.read_bytes()[:200]
+    for path, is_own in ((table, has_own_table), (picture, has_own_picture)):
+        if os.path.lexists(path) and not is_own:
+            raise UserError(f"{path}: was not written by this command. Move it, or choose another folder with --out.")
 
 
 @app.command()

@@ -80,8 +80,11 @@ def validate(config: ConfigFile) -> None:
         if label := planned.work.dataset.schema.label:
             print(visible(f"  label: {some(label, 30)}"))
         print(visible(f"  classes: {some(facts['classes'], 30)}"))
-        for kind in ("number", "category", "text"):
-            if names := [name for name, own in facts["columns"].items() if own == kind]:
+        kinds = {
+            name: "date" if planned.work.dataset.schema.is_date(name) else own for name, own in facts["columns"].items()
+        }
+        for kind in ("number", "date", "category", "text"):
+            if names := [name for name, own in kinds.items() if own == kind]:
                 print(visible(f"  {kind} columns: {some(names, 30)}"))
         for model, steps in facts["pipelines"].items():
             print(visible(f"  {model}: {' → '.join(steps)}"))

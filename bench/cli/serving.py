@@ -1,6 +1,5 @@
 """Commands that save a model and apply it."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -45,15 +44,17 @@ def predict(
     import pandas as pd
 
     from bench.imports import search_also
-    from bench.results.csv_files import write_csv
+    from bench.results.csv_files import print_csv
+    from bench.serving.inputs import read_batches
     from bench.serving.model_file import load_model
-    from bench.serving.samples import read_batches
+    from bench.spelling import find_class
 
     search_also([str(Path.cwd())] if trust else [])
     model = load_model(file, trust=trust or ())
-    if positive is not None and positive not in model.classes:
-        raise UserError(f"--positive: the model has no class '{positive}'. {suggest(positive, model.classes)}")
-    model.positive = model.positive and (positive or model.positive)
+    if positive is not None:
+        if (code := find_class(positive, model.classes)) is None:
+            raise UserError(f"--positive: the model has no class '{positive}'. {suggest(positive, model.classes)}")
+        model.positive = model.positive and model.classes[code]
     keep = list(dict.fromkeys(keep or ()))
     answers = {name: name for name in ["predicted", *(f"p_{name}" for name in model.classes)]}
     if brief:
@@ -63,9 +64,9 @@ def predict(
         raise UserError(f"--keep: the output has a column '{name}' of its own. Rename it in the input.")
     names = ["sample"] * (not (brief and keep) and "sample" not in keep) + keep
     started = False
-    for about, samples in read_batches(inputs, model.kind, model.schema, encoding, keep):
+    for about, samples in read_batches(inputs, model.kind, model.schema, encoding, keep, model.classes):
         table = model.apply(samples, threshold, explain)[list(answers)].rename(columns=answers)
-        write_csv(pd.concat([about[names], table], axis=1), sys.stdout, header=not started)
+        print_csv(pd.concat([about[names], table], axis=1), header=not started)
         started = True
     if not started:
-        write_csv(pd.DataFrame(columns=[*names, *answers.values()]), sys.stdout)
+        print_csv(pd.DataFrame(columns=[*names, *answers.values()]))

@@ -26,8 +26,10 @@ SEEDS = 5
 MOST_SEEDS = 1000
 TEST_SHARE = 0.2
 FAMILIES = ["auto_nb", "auto_knn"]
-CONFIG_ONLY_KEY = re.compile(r"`(missing|categorical|decimal|encoding|delimiter|header|sheet|skip_unreadable)\b")
-HEADING = "# Written by `compare`, and repeated by `run`. To change it, work on a copy: `compare` writes it anew.\n"
+CONFIG_ONLY_KEY = re.compile(
+    r"`(missing|categorical|decimal|encoding|delimiter|header|sheet|day_first|skip_unreadable)\b"
+)
+HEADING = "# Written by `compare`, and repeated by `run`. Once you change it, `compare` leaves it alone.\n"
 
 
 @dataclass(frozen=True)

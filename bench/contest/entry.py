@@ -14,6 +14,10 @@ class Columns:
     test: Any = None
 
     @property
+    def names(self) -> list[str]:
+        return [*self.label, *self.ignore, *filter(None, [self.group])]
+
+    @property
     def flags(self) -> list[str]:
         given = {"label": self.label, "ignore": self.ignore, "group": self.group, "test": self.test is not None}
         return [f"--{name}" for name, value in given.items() if value]

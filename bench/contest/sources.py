@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,14 @@ from bench.catalogue.loaders import LOADERS, PYTHON_DATA, loader_for
 from bench.config.entries import LONGEST_NAME, is_samples
 from bench.contest.entry import Columns, Entry
 from bench.contest.images import SAMPLED_HEADERS, images_entry, sample_sizes, shrunk
-from bench.contest.tables import table_entry
+from bench.contest.tables import label_and_group, table_entry
 from bench.data.archives import ARCHIVE_SUFFIXES, content_of, data_files
-from bench.data.class_folders import printable
-from bench.data.tables.files import TABLE_SUFFIXES, frame_to_sheet, read_sheet
+from bench.data.folders import printable
+from bench.data.images.listed import file_column, read_list
+from bench.data.tables.files import TABLE_SUFFIXES, read_sheet
+from bench.data.tables.formats.libsvm import holds_libsvm
+from bench.data.tables.frames import frame_to_sheet
+from bench.data.tables.sheet import Reading, Sheet
 from bench.errors import UserError, brief, some
 from bench.options import options_of
 
@@ -23,7 +28,7 @@ MOST_TABLES = 20  # more in one folder are documents
 
 def entry_for(data: Any, columns: Columns) -> Entry:
     if isinstance(data, pd.DataFrame):
-        entry = table_entry(frame_to_sheet(data, "the DataFrame"), columns)
+        entry = table_entry(frame_to_sheet(data, "the DataFrame", columns.names), columns)
         test = {} if columns.test is None else {"test": columns.test}
         return _with(entry, name="data", loader=PYTHON_DATA, data=data, **test)
     if is_samples(data):
@@ -86,12 +91,30 @@ def _path_entry(path: Path, columns: Columns) -> Entry:
         return Entry(place | {"loader": "arrays", "path": str(path)})
     if columns.test is not None and not isinstance(columns.test, str | os.PathLike):
         raise UserError(f"for a file, `test` is a second file's path; got {brief(columns.test)}.")
-    sheet = read_sheet(content, [*columns.label, *columns.ignore, *filter(None, [columns.group])])
+    test = {} if columns.test is None else {"test": str(Path(columns.test).expanduser().absolute())}
+    if holds_libsvm(content):
+        _refuse_flags(Columns(columns.label, columns.ignore, columns.group), f"{path.name} is in the libsvm format")
+        return Entry(place | {"loader": "table", "path": str(path)} | test)
+    sheet = read_sheet(content, Reading(columns.names))
     if len(sheet.columns) < 2:
         raise UserError(f"{sheet.source}: has one column. Each row needs its label, such as before a comma or a tab.")
+    if listed := file_column(sheet.without(columns.ignore), content):
+        return _with(_listed_entry(content, sheet, listed, columns), **place, loader="images", path=str(path), **test)
     entry = table_entry(sheet, columns, label_is_last=content.suffix.lower() == ".arff")
-    test = {} if columns.test is None else {"test": str(Path(columns.test).expanduser().absolute())}
     return _with(entry, **place, loader="table", path=str(path), **test)
+
+
+def _listed_entry(path: Path, sheet: Sheet, listed: str, columns: Columns) -> Entry:
+    label, group, decisions = label_and_group(sheet, replace(columns, ignore=(*columns.ignore, listed)))
+    files = read_list(path, label[0], None, group).files
+    if not (sizes := sample_sizes(path.parent, files)):
+        raise UserError(f"{path}: the files that column '{listed}' names cannot be read as images.")
+    entry = images_entry(sizes, len(files))
+    entry.decisions += [
+        *decisions,
+        f"The images that '{listed}' names are the samples; --ignore it to use the other columns.",
+    ]
+    return _with(entry, label=label[0], **{"group": group} if group else {})
 
 
 def _name_of(path: Path) -> str:
@@ -107,10 +130,14 @@ def _folder_entry(folder: Path, given: Path, columns: Columns) -> Entry:
     sizes = sample_sizes(folder, files)
     tables = [file for file in files if file.lower().endswith(TABLE_SUFFIXES)]
     are_images = len(sizes) > min(len(files), SAMPLED_HEADERS) / 2
-    if not are_images and 0 < len(tables) <= MOST_TABLES and len(files) <= 2 * MOST_TABLES:
+    is_flat = len({file.rpartition("/")[0] for file in files if file not in tables}) == 1
+    if 0 < len(tables) <= MOST_TABLES and (
+        is_flat and not columns.label if are_images else len(files) <= 2 * MOST_TABLES
+    ):
         advice = "Give one of them" if given.is_dir() else "Unpack it, and give one of them"
         raise UserError(f"{given}: holds the tables {some(tables)}. {advice}; --test names a second to test on.")
-    _refuse_flags(columns, f"the classes of {given.name} are its folders")
+    _refuse_flags(replace(columns, label=columns.label[1:]), f"the classes of {given.name} are its folders")
+    pattern = {"label": columns.label[0]} if columns.label else {}
     if are_images:
-        return _with(images_entry(sizes, len(files)), loader="images", path=str(given))
-    return Entry({"loader": "text", "path": str(given)}, ["Each file is read as a text, and its folder as its class."])
+        return _with(images_entry(sizes, len(files)), loader="images", path=str(given), **pattern)
+    return Entry({"loader": "text", "path": str(given)} | pattern, ["Each file is read as a text."])

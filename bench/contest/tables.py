@@ -6,12 +6,11 @@ from typing import Any
 import pandas as pd
 
 from bench.contest.entry import Columns, Entry
-from bench.data.labels import value_key
 from bench.data.tables.columns import ColumnReader
-from bench.data.tables.loader import FEW_CLASSES, LABEL_NAMES
-from bench.data.tables.numbers import looks_like_number
+from bench.data.tables.loader import LABEL_NAMES
 from bench.data.tables.roles import ID_NAME, MOSTLY_UNIQUE_SHARE, Role, name_key, sort_columns, type_if_alone
 from bench.data.tables.sheet import Sheet
+from bench.data.tables.targets import FEW_CLASSES, MOST_CLASSES, count_classes, has_words_first
 from bench.errors import UserError, some, suggest
 
 USUAL_NAMES = (*LABEL_NAMES, "labels", "classes", "y")
@@ -19,36 +18,45 @@ LIKELY_NAME = re.compile(
     r".*\b(label|class|target|outcome|result|response|category|type|status|sentiment|diagnosis)\b.*"
 )
 UNNAMED = re.compile(r"column_\d+")
-MOST_CLASSES = 1000
 SHOWN = 6
 
 
-def table_entry(sheet: Sheet, columns: Columns, label_is_last: bool = False) -> Entry:
-    """The keys that name columns. `label_is_last` is for a format with that custom."""
+def label_and_group(
+    sheet: Sheet, columns: Columns, label_is_last: bool = False
+) -> tuple[list[str], str | None, list[str]]:
+    """Their columns, and what was decided. `label_is_last` is for a format with that custom."""
     ignored = [_find(sheet, name, "--ignore") for name in columns.ignore]
     group = columns.group and _find(sheet, columns.group, "--group")
     labels = [_find(sheet, name, "--label") for name in columns.label]
     if twice := [name for name in [*labels, group] if name in ignored] + [group] * (group in labels):
         raise UserError(f"{sheet.source}: column '{twice[0]}' can be only one of --label, --group and --ignore.")
-    free, entry = [name for name in sheet.columns if name not in (*ignored, group)], Entry({})
-    if not labels:
-        label, reason = _guess_label(sheet, free, label_is_last)
-        labels = [label]
-        entry.decisions.append(f"The label is '{label}', {reason}; --label names another.")
+    if labels:
+        return labels, group, []
+    label, reason = _guess_label(
+        sheet, [name for name in sheet.columns if name not in (*ignored, group)], label_is_last
+    )
+    return [label], group, [f"The label is '{label}', {reason}; --label names another."]
 
+
+def table_entry(sheet: Sheet, columns: Columns, label_is_last: bool = False) -> Entry:
+    """The keys that name columns."""
+    labels, group, decisions = label_and_group(sheet, columns, label_is_last)
+    ignored, entry = [_find(sheet, name, "--ignore") for name in columns.ignore], Entry({}, decisions)
     reader = ColumnReader(sheet)
-    features, left_out = sort_columns(reader, [name for name in free if name not in labels])
+    features, left_out = sort_columns(
+        reader, [name for name in sheet.columns if name not in (*ignored, group, *labels)]
+    )
     texts = []
     if not features:  # such as people's names, or one-word reviews
-        texts = [name for name in left_out if type_if_alone(reader, name) == "text" and not _is_named_id(name)]
+        ids = [name for name, role in left_out.items() if role == "an id" and not _is_named_id(name)]
+        texts = [name for name in ids if type_if_alone(reader, name) == "text"]
         left_out = {name: role for name, role in left_out.items() if name not in texts}
     elif len(features) == 1 and _are_short_texts(*features.values()):
         texts = list(features)
-    if left_out and not features and not texts:
-        raise UserError(
-            f"{sheet.source}: has only ids or dates besides the label ({some(left_out)}): nothing to learn."
-        )
-    entry.decisions += [_left_out(sheet, name, role) for name, role in left_out.items()]
+    reasons = [_left_out(sheet, name, role) for name, role in left_out.items()]
+    if reasons and not features and not texts:
+        raise UserError(" ".join([f"{sheet.source}: has nothing to learn from.", *reasons]))
+    entry.decisions += reasons
     keys: dict[str, Any] = {"label": labels[0] if len(labels) == 1 else labels, "group": group}
     keys |= {"ignore": [*ignored, *left_out], "text": texts}
     entry.keys = {key: value for key, value in keys.items() if value}
@@ -82,8 +90,12 @@ def _left_out(sheet: Sheet, name: str, role: Role) -> str:
 
 def _guess_label(sheet: Sheet, free: list[str], label_is_last: bool) -> tuple[str, str]:
     """The column and the reason, or a refusal that lists the likely ones."""
-    sizes = {name: size for name in free if not _is_named_id(name) and (size := _count_classes(sheet, name))}
+    if not free:
+        raise UserError(f"{sheet.source}: has no column left to predict. Check --ignore and --group.")
+    sizes = {name: size for name in free if not _is_named_id(name) and (size := count_classes(sheet, name))}
     usual = [name for name in sizes if name_key(name) in USUAL_NAMES]
+    if declared := [name for name in sheet.label if name in free]:
+        return declared[0], "as the file declares"
     if label_is_last and free[-1] in sizes:
         return free[-1], "the last column, as is usual in this format"
     if len(usual) == 1 and (name_key(usual[0]) != "class" or usual[0] in (free[0], free[-1]) or len(sizes) == 1):
@@ -102,23 +114,10 @@ def _guess_label(sheet: Sheet, free: list[str], label_is_last: bool) -> tuple[st
         return not LIKELY_NAME.fullmatch(name_key(name)), name not in edges, sizes[name]
 
     likely = sorted(sizes, key=unlikeliness)
-    if all(map(UNNAMED.fullmatch, free)) and sizes.get(free[-1], MOST_CLASSES) < min(
-        sizes[name] for name in sizes if name != free[-1]
-    ):
+    has_fewest = sizes.get(free[-1], MOST_CLASSES) < min(sizes[name] for name in sizes if name != free[-1])
+    if all(map(UNNAMED.fullmatch, free)) and has_fewest and not has_words_first(sheet, free):
         return free[-1], "the last column and the one with the fewest values"
     listing = some((f"'{name}' ({sizes[name]:,} values)" for name in likely), SHOWN)
     raise UserError(
         f"{sheet.source}: it is not clear which column to predict. Name it with --label. Likely: {listing}."
     )
-
-
-def _count_classes(sheet: Sheet, name: str) -> int:
-    """0 if the column cannot hold classes. Many numbers, or any fractions, are measurements."""
-    cells = sheet.text(name)
-    distinct = pd.unique(cells)
-    if len(distinct) > min(MOST_CLASSES, len(cells) / 2):
-        return 0
-    values = {value_key(cell) for cell in distinct} - {"", "?"}
-    if all(map(looks_like_number, values)) and (len(values) > FEW_CLASSES or any("." in value for value in values)):
-        return 0
-    return len(values) if len(values) > 1 else 0

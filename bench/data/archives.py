@@ -1,28 +1,31 @@
-"""Zip, tar and gzip files, unpacked within limits and never outside their folder."""
+"""Archives and compressed files, unpacked within limits and never outside their folder."""
 
+import bz2
 import gzip
 import lzma
-import re
+import shutil
 import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import Any
 
-import xxhash
-
-from bench.data.class_folders import list_files
+from bench.data.folders import ABOUT_THE_DATA, digest_of_files, list_files
 from bench.errors import UserError
 from bench.locations import cache_home
+from bench.textfile import MAX_BYTES
 
 TAR_SUFFIXES = (".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
-ARCHIVE_SUFFIXES = (".zip", *TAR_SUFFIXES, ".gz")
+PACKED: dict[str, Callable[[Path], Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+ARCHIVE_SUFFIXES = (".zip", *TAR_SUFFIXES, *PACKED)
 MAX_UNPACKED_BYTES = 2**32
 MAX_MEMBERS = 200_000
+MAX_DEPTH = 30
 CHUNK_BYTES = 2**20
-ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e|index$).*|.*\.(md|names|pdf)", re.IGNORECASE)
+CHECKSUM = "checksum"
 DAMAGE = (OSError, ValueError, EOFError, RuntimeError, tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
 
@@ -35,6 +38,8 @@ def content_of(path: Path) -> Path:
     except DAMAGE as error:
         raise UserError(f"{path}: cannot be unpacked ({error}).") from None
     files = data_files(folder)
+    if len(files) == 1 and files[0].lower().endswith(ARCHIVE_SUFFIXES):
+        raise UserError(f"{path}: holds another archive, and the limit is one level. Unpack it first.")
     return folder / files[0] if len(files) == 1 else folder
 
 
@@ -43,20 +48,25 @@ def data_files(folder: Path) -> list[str]:
 
 
 def _unpacked(path: Path) -> Path:
-    digest = xxhash.xxh3_128(path.name.encode(errors="replace"))
-    with path.open("rb") as file:
-        while chunk := file.read(CHUNK_BYTES):
-            digest.update(chunk)
-    home = cache_home() / "archives" / digest.hexdigest()
-    if not home.is_dir():
-        home.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
-            (folder := Path(scratch, "whole", path.name)).mkdir(parents=True)
-            if not unpack(path, folder):
-                _gunzip(path, folder / path.stem)
-            with suppress(OSError):  # another run was quicker
-                folder.parent.rename(home)
+    """A copy in the cache that has changed is unpacked again."""
+    home = cache_home() / "archives" / digest_of_files(path.parent, [path.name])
+    with suppress(OSError, UserError):
+        if (home / CHECKSUM).read_bytes() == _checksum(home / path.name):
+            return home / path.name
+    home.parent.mkdir(parents=True, exist_ok=True)
+    shutil.rmtree(home, ignore_errors=True)
+    with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+        (folder := Path(scratch, "whole", path.name)).mkdir(parents=True)
+        if not unpack(path, folder):
+            _decompress(path, folder / path.stem)
+        (folder.parent / CHECKSUM).write_bytes(_checksum(folder))
+        with suppress(OSError):  # another run was quicker
+            folder.parent.rename(home)
     return home / path.name  # so that messages name the archive
+
+
+def _checksum(folder: Path) -> bytes:
+    return digest_of_files(folder, list_files(folder)[0]).encode()
 
 
 def unpack(file: Path, folder: Path) -> bool:
@@ -72,10 +82,11 @@ def unpack(file: Path, folder: Path) -> bool:
     return is_zip or is_tar
 
 
-def _gunzip(file: Path, target: Path) -> None:
-    with gzip.open(file) as packed, target.open("wb") as plain:
+def _decompress(file: Path, target: Path) -> None:
+    with PACKED[file.suffix.lower()](file) as packed, target.open("wb") as plain:
         while chunk := packed.read(CHUNK_BYTES):
-            _check_members([(target.name, plain.tell() + len(chunk))])
+            if plain.tell() + len(chunk) > MAX_BYTES:
+                raise ValueError(f"it unpacks past the limit of {MAX_BYTES // 2**30} GiB for one file")
             plain.write(chunk)
 
 
@@ -85,6 +96,6 @@ def _check_members(members: Iterable[tuple[str, int]]) -> None:
         path, total = PurePosixPath(name.replace("\\", "/")), total + size
         if path.is_absolute() or ".." in path.parts:
             raise ValueError(f"the archive's member {name!r} would lie outside its folder")
-        if total > MAX_UNPACKED_BYTES or count > MAX_MEMBERS:
-            limits = f"{MAX_UNPACKED_BYTES // 2**30} GiB or {MAX_MEMBERS:,} files"
+        if total > MAX_UNPACKED_BYTES or count > MAX_MEMBERS or len(path.parts) > MAX_DEPTH:
+            limits = f"{MAX_UNPACKED_BYTES // 2**30} GiB, {MAX_MEMBERS:,} files or {MAX_DEPTH} levels of folders"
             raise ValueError(f"the archive unpacks past the limit of {limits}")

@@ -14,7 +14,7 @@ from bench.data.images.loader import image_dataset
 from bench.data.labels import encode_labels
 from bench.data.schema import Schema
 from bench.data.tables.columns import ColumnReader
-from bench.data.tables.files import frame_to_sheet
+from bench.data.tables.frames import frame_to_sheet
 from bench.data.tables.loader import sheet_dataset
 from bench.errors import UserError, some
 
@@ -28,6 +28,8 @@ def arrays(path: Path) -> Dataset:
     if not parts.keys() >= {"X", "y"} or ("X_test" in parts) != ("y_test" in parts):
         raise UserError(f"{path}: holds {some(parts)}, but needs X and y. Use numpy.savez(file, X=X, y=y).")
     X, y, is_test = parts["X"], parts["y"], None
+    if not all(getattr(parts[name], "ndim", 0) for name in parts.keys() & {"X", "y", "X_test", "y_test", "groups"}):
+        raise UserError(f"{path}: holds a single value where an array of samples or labels belongs.")
     if "X_test" in parts:
         if parts["X_test"].shape[1:] != X.shape[1:] or len(parts["X_test"]) != len(parts["y_test"]):
             raise UserError(f"{path}: X_test must have the columns of X, and a row for each of y_test.")
@@ -44,7 +46,7 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
             raise ValueError(f"it unpacks past the limit of {MAX_BYTES // 2**30} GiB")
         with np.load(path, allow_pickle=False) as content:
             return dict(content)
-    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+    except Exception as error:  # damage can surface anywhere in the reader
         raise UserError(
             f"{path}: cannot be read ({error}). Save it with numpy.savez, and text labels with astype(str)."
         ) from None
@@ -84,9 +86,13 @@ def _by_kind(source: str, X: Any, y: np.ndarray) -> Dataset:
                 return Dataset("numbers", X, *encode_labels(y), schema=Schema(width=X.shape[1]))
             if sparse.issparse(X):
                 raise UserError(f"{source}: the sparse X holds NaN or infinity. Remove them.")
-        X = pd.DataFrame(X.reshape(len(X), -1)).add_prefix("x")
+        X = as_frame(X)
     sheet = frame_to_sheet(X.assign(**{LABEL: pd.Categorical(y)}), source)
     return sheet_dataset(ColumnReader(sheet), [LABEL], None, {})
+
+
+def as_frame(X: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(X.reshape(len(X), -1)).add_prefix("x")
 
 
 def _texts(source: str, X: np.ndarray) -> np.ndarray:

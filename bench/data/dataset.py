@@ -14,6 +14,7 @@ from bench.data.schema import Schema
 from bench.rows import Kind
 
 PREVIEWED_COLUMNS = 30
+SECONDS_A_DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,16 @@ class Dataset:
             text = self.X[row]
         elif self.kind == "table":
             cells = self.X.iloc[row, :PREVIEWED_COLUMNS].dropna().items()
-            text = ", ".join(f"{k}: {v:.12g}" if isinstance(v, float) else f"{k}: {v}" for k, v in cells)
+            text = ", ".join(f"{name}: {self._shown(name, value)}" for name, value in cells)
         else:
             return ""
         return text if len(text) <= length else text[: length - 1] + "…"
+
+    def _shown(self, name: str, value: Any) -> str:
+        if self.schema.is_date(name):
+            moment = str(np.datetime64(round(value * SECONDS_A_DAY), "s"))
+            return moment.removesuffix("T00:00:00").removeprefix("1970-01-01T").replace("T", " ")
+        return f"{value:.12g}" if isinstance(value, float) else str(value)
 
     def fingerprint(self) -> str:
         """Changes with any value, label, name or order, and not with the way the file was saved."""

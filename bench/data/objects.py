@@ -13,8 +13,9 @@ from bench.data.arrays import as_array, from_arrays
 from bench.data.dataset import Dataset
 from bench.data.schema import Decimal
 from bench.data.tables.columns import ColumnReader
-from bench.data.tables.files import frame_to_sheet
+from bench.data.tables.frames import frame_to_sheet
 from bench.data.tables.loader import Names, declared_types, joined, sheet_dataset
+from bench.data.tables.sheet import Sheet
 from bench.errors import UserError
 
 SOURCE = "`data`"
@@ -30,28 +31,35 @@ def python_data(
     text: Names = (),
     missing: Names | None = None,
     decimal: Decimal | None = None,
-    exact_case: bool = False,
+    exact_case: bool | None = None,
+    day_first: bool | None = None,
 ) -> Dataset:
     """A DataFrame, with a table's options; or `(X, y)`, `(X, y, groups)` or a scikit-learn Bunch."""
     if not isinstance(data, pd.DataFrame):
-        if any([label, test is not None, group, ignore, categorical, text, missing, decimal, exact_case]):
+        if any([label, test is not None, group, ignore, categorical, text, missing, decimal, exact_case, day_first]):
             raise UserError("options such as `label` are for a DataFrame that holds its labels, not for (X, y).")
         return _from_pair(SOURCE, data, f"{SOURCE} must be a DataFrame, (X, y) or (X, y, groups)")
     if test is not None and not isinstance(test, pd.DataFrame):
         raise UserError(f"`test` must be a DataFrame with the columns of {SOURCE}, not {type(test).__name__}.")
-    sheets = [
-        frame_to_sheet(frame, name) for name, frame in {SOURCE: data, "`test`": test}.items() if frame is not None
-    ]
-    reader = ColumnReader(joined(sheets, ignore), decimal, missing, exact_case)
+    frames = {name: frame for name, frame in {SOURCE: data, "`test`": test}.items() if frame is not None}
+    expected = [*label, *ignore, *categorical, *text, *filter(None, [group])]
+    sheets = [frame_to_sheet(frame, name, expected) for name, frame in frames.items()]
+    reader = ColumnReader(joined(sheets, ignore), decimal, missing, day_first, exact_case)
     dataset = sheet_dataset(reader, label, group, declared_types(reader.sheet, categorical, text))
 
-    own_names = {str(name): name for name in data.columns}
-    given = data[[own_names[name] for name in dataset.schema.columns]]
-    if test is not None:
-        test_names = {str(name): name for name in test.columns}
-        below = test[[test_names[sheets[1].find(name, SOURCE)] for name in dataset.schema.columns]]
-        given = pd.concat([given, below.set_axis(given.columns, axis=1)])
+    given, *below = (_own_columns(*part, dataset) for part in zip(frames.values(), sheets, strict=True))
+    if below:
+        given = pd.concat([given, below[0].set_axis(given.columns, axis=1)])
     return replace(dataset, given=given if dataset.samples is None else given.iloc[dataset.samples])
+
+
+def _own_columns(frame: pd.DataFrame, sheet: Sheet, dataset: Dataset) -> pd.DataFrame:
+    """The features, as the user has them. The sheet has any levels of the index before the frame's columns."""
+    names = sheet.layout.names
+    if levels := len(names) - frame.shape[1]:
+        frame = frame.reset_index([name for name in frame.index.names if str(name) in names[:levels]])
+    places = {name: place for place, name in enumerate(names)}
+    return frame.iloc[:, [places[sheet.find(name, SOURCE)] for name in dataset.schema.columns]]
 
 
 def from_function(name: str, function: Callable[..., Any], options: dict[str, Any]) -> Dataset:

@@ -11,6 +11,27 @@ WHITE = 255
 
 
 @dataclass(frozen=True)
+class Layout:
+    """Of a table's file. A later file with the same columns is read alike."""
+
+    names: tuple[str, ...] = ()  # of all its columns, used or not
+    has_header: bool = True
+    delimiter: str = ""  # a space stands for any run of spaces and tabs
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a column writes its numbers. None is for what its cells did not show."""
+
+    decimal: Decimal | None = None
+    dash_is_zero: bool = False
+    is_date: bool = False
+    day_first: bool | None = None
+
+
+@dataclass(frozen=True)
 class Schema:
     """Each kind of data fills in its own part."""
 
@@ -21,15 +42,22 @@ class Schema:
     decimal: Decimal | None = None
     missing: tuple[str, ...] | None = None  # None stands for the usual spellings
     new_is_missing: bool = False  # a category that training lacked; the first saved models read it so
+    layout: Layout = Layout()
+    notations: dict[str, Notation] = field(default_factory=dict)
     # Images.
     size: tuple[int, int] = (0, 0)  # width and height
     color: bool = False
     white: int = WHITE  # the brightest level
+    depth: int = 16  # the bits that its 16-bit files use
     # Numbers.
     width: int = 0
+    first_index: int = 1  # of a libsvm file's features
+
+    def is_date(self, name: str) -> bool:
+        return self.notations.get(name, Notation()).is_date
 
 
-def schema_of(frame: pd.DataFrame) -> Schema:
+def schema_of(frame: pd.DataFrame, notations: dict[str, Notation]) -> Schema:
     """The types and categories of a frame of float, category and str columns."""
     columns: dict[str, ColumnType] = {}
     categories = {}
@@ -38,4 +66,4 @@ def schema_of(frame: pd.DataFrame) -> Schema:
             columns[name], categories[name] = "category", list(column.cat.categories)
         else:
             columns[name] = "number" if column.dtype.kind == "f" else "text"
-    return Schema(columns, categories)
+    return Schema(columns, categories, notations={name: notations[name] for name in columns if name in notations})

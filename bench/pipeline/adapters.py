@@ -3,7 +3,8 @@
 Our own models speak for themselves. scikit-learn's cannot, so what we know of them is here, found by their class.
 """
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Self
 
@@ -19,6 +20,7 @@ from bench.models.counting import count_terms, presence_terms
 from bench.models.gaussian import normal_terms
 from bench.models.knn import check_enough_rows
 from bench.pipeline.labels import Labels
+from bench.pipeline.naming import as_array
 from bench.pipeline.prediction import Prediction
 
 Terms = tuple[np.ndarray, Iterator[np.ndarray]]  # the log prior, and for each row (n_classes, n_features)
@@ -32,6 +34,8 @@ class Adapter:
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
+        self.taught: list[Any] | None = None  # its value for each class, if that is not the class's number
+        self.spare: Callable[[], Any] | None = None  # makes it anew for class numbers; None if it gets those
 
     @property
     def has_neighbours(self) -> bool:
@@ -49,21 +53,44 @@ class Adapter:
             raise Unsuitable("it needs counts, but the features have negative values")
 
     def fit(self, X: Any, labels: Labels) -> None:
-        self.estimator.fit(X, labels.codes)
+        self.estimator.fit(X, as_array(self.taught)[labels.codes] if self.taught and self.spare else labels.codes)
+
+    def learn(self, attempt: Callable[[], None]) -> None:
+        """`attempt` calls `fit`. One that refuses the labels, as XGBoost does, or keeps no `classes_`, gets numbers."""
+        if not (self.spare and self.taught):
+            return attempt()
+        refusal = None
+        try:
+            attempt()
+            if hasattr(self.estimator, "classes_"):
+                return None
+        except (ValueError, TypeError, LookupError) as error:
+            refusal = error
+        self.estimator, self.spare = self.spare(), None
+        self.taught = self.taught if isinstance(self.taught[0], str) else None
+        try:
+            return attempt()
+        except Exception as error:
+            raise refusal or error from None
+
+    def check_samples(self, X: Any) -> None:
+        """Warn of rows to predict that the model has no meaning for."""
+        is_signed = getattr(X, "dtype", np.dtype(object)).kind in "fi" and X.shape[0]
+        if is_signed and (tags := input_tags(self.estimator)) and tags.positive_only and X.min() < 0:
+            warnings.warn("it needs counts, but some rows to predict have negative values", stacklevel=2)
 
     def predict(self, X: Any, n_classes: int) -> Prediction:
         estimator = self.estimator
         labels = np.asarray(estimator.predict(X))
         probabilities = partial(estimator.predict_proba, X) if hasattr(estimator, "predict_proba") else None
-        return Prediction(
-            labels, X.shape[0], n_classes, getattr(estimator, "classes_", range(n_classes)), probabilities
-        )
+        known = getattr(estimator, "classes_", range(n_classes))
+        return Prediction(labels, X.shape[0], n_classes, known, probabilities, self.taught)
 
     @classmethod
     def predict_grid(cls, variants: list[Self], X: Any, labels: Labels, held: Any) -> Iterator[Prediction]:
         """What each variant of one estimator, fitted on X, says of `held`."""
         for variant in variants:
-            variant.fit(variant.as_input(X), labels)
+            variant.learn(lambda own=variant: own.fit(own.as_input(X), labels))  # type: ignore[misc]
             yield variant.predict(variant.as_input(held), labels.n_classes)
 
     def terms(self, X: Any) -> Terms:

@@ -1,8 +1,9 @@
 """Recipes as pipelines for one data set."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from copy import copy, deepcopy
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -12,10 +13,12 @@ from bench.catalogue.models import Engine, Family, Resolved, family_of
 from bench.errors import Unsuitable
 from bench.features.chain import Chain
 from bench.features.shared import Output, SharedFeatures
+from bench.imports import is_import_path
 from bench.models.base import Classifier
-from bench.pipeline.adapters import Adapter, Own, adapter_for
+from bench.pipeline.adapters import Adapter, Derived, Own, adapter_for
 from bench.pipeline.assembly import GIVEN, add_plain_table, hand_on, label_of, to_numbers
 from bench.pipeline.labels import Labels
+from bench.pipeline.naming import own_values, respell_steps, respelt
 from bench.pipeline.pipeline import Pipeline
 from bench.pipeline.raw import model_prepares_samples, step_prepares_samples, takes_documents
 from bench.pipeline.recipe import Recipe, Values, call_text
@@ -66,7 +69,7 @@ class Builder:
         return model_prepares_samples(recipe.source)
 
     def chain(self, recipe: Recipe) -> Chain:
-        chain = self._own_chain(recipe)
+        respell_steps(chain := self._own_chain(recipe), self.labels.classes)
         found = deepcopy(recipe.found.chain) if recipe.found else Chain([], [])
         return Chain(chain.labels + found.labels, chain.steps + found.steps)
 
@@ -85,8 +88,20 @@ class Builder:
     def model(self, recipe: Recipe) -> Adapter:
         if recipe.found:
             return adapter_for(copy(recipe.found.model))
-        chosen = self._resolve(recipe)
-        return adapter_for(instantiate(chosen.factory, chosen.params), raw=self._model_is_raw(recipe))
+        chosen, classes = self._resolve(recipe), self.labels.classes
+
+        def made(values: Sequence[Any]) -> Any:
+            return respelt(instantiate(chosen.factory, chosen.params), classes, values)
+
+        codes, values = list(range(len(classes))), own_values(classes)
+        is_imported = recipe.source is not None or is_import_path(recipe.model)
+        if not is_imported or values == codes or _declared(chosen, "takes"):
+            return adapter_for(made(codes), raw=self._model_is_raw(recipe))
+        model = adapter_for(made(values), raw=self._model_is_raw(recipe))
+        if isinstance(model, Derived):  # a function made one of ours
+            return adapter_for(made(codes))
+        model.taught, model.spare = values, partial(made, codes)
+        return model
 
     def searcher(self, recipe: Recipe) -> Searcher | None:
         """The model, if it chooses its own preparation and nothing of the user's has changed how."""

@@ -17,10 +17,11 @@ class Labels:
     shares: np.ndarray | None
     n_classes: int
     positive: int | None
+    classes: tuple[str, ...] = ()
 
     def __getitem__(self, rows: Any) -> "Labels":
         shares = None if self.shares is None else self.shares[rows]
-        return Labels(self.codes[rows], shares, self.n_classes, self.positive)
+        return Labels(self.codes[rows], shares, self.n_classes, self.positive, self.classes)
 
     def score(self, metric: str, prediction: Prediction) -> float:
         """NaN if the metric needs what the model or the labels do not have."""

@@ -18,6 +18,7 @@ from bench.models.levels import Binned
 from bench.pipeline.adapters import Adapter
 from bench.pipeline.explain import Training, by_neighbours, by_terms, by_votes
 from bench.pipeline.labels import Labels
+from bench.pipeline.naming import codes_of
 from bench.pipeline.prediction import Prediction
 from bench.rows import blocks
 
@@ -39,14 +40,22 @@ class Pipeline:
 
     def fit(self, X: Any, labels: Labels) -> None:
         with self._timed("features"):
-            features = self.model.as_input(self.chain.fit_transform(X, labels.codes))
-        _check(self.model, features, labels)
-        with self._timed("fit"):
-            self.model.fit(features, labels)
+            numbers = [self.chain.fit_transform(X, labels.codes)]
+
+        def attempt() -> None:
+            with self._timed("features"):  # the output is kept only if a second attempt may need it
+                features = self.model.as_input(numbers[0] if self.model.spare else numbers.pop())
+            _check(self.model, features, labels)
+            self.seconds["fit"] = 0
+            with self._timed("fit"):
+                self.model.fit(features, labels)
+
+        self.model.learn(attempt)
 
     def predict(self, X: Any) -> Prediction:
         with self._timed("features"):
             features = self._features(X)
+        self.model.check_samples(features)
         with self._timed("predict"):
             return self.model.predict(features, self.n_classes)
 
@@ -80,7 +89,7 @@ class Pipeline:
             distances, rows = estimator.kneighbors(features)
             return by_neighbours(distances, rows, training)
         prior, terms = self.model.terms(features)
-        known = [classes[code] for code in estimator.classes_]
+        known = [classes[code] for code in codes_of(estimator.classes_, self.model.taught)]
         return by_terms(self._named_parts(X, features, columns), prior, terms, [classes[code] for code in codes], known)
 
     def _named_parts(self, X: Any, features: Any, columns: list[str] | None) -> list[tuple[Any, list[str] | None]]:

@@ -7,6 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from bench.pipeline.naming import codes_of
+
+SUM_TOLERANCE = 1e-3  # single precision, over many classes
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -15,13 +19,15 @@ class Prediction:
     n_classes: int
     known_classes: Any  # those that training showed, which are the columns of `get_probabilities()`
     get_probabilities: Callable[[], Any] | None
+    taught: list[Any] | None = None  # the estimator's value for each class, if that is not its number
 
     @cached_property
     def codes(self) -> np.ndarray:
         """Class numbers (n_samples,)."""
-        if self.labels.size != self.n_rows or not np.isin(self.labels, np.arange(self.n_classes)).all():
+        codes = codes_of(self.labels, self.taught)
+        if codes.size != self.n_rows or not np.isin(codes, np.arange(self.n_classes)).all():
             raise ValueError("predict must return one of the training labels for each row")
-        return self.labels.ravel().astype(np.int32)
+        return codes.astype(np.int32)
 
     @cached_property
     def probabilities(self) -> np.ndarray | None:
@@ -31,6 +37,11 @@ class Prediction:
         known = np.asarray(self.get_probabilities())
         if not np.isfinite(known).all():
             raise ValueError("the model's probabilities are not numbers, so its labels mean nothing")
+        columns = codes_of(self.known_classes, self.taught).astype(int)
+        if known.shape != (self.n_rows, len(columns)) or (columns < 0).any():
+            raise ValueError("predict_proba must return a row for each sample and a column for each of `classes_`")
+        if (known < -SUM_TOLERANCE).any() or (np.abs(known.sum(axis=1) - 1) > SUM_TOLERANCE).any():
+            raise ValueError("the model's probabilities must be from 0 to 1, and sum to 1 for each sample")
         full = np.zeros((len(known), self.n_classes))
-        full[:, np.asarray(self.known_classes, dtype=int)] = known
+        full[:, columns] = known
         return full

@@ -11,10 +11,9 @@ from bench.report.gate import junit_xml, regression_markdown
 from bench.report.markdown import summary_markdown
 from bench.results.baseline import Baseline
 from bench.results.csv_files import write_csv
-from bench.results.folder import MANIFEST, RunFolder, open_for_writing, read_manifest
+from bench.results.folder import CONFIG_FILE, MANIFEST, RunFolder, open_for_writing, read_manifest
 from bench.results.store import RAW_TABLES, confusion_stems
 
-CONFIG_FILE = "config.yaml"
 CHECK_FILES = ("regression.md", "junit.xml")
 
 

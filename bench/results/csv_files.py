@@ -1,6 +1,9 @@
 """CSV that a spreadsheet opens as text, and that reads back to the same values."""
 
+import csv
+import io
 import re
+import sys
 from pathlib import Path
 from typing import IO, Any
 
@@ -30,7 +33,19 @@ def _convert_text(table: pd.DataFrame, convert: Any) -> pd.DataFrame:
 
 
 def write_csv(table: pd.DataFrame, target: Path | IO[str], header: bool = True) -> None:
-    _convert_text(table, defuse).to_csv(target, index=False, header=header, lineterminator="\n")
+    """The writer would leave a bare carriage return unquoted, and readers take one for the end of a row."""
+    table = _convert_text(table, defuse)
+    texts = [table.columns, *(column.dropna().unique() for _, column in table.items() if column.dtype.kind == "O")]
+    has_returns = any("\r" in value for values in texts for value in values if isinstance(value, str))
+    quoting = csv.QUOTE_NONNUMERIC if has_returns else csv.QUOTE_MINIMAL
+    table.to_csv(target, index=False, header=header, lineterminator="\n", quoting=quoting)
+
+
+def print_csv(table: pd.DataFrame, header: bool = True) -> None:
+    """Into a file or a pipe it goes as UTF-8, whatever the system's own encoding."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    write_csv(table, sys.stdout, header)
 
 
 def read_csv(path: Path) -> pd.DataFrame:

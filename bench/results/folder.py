@@ -12,13 +12,16 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import xxhash
 from filelock import FileLock, Timeout
 
 from bench.errors import UserError, some
 
 FORMAT_VERSION = 1
 MANIFEST = "manifest.json"
+CONFIG_FILE = "config.yaml"
 PRIVATE = ".bench"
+PROGRAM = "nbknn-bench"
 
 
 def locate(folder: Path, name: str) -> Path:
@@ -44,17 +47,42 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise UserError(f"{folder}: holds no finished run. Give the folder that `run` wrote to.") from None
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path}: is damaged ({error}). Run the config again into an empty folder.") from None
-    return check_version(content, path, "a run's manifest", FORMAT_VERSION)
+    if not _is_ours(check_version(content, path, "a run's manifest", FORMAT_VERSION)):
+        raise UserError(f"{path}: is not a run's manifest of nbknn-bench, or is damaged.")
+    if content.get("checksum", own := _manifest_checksum(content)) != own or ("checksums" in content) != (
+        "checksum" in content
+    ):
+        raise UserError(f"{path}: is damaged, as it has changed since the run. Run the config again.")
+    return content
 
 
-def _listed_files(manifest: Path) -> set[str]:
-    """The files that a manifest claims as its run's, short of any outside its folder."""
+def _is_ours(content: Any) -> bool:
+    """Other programs write a `manifest.json` too, even with a `format_version` and `files`."""
+    versions = content.get("versions") if isinstance(content, dict) else None
+    return isinstance(versions, dict) and PROGRAM in versions and {"format_version", "files"} <= content.keys()
+
+
+def checksum_of(path: Path) -> str:
+    """Line ends do not count, as git may convert them."""
+    return xxhash.xxh3_64_hexdigest(path.read_bytes().replace(b"\r", b""))
+
+
+def _manifest_checksum(content: dict[str, Any]) -> str:
+    rest = {key: value for key, value in content.items() if key != "checksum"}
+    return xxhash.xxh3_64_hexdigest(json.dumps(rest).encode())
+
+
+def _listed_files(manifest: Path) -> dict[str, str | None]:
+    """The files that a manifest of ours claims, short of any outside its folder, and their checksums if it has them."""
     try:
         content = json.loads(manifest.read_bytes())
-        names = {*content["files"], MANIFEST} if content["format_version"] else set()
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()
-    return {name for name in names if PurePosixPath(name).parent.as_posix() in (".", "confusion") and "\\" not in name}
+        names = [*content["files"], MANIFEST] if _is_ours(content) else []
+        inside = (
+            name for name in names if PurePosixPath(name).parent.as_posix() in (".", "confusion") and "\\" not in name
+        )
+        return {name: content.get("checksums", {}).get(name) for name in inside}
+    except (OSError, ValueError, TypeError, AttributeError, KeyError, RecursionError):
+        return {}
 
 
 class RunFolder:
@@ -62,7 +90,10 @@ class RunFolder:
         self.path, self.private = path, path / PRIVATE
 
     def own_files(self) -> set[str]:
-        return _listed_files(self.path / MANIFEST)
+        """A config that has been edited since is the user's."""
+        listed, config = _listed_files(self.path / MANIFEST), self.path / CONFIG_FILE
+        is_edited = config.is_file() and listed.get(CONFIG_FILE) != checksum_of(config)
+        return set(listed) - ({CONFIG_FILE} if is_edited else set())
 
     def refuse_foreign(self, names: Iterable[str]) -> None:
         """Refuse if writing these would overwrite a file that no run here wrote."""
@@ -71,7 +102,7 @@ class RunFolder:
         if (self.path / "confusion").is_file():
             foreign.append("confusion")
         if foreign:
-            message = f"already holds {some(foreign)}, which no run wrote and this one would overwrite"
+            message = f"already holds {some(foreign)}, which no run wrote as it is, and this one would overwrite"
             raise UserError(f"{self.path}: {message}. Move them, or choose another folder with --out.")
 
     @contextmanager
@@ -84,8 +115,11 @@ class RunFolder:
             yield staged
             written = _files_in(staged)
             self.refuse_foreign([*written, MANIFEST])
-            listing = manifest | {"files": sorted({*written, *keep} - {MANIFEST})}
-            (staged / MANIFEST).write_text(json.dumps(listing, indent=1, default=str) + "\n", encoding="utf-8")
+            files, before = sorted({*written, *keep} - {MANIFEST}), _listed_files(self.path / MANIFEST)
+            checksums = {name: checksum_of(staged / name) if name in written else before.get(name) for name in files}
+            listing = json.loads(json.dumps(manifest | {"files": files, "checksums": checksums}, default=str))
+            listing["checksum"] = _manifest_checksum(listing)
+            (staged / MANIFEST).write_text(json.dumps(listing, indent=1) + "\n", encoding="utf-8")
             staged.rename(self.private / "ready")
         finally:
             shutil.rmtree(staged, ignore_errors=True)
@@ -94,7 +128,7 @@ class RunFolder:
     def finish_moving(self) -> None:
         ready = self.private / "ready"
         if (ready / MANIFEST).exists():
-            for name in self.own_files() - _listed_files(ready / MANIFEST):
+            for name in self.own_files().difference(_listed_files(ready / MANIFEST)):
                 (self.path / name).unlink(missing_ok=True)
             for name in sorted(_files_in(ready), key=lambda name: name == MANIFEST):
                 (self.path / name).parent.mkdir(exist_ok=True)

@@ -8,6 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xxhash
+
+from bench.console import warn
 
 Entry = tuple[dict[str, Any], dict[str, np.ndarray]]  # a row of `runs.csv`, and the cell's arrays
 
@@ -20,44 +23,78 @@ class Journal:
 
     def reusable(self, keys: Collection[str]) -> dict[str, Entry]:
         """The stored outcomes among these keys. Failures are never stored, so they run again."""
-        found = {}
-        for key, row, layout, data in self.database.execute("SELECT * FROM cells"):
-            if key in keys:
-                arrays, offset = {}, 0
-                for name, dtype, shape in json.loads(layout):
+        found, damaged = {}, 0
+        for key, entry, checksum in self.database.execute("SELECT * FROM outcomes"):
+            if checksum != _checksum(key, entry):
+                damaged += 1
+            elif key.decode() in keys:
+                text, _, data = entry.partition(b"\n")
+                (row, layout), arrays, offset = json.loads(text), {}, 0
+                for name, dtype, shape in layout:
                     arrays[name] = np.frombuffer(data, dtype, int(np.prod(shape)), offset).reshape(shape)
                     offset += arrays[name].nbytes
-                found[key] = (json.loads(row) | {"reused": True}, arrays)
+                found[key.decode()] = (row | {"reused": True}, arrays)
+        if damaged:
+            warn(f"{damaged:,} stored cell(s) are damaged, and run again.")
         return found
 
     def add(self, key: str, row: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         if row["status"] in ("ok", "skipped"):
             layout = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
-            data = b"".join(array.tobytes() for array in arrays.values())
-            entry = (key, json.dumps(row), json.dumps(layout), data)
-            self.database.execute("INSERT OR REPLACE INTO cells VALUES (?, ?, ?, ?)", entry)
+            entry = b"".join([json.dumps([row, layout]).encode(), b"\n", *(each.tobytes() for each in arrays.values())])
+            values = (key.encode(), entry, _checksum(key.encode(), entry))
+            self.database.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)", values)
 
     def keep_only(self, keys: Collection[str]) -> None:
-        stale = [entry for entry in self.database.execute("SELECT key FROM cells") if entry[0] not in keys]
+        wanted = {key.encode() for key in keys}
+        stale = [entry for entry in self.database.execute("SELECT key FROM outcomes") if entry[0] not in wanted]
         self.database.execute("BEGIN")
-        self.database.executemany("DELETE FROM cells WHERE key = ?", stale)
+        self.database.executemany("DELETE FROM outcomes WHERE key = ?", stale)
         self.database.execute("COMMIT")
+
+
+def _checksum(key: Any, entry: Any) -> bytes:
+    return xxhash.xxh3_128_digest(key + entry) if isinstance(key, bytes) and isinstance(entry, bytes) else b"damaged"
 
 
 @contextmanager
 def open_journal(folder: Path, fresh: bool) -> Iterator[Journal]:
-    """The database's errors, such as a full disk, are raised as `OSError`."""
+    """A damaged one is begun anew. The database's other errors, such as a full disk, are raised as `OSError`."""
     path = folder / "cells.sqlite"
+    if not fresh and (fresh := not _is_sound(path)):
+        warn(f"{path} is damaged, so every cell runs again.")
     if fresh:
         for file in sorted(folder.glob(f"{path.name}*"), reverse=True):
             file.unlink()
     try:
-        with closing(sqlite3.connect(path, isolation_level=None)) as database:
-            # A write-ahead log survives a killed process without waiting for the disk at each cell.
-            database.executescript(
-                "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-                "CREATE TABLE IF NOT EXISTS cells (key TEXT PRIMARY KEY, row TEXT, layout TEXT, data BLOB)"
-            )
+        with closing(_connect(path)) as database:
             yield Journal(database)
     except sqlite3.Error as error:
         raise OSError(f"{path}: {error}") from error
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    database = sqlite3.connect(path, isolation_level=None)
+    database.text_factory = bytes
+    try:
+        # A write-ahead log survives a killed process without waiting for the disk at each cell.
+        database.executescript(
+            "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+            "CREATE TABLE IF NOT EXISTS outcomes (key BLOB PRIMARY KEY, entry BLOB, checksum BLOB)"
+        )
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _is_sound(path: Path) -> bool:
+    try:
+        with closing(_connect(path)) as database:
+            database.execute("SELECT key, entry, checksum FROM outcomes LIMIT 1")
+            database.execute("DELETE FROM outcomes WHERE key IS NULL")  # a write, which a damaged header may forbid
+            return database.execute("PRAGMA integrity_check").fetchall() == [(b"ok",)]
+    except (sqlite3.Error, ValueError, MemoryError) as error:
+        if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_BUSY")):
+            raise OSError(f"{path}: {error}") from error
+        return False

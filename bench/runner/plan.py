@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 import joblib
+import numpy as np
 import xxhash
 
 from bench.catalogue.factories import Prototype
@@ -15,8 +16,9 @@ from bench.catalogue.metrics import METRICS
 from bench.catalogue.models import Family
 from bench.config.entries import DatasetSettings
 from bench.config.settings import Config
+from bench.data.dataset import Dataset
 from bench.data.leaks import find_leaks
-from bench.errors import UserError
+from bench.errors import UserError, some
 from bench.identity.modules import own_code
 from bench.identity.values import Fingerprints
 from bench.imports import import_object, is_import_path, split_path
@@ -70,11 +72,12 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
             if METRICS[config.metric].needs == "shares" and work.dataset.shares is None:
                 raise UserError(f"`metric: {config.metric}` needs labels that are distributions: `label: [a, b, ...]`.")
             _warn_of_frozen_parts(recipes)
-            splits = [
-                (seed, number, rows.fingerprint())
-                for seed in seeds_of(work.dataset, work.split)
-                for number, rows in enumerate(make_splits(work.dataset, work.groups, work.split, seed))
-            ]
+            splits, tested = [], np.zeros(len(work.dataset.classes), dtype=bool)
+            for seed in seeds_of(work.dataset, work.split):
+                for number, rows in enumerate(make_splits(work.dataset, work.groups, work.split, seed)):
+                    splits.append((seed, number, rows.fingerprint()))
+                    tested[work.dataset.y[rows.test]] = True
+            _warn_of_untested(work.dataset, tested)
     except UserError as error:
         before = "".join(f"\n  while reading it: {note}" for note in notes)  # often the real cause
         raise UserError(f"data set '{settings.name}': {error}{before}") from error
@@ -100,6 +103,15 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
     return Planned(
         settings, work if raw else work.without_given(), content, recipes, cells, notes, find_leaks(work.dataset)
     )
+
+
+def _warn_of_untested(dataset: Dataset, tested: np.ndarray) -> None:
+    sizes = np.bincount(dataset.y, minlength=len(tested))
+    names = [f"'{dataset.classes[code]}' ({sizes[code]:,} rows)" for code in np.flatnonzero(~tested)]
+    if names and dataset.shares is None:
+        warnings.warn(
+            f"no split has a test row of the class {some(names)}, so no score says how it fares.", stacklevel=2
+        )
 
 
 def _warn_of_frozen_parts(recipes: dict[str, Recipe]) -> None:

@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import threading
+import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 # loky would take a worker that holds a large data set for a leak, and replace it.
 ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+MARK = "BENCH_WORKER"  # inherited by whatever a model starts, even if that leaves its parent
 EXIT_CODE = re.compile(r"\{(\w+\(-?\d+\))\}")  # as loky words it, such as {SIGSEGV(-11)}
 
 
@@ -30,6 +32,7 @@ class Worker:
     def __init__(self) -> None:
         self._lock, self._closed = threading.Lock(), False
         self._pool: Any = None
+        self._mark = uuid.uuid4().hex
         self._ready: Future[None] | None = None
 
     def start(self) -> Any:
@@ -39,7 +42,9 @@ class Worker:
                 raise RuntimeError("the run has stopped")
             if self._pool is None:
                 arguments = (os.getpid(),)
-                self._pool = ProcessPoolExecutor(1, initializer=child.settle, initargs=arguments, env=ENVIRONMENT)
+                self._pool = ProcessPoolExecutor(
+                    1, initializer=child.settle, initargs=arguments, env=ENVIRONMENT | {MARK: self._mark}
+                )
                 self._ready = _without_interrupts(self._pool)
             return self._pool
 
@@ -78,6 +83,19 @@ class Worker:
         if pool is not None:
             with suppress(psutil.Error):
                 pool.shutdown(kill_workers=True)
+            _kill_marked(self._mark)
+
+
+def _kill_marked(mark: str) -> None:
+    """Again and again, as they may be starting others."""
+    while marked := [
+        each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get(MARK) == mark
+    ]:
+        for process in marked:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        if psutil.wait_procs(marked, timeout=0.05)[1] == marked:
+            return
 
 
 def _cause_of(crash: BrokenProcessPool) -> str:

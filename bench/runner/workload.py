@@ -9,7 +9,6 @@ from bench.config.entries import DatasetSettings
 from bench.config.sections import Split
 from bench.data.dataset import Dataset
 from bench.data.duplicates import Copies, find_copies
-from bench.data.labels import fold
 from bench.data.load import load_dataset
 from bench.errors import UserError, suggest
 from bench.features.shared import SharedFeatures
@@ -17,6 +16,7 @@ from bench.features.store import FeatureStore
 from bench.pipeline.builder import Builder
 from bench.pipeline.labels import Labels
 from bench.runner.splits import inseparable
+from bench.spelling import find_class
 
 USUAL_POSITIVES = ("spam", "1", "yes", "true", "positive", "pos")
 
@@ -33,7 +33,7 @@ class Workload:
 
     def builder(self, store: FeatureStore | None = None, stem: Path | None = None) -> Builder:
         dataset = self.dataset
-        labels = Labels(dataset.y, dataset.shares, len(dataset.classes), self.positive)
+        labels = Labels(dataset.y, dataset.shares, len(dataset.classes), self.positive, dataset.classes)
         return Builder(dataset.kind, labels, SharedFeatures(dataset.X, store, stem), dataset.given)
 
     def without_given(self) -> "Workload":
@@ -51,15 +51,15 @@ def load_workload(settings: DatasetSettings) -> Workload:
 
 def _positive_class(dataset: Dataset, wanted: str | None) -> int | None:
     """For two classes: the one named, or one with a usual name such as `spam`, or else the rarer one."""
-    folded = [fold(name) for name in dataset.classes]
-    if wanted is not None and len(folded) != 2:
-        raise UserError(f"`positive` needs two classes, but there are {len(folded)}. Remove it.")
-    if wanted is not None and fold(wanted) not in folded:
-        raise UserError(f"`positive`: there is no class '{wanted}'. {suggest(wanted, dataset.classes)}")
-    if len(folded) != 2:
+    classes = dataset.classes
+    if wanted is not None and len(classes) != 2:
+        raise UserError(f"`positive` needs two classes, but there are {len(classes)}. Remove it.")
+    if wanted is not None and find_class(wanted, classes) is None:
+        raise UserError(f"`positive`: there is no class '{wanted}'. {suggest(wanted, classes)}")
+    if len(classes) != 2:
         return None
-    if wanted is not None:
-        return dataset.classes.index(wanted) if wanted in dataset.classes else folded.index(fold(wanted))
-    usual = [folded.index(name) for name in USUAL_POSITIVES if name in folded]
+    usual = [
+        code for name in ([wanted] if wanted else USUAL_POSITIVES) if (code := find_class(name, classes)) is not None
+    ]
     commoner = int(np.bincount(dataset.y, minlength=2).argmax())
     return usual[0] if usual else 1 - commoner

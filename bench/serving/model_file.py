@@ -8,6 +8,7 @@ import json
 import os
 import zipfile
 from collections.abc import Collection
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from sklearn.base import BaseEstimator
 
 import bench
 from bench.atomic import replacing
-from bench.data.schema import WHITE, Schema
+from bench.data.schema import WHITE, Layout, Notation, Schema
 from bench.errors import UserError
 from bench.features.chain import Chain, Transformer
 from bench.imports import import_object, path_of
@@ -24,7 +25,7 @@ from bench.pipeline.pipeline import Pipeline
 from bench.results.folder import check_version
 from bench.serving.trained import TrainedModel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 lacks `taught`, and of `reading` the layout, notations, depth and first index
 HEADER = "nbknn-bench.json"
 MAX_BYTES = 2**34
 OWN_PACKAGES = ("bench.features.", "bench.models.")
@@ -55,6 +56,7 @@ def save_model(model: TrainedModel, path: Path) -> None:
         "kind": model.kind,
         "reading": _reading(model.kind, model.schema),
         "training": model.training,
+        "taught": model.pipeline.model.taught,
         "raw": isinstance(model.pipeline.model, Raw),
     }
     fitted = [model.pipeline.chain, model.pipeline.model.estimator]
@@ -70,21 +72,30 @@ def save_model(model: TrainedModel, path: Path) -> None:
 def _reading(kind: str, schema: Schema) -> dict[str, Any]:
     """The schema as the header has it. `levels` is an image's brightest level, or a table's categories."""
     if kind == "images":
-        return {"size": schema.size, "color": schema.color, "levels": schema.white}
+        return {"size": schema.size, "color": schema.color, "levels": schema.white, "depth": schema.depth}
     if kind == "numbers":
-        return {"width": schema.width}
-    spelling = {"decimal": schema.decimal, "missing": schema.missing, "new_is_missing": schema.new_is_missing}
+        return {"width": schema.width, "first_index": schema.first_index}
+    spelling: dict[str, Any] = {
+        "decimal": schema.decimal,
+        "missing": schema.missing,
+        "new_is_missing": schema.new_is_missing,
+    }
+    spelling |= {"layout": asdict(schema.layout), "notations": {k: asdict(own) for k, own in schema.notations.items()}}
     return {"columns": schema.columns, "levels": schema.categories, "label": schema.label} | spelling
 
 
 def _schema(kind: str, reading: dict[str, Any]) -> Schema:
     if kind == "images":
-        return Schema(size=tuple(reading["size"]), color=reading["color"], white=reading.get("levels", WHITE))
+        levels = {"white": reading.get("levels", WHITE), "depth": reading.get("depth", Schema.depth)}
+        return Schema(size=tuple(reading["size"]), color=reading["color"], **levels)
     if kind == "numbers":
-        return Schema(width=reading["width"])
+        return Schema(width=reading["width"], first_index=reading.get("first_index", 1))
     missing = None if reading.get("missing") is None else tuple(reading["missing"])
     columns, categories, label = reading.get("columns", {}), reading.get("levels", {}), tuple(reading.get("label", ()))
-    return Schema(columns, categories, label, reading.get("decimal"), missing, reading.get("new_is_missing", True))
+    layout = Layout(**reading.get("layout", {}))
+    notations = {name: Notation(**notation) for name, notation in reading.get("notations", {}).items()}
+    spelling = reading.get("decimal"), missing, reading.get("new_is_missing", True)
+    return Schema(columns, categories, label, *spelling, replace(layout, names=tuple(layout.names)), notations)
 
 
 def _is_built_in(name: str) -> bool:
@@ -119,6 +130,7 @@ def load_model(path: str | os.PathLike[str], *, trust: Collection[str] = ()) -> 
         chain, estimator = skops.io.load(path, trusted=unknown)
         classes, kind = header["classes"], header["kind"]
         pipeline = Pipeline(chain, adapter_for(estimator, header.get("raw", False)), len(classes))
+        pipeline.model.taught = header.get("taught")
         schema = _schema(kind, header["reading"])
         return TrainedModel(classes, header["steps"], header["positive"], kind, schema, pipeline, header["training"])
     except UserError:

@@ -27,7 +27,7 @@ def test_missing_values_in_arrays_are_imputed(tmp_path):
         ({"X": np.eye(2), "y": [0, 1], "y_test": [0]}, "needs X and y"),
         ({"X": np.eye(3), "y": [0, 1]}, "shape"),
         ({"X": np.eye(2), "y": np.array([{}, {}])}, "cannot be read"),
-        ({"X": [[1, np.inf], [0, 1]], "y": [0, 1]}, "infinite"),
+        ({"X": 1, "y": [0, 1]}, "single value"),
     ],
 )
 def test_bad_npz(tmp_path, parts, words):

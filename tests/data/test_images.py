@@ -25,7 +25,7 @@ def folder(root, *names):
 
 
 def pixels_of(data, color=False):
-    return decoding.decode_image(data, "x", color)
+    return decoding.decode_image(data, "x", color)[0]
 
 
 def test_pure_red_is_76_in_grey_and_first_in_colour():

@@ -93,8 +93,8 @@ def test_train_tunes_in_folds_and_then_learns_from_every_row():
     ids=["select", "vocabulary", "medians"],
 )
 def test_our_own_steps_that_learn_get_only_training_rows(monkeypatch, kind, data, features):
-    sizes, plain = [], kind.fit
-    monkeypatch.setattr(kind, "fit", lambda self, X, y: sizes.append(len(y)) or plain(self, X, y))
+    sizes, plain = [], kind.fit_transform
+    monkeypatch.setattr(kind, "fit_transform", lambda self, X, y: sizes.append(len(y)) or plain(self, X, y))
     model = {"model": "knn", "features": features, "tune": {"n_neighbors": [1, 3]}}
     measure(datasets=[(data, Y)], models=[model], split=ONE_SPLIT, tune_folds=2)
     assert sizes == [24, 24, 48]

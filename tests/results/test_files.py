@@ -14,10 +14,11 @@ from bench.results.folder import locate, open_for_writing
 from bench.results.store import confusion_stems
 from tests.helpers import ROOT, write
 
+OURS = {"format_version": 1, "versions": {"nbknn-bench": "1.0.0"}}
 FIXTURES = ROOT / "tests/fixtures/format_1"
 
 
-@given(st.lists(st.text("=+-@'\t1.,\"\nNA ", min_size=1, max_size=5), min_size=1, max_size=5))
+@given(st.lists(st.text("=+-@'\t1.,\"\r\nNA ", min_size=1, max_size=5), min_size=1, max_size=5))
 def test_text_survives_a_csv_file(tmp_path, names):
     write_csv(pd.DataFrame({"seed": 0, "true": names}), tmp_path / "t.csv")
     assert read_csv(tmp_path / "t.csv").true.tolist() == names
@@ -36,7 +37,7 @@ def test_names_never_steer_or_share_a_path():
 
 
 def publish(path, **files):
-    with open_for_writing(path) as folder, folder.replacing({"format_version": 1}) as staged:
+    with open_for_writing(path) as folder, folder.replacing(OURS) as staged:
         for name, text in files.items():
             write(staged / name, text)
 
@@ -59,7 +60,7 @@ def test_a_crash_at_any_step_of_publishing_leaves_one_whole_set(tmp_path, monkey
 
 def test_other_files_are_never_overwritten_or_deleted(tmp_path):
     outside, mine = write(tmp_path / "outside", "mine"), write(tmp_path / "out/b", "mine")
-    write(tmp_path / "out/manifest.json", json.dumps({"format_version": 1, "files": ["../outside", str(outside)]}))
+    write(tmp_path / "out/manifest.json", json.dumps(OURS | {"files": ["../outside", str(outside)]}))
     publish(tmp_path / "out", a="run")
     with pytest.raises(bench.UserError, match="already holds b"):
         publish(tmp_path / "out", b="run")

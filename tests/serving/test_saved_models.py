@@ -11,8 +11,9 @@ from PIL import Image
 import bench
 from bench.data.schema import Schema
 from bench.notes import collect_notes
+from bench.serving.inputs import read_batches
 from bench.serving.model_file import HEADER, save_model
-from bench.serving.samples import as_samples, read_batches
+from bench.serving.samples import as_samples
 from tests.helpers import ROOT, arrays_entry, blobs, cli, load, reopened, trained, write
 
 MESSAGES = (

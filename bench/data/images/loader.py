@@ -1,23 +1,41 @@
 """The `images` loader."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from bench.data.class_folders import classes_from_paths, files_in_classes, note_skipped, printable
+from bench.data.class_folders import label_files
 from bench.data.dataset import Dataset
+from bench.data.folders import printable
+from bench.data.images.decoding import is_image
+from bench.data.images.listed import read_list
 from bench.data.images.stack import Size, read_images
 from bench.data.labels import encode_labels
 from bench.data.schema import Schema
+from bench.errors import UserError
 
 
-def images(path: Path, size: Size | None = None, color: bool = False, skip_unreadable: bool = False) -> Dataset:
-    """Your images, in a folder for each class."""
-    files, clutter = files_in_classes(path)
-    note_skipped(path, clutter, "that are hidden or in no class folder")
-    pixels, files = read_images(path, files, size, color, skip_unreadable)
-    labels, is_test = classes_from_paths(files)
-    return image_dataset(pixels, labels, files, is_test=is_test)
+def images(
+    path: Path,
+    size: Size | None = None,
+    color: bool = False,
+    skip_unreadable: bool = False,
+    label: str | None = None,
+    test: Path | None = None,
+    group: str | None = None,
+) -> Dataset:
+    """Your images: a folder for each class, a folder with the class in each name, or a table of files and labels."""
+    if path.is_file():
+        root, found = path.parent, read_list(path, label, test, group)
+    elif test or group:
+        raise UserError(f"{path}: `test` and `group` are for a table of files. A folder may hold train/ and test/.")
+    else:
+        root, found = path, label_files(path, label, lambda file: is_image(path / file))
+    stack, files = read_images(root, found.files, size, color, skip_unreadable)
+    found = found.only(files)
+    dataset = image_dataset(stack.pixels, found.labels, files, is_test=found.is_test)
+    return replace(dataset, groups=found.groups, schema=replace(dataset.schema, depth=stack.depth))
 
 
 def image_dataset(

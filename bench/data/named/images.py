@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from bench.data.class_folders import list_files
 from bench.data.dataset import Dataset
+from bench.data.folders import list_files
 from bench.data.images.decoding import resize
 from bench.data.images.loader import image_dataset
 from bench.data.images.stack import Size, read_images
@@ -65,10 +65,10 @@ def faces94(size: Size = (180, 200), color: bool = False) -> Dataset:
     # `gotone` holds copies of the other people's pictures.
     files = [file for file in list_files(root)[0] if file.endswith(".jpg") and "/gotone/" not in file]
     _expect(root, len(files), 3040)
-    pixels, files = read_images(root, files, size, color)
+    stack, files = read_images(root, files, size, color)
     credit = "Faces94: Libor Spacek, University of Essex"
     names = ["/".join(file.split("/")[-3:]) for file in files]
-    return image_dataset(pixels, [name.split("/")[-2] for name in names], names, credit=credit)
+    return image_dataset(stack.pixels, [name.split("/")[-2] for name in names], names, credit=credit)
 
 
 def flowers(size: Size = (180, 200), color: bool = False) -> Dataset:
@@ -76,9 +76,9 @@ def flowers(size: Size = (180, 200), color: bool = False) -> Dataset:
     root = fetch("17flowers", SOURCES["17flowers"])
     files = [file for file in list_files(root)[0] if Path(file).match("image_*.jpg")]
     _expect(root, len(files), 1360)
-    pixels, files = read_images(root, files, size, color)
+    stack, files = read_images(root, files, size, color)
     credit = "17 Category Flower Dataset: Nilsback and Zisserman, Visual Geometry Group, University of Oxford"
-    return image_dataset(pixels, np.repeat(FLOWERS.split(", "), 80), files, credit=credit)
+    return image_dataset(stack.pixels, np.repeat(FLOWERS.split(", "), 80), files, credit=credit)
 
 
 def fashion_mnist() -> Dataset:

@@ -34,4 +34,4 @@ def network(
     codes, classes = encode_labels(np.concatenate([states[drawn[target]], states[net.likeliest(target, drawn)]]))
     columns = {name: pd.Categorical.from_codes(drawn[name], net.states[name]) for name in net.states}
     frame = pd.DataFrame(columns).drop(columns=target)
-    return Dataset("table", frame, codes[:samples], classes, optimal=codes[samples:], schema=schema_of(frame))
+    return Dataset("table", frame, codes[:samples], classes, optimal=codes[samples:], schema=schema_of(frame, {}))

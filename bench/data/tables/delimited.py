@@ -8,27 +8,34 @@ from collections.abc import Iterator
 from io import StringIO
 from itertools import islice
 
+from bench.data.tables.numbers import looks_like_number
 from bench.data.tables.sheet import check_size
 from bench.errors import UserError
 
 Row = tuple[int, list[str]]  # the line number and the cells
 DELIMITERS = "\t;|,"  # a comma comes last, as it also turns up in numbers and sentences
+SPACES = " "  # any run of spaces and tabs
 QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+SAMPLED_CHARACTERS = 2**20
+SAMPLED_ROWS = 200
+NEARLY = 0.8
 
 csv.field_size_limit(2**30)
 
 
-def split_rows(text: str, source: str, delimiter: str | None = None) -> tuple[list[Row], str]:
-    """The rows, and the delimiter that was used."""
-    text = text.rstrip("\x1a")
-    if declared := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.IGNORECASE):  # Excel's hint
-        text, delimiter = text[declared.end() - 1 :], delimiter or declared[1]
-    delimiter = delimiter or _likeliest_delimiter(text[: 2**20])
+def split_rows(text: str, source: str, delimiter: str) -> list[Row]:
     rows: list[Row] = []
+    widest = 0
     for line, cells in _rows(text, delimiter, source, strict=True):
-        check_size(source, len(rows), len(cells))
+        check_size(source, len(rows), widest := max(widest, len(cells)))
         rows.append((line, list(map(sys.intern, cells))))  # repeated values are kept once
-    return rows, delimiter
+    return rows
+
+
+def first_rows(text: str, delimiter: str) -> list[list[str]]:
+    """Those that are not blank."""
+    rows = islice(_rows(text[:SAMPLED_CHARACTERS], delimiter, "", strict=False), SAMPLED_ROWS)
+    return [cells for _, cells in rows if "".join(cells).strip()]
 
 
 def _rows(text: str, delimiter: str, source: str, strict: bool) -> Iterator[Row]:
@@ -37,6 +44,8 @@ def _rows(text: str, delimiter: str, source: str, strict: bool) -> Iterator[Row]
         for number, line in enumerate(StringIO(text), 1):
             yield number, [_unquote(cell) for cell in line.rstrip("\n").split("\t")]
         return
+    if delimiter == SPACES:
+        text = "\n".join(line.strip() for line in text.replace("\t", " ").split("\n"))
     # Spaces around a quoted cell are padding, not part of it.
     text = re.sub(f'(?<=[^"{re.escape(delimiter)}]") +(?=\n|\\Z)', "", text)
     reader = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
@@ -65,17 +74,32 @@ def _unquote(cell: str) -> str:
     return match[1].replace('""', '"') if cell[:1] == '"' and (match := QUOTED.fullmatch(cell)) else cell
 
 
-def _likeliest_delimiter(sample: str) -> str:
+def likeliest_delimiter(text: str) -> str:
     """The one that gives the most rows one and the same number of cells."""
+    shapes = {delimiter: _shape(first_rows(text, delimiter)) for delimiter in DELIMITERS}
+    best = max(agreement for agreement, _ in shapes.values())
+    choice = next(each for each, (agreement, _) in shapes.items() if agreement >= NEARLY * best) if best else ","
+    return SPACES if _spaces_are_better(text, choice, *shapes[choice]) else choice
 
-    def agreement(delimiter: str) -> float:
-        rows = islice(_rows(sample, delimiter, "", strict=False), 200)
-        widths = [len(cells) for _, cells in rows if "".join(cells).strip()]
-        usual = max((count for width, count in Counter(widths).items() if width > 1), default=0)
-        return usual / max(len(widths), 1)
 
-    scores = {delimiter: agreement(delimiter) for delimiter in DELIMITERS}
-    best = max(scores.values())
-    if best == 0:
-        return ","
-    return next(delimiter for delimiter, score in scores.items() if score >= 0.8 * best)
+def _shape(rows: list[list[str]]) -> tuple[float, int]:
+    """The usual number of cells, if it is over one, after the share of the rows that have it."""
+    widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+    width, count = widths.most_common(1)[0] if widths else (1, 0)
+    return count / max(len(rows), 1), width
+
+
+def _spaces_are_better(text: str, other: str, agreement: float, width: int) -> bool:
+    """Spaces are in every sentence, so they come last. They beat tabs that are doubled, or mixed with them."""
+    if other != "\t" and agreement >= 0.5:
+        return False
+    rows = first_rows(text, SPACES)
+    own_agreement, own_width = _shape(rows)
+    if own_agreement < max(NEARLY, agreement):
+        return False
+    if agreement < 0.5 or (own_width == width and own_agreement > agreement):
+        return True
+    numbers, with_tabs = (
+        sum(looks_like_number(c) for row in each for c in row) for each in (rows, first_rows(text, other))
+    )
+    return numbers >= with_tabs + 2 * NEARLY * len(rows) and numbers > sum(map(len, rows)) / 2

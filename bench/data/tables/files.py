@@ -1,129 +1,88 @@
 """Read a table file of any supported format."""
 
+import re
 import warnings
-import zipfile
-from collections.abc import Collection
-from io import BytesIO, StringIO
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from bench.data.labels import as_text
-from bench.data.tables.delimited import Row, split_rows
+from bench.data.archives import ARCHIVE_SUFFIXES
+from bench.data.tables.delimited import SPACES, first_rows, likeliest_delimiter, split_rows
+from bench.data.tables.formats.fasttext import is_fasttext, read_fasttext
+from bench.data.tables.formats.libsvm import is_libsvm
+from bench.data.tables.formats.orange import read_orange
+from bench.data.tables.formats.records import is_json, read_json
+from bench.data.tables.header import MOST_TITLE_ROWS, count_names
 from bench.data.tables.layout import find_table
-from bench.data.tables.sheet import Sheet, check_size
-from bench.errors import UserError, import_extra, suggest
-from bench.textfile import MAX_BYTES, read_bytes, read_text
+from bench.data.tables.regular import read_regular
+from bench.data.tables.sheet import Reading, Sheet
+from bench.errors import UserError, some
+from bench.textfile import decode, read_bytes
 
 EXCEL_SUFFIXES = (".xlsx", ".xlsm")
 PARQUET_SUFFIXES = (".parquet", ".pq")
-TABLE_SUFFIXES = (".csv", ".tsv", ".arff", *EXCEL_SUFFIXES, *PARQUET_SUFFIXES)
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".arff", *EXCEL_SUFFIXES, *PARQUET_SUFFIXES, *JSON_SUFFIXES)
 
 
-def read_sheet(
-    path: Path,
-    expected: Collection[str] = (),
-    *,
-    encoding: str | None = None,
-    delimiter: str | None = None,
-    header: bool | int | None = None,
-    sheet: str | None = None,
-) -> Sheet:
-    """`expected` are column names that the config gives, which help to find the header."""
+def read_sheet(path: Path, reading: Reading) -> Sheet:
     suffix = path.suffix.lower()
-    if suffix in (".xls", ".ods", ".numbers", ".zip", ".gz", ".json", ".jsonl"):
-        raise UserError(f"{path}: {suffix} files are not supported. Use CSV, TSV, xlsx, Parquet or ARFF.")
-    if suffix == ".arff":
-        return _read_arff(path, encoding)
+    if path.is_dir():
+        files = some(sorted(file.name for file in path.rglob("*") if file.is_file()))
+        raise UserError(
+            f"{path.name}: holds {files or 'nothing'}, not one table. Unpack any archive, and give one file."
+        )
+    if suffix in (".xls", ".ods", ".numbers", *ARCHIVE_SUFFIXES):
+        raise UserError(f"{path}: {suffix} files are not supported. Use CSV, TSV, xlsx, Parquet, JSON or ARFF.")
     if suffix in PARQUET_SUFFIXES:
-        return _read_parquet(path)
+        from bench.data.tables.formats.parquet import read_parquet
+
+        return read_parquet(path, reading)
     if suffix in EXCEL_SUFFIXES:
-        return find_table(_excel_rows(path, sheet), path.name, "", header, expected)
-    rows, delimiter = split_rows(read_text(path, encoding), path.name, delimiter)
-    return find_table(rows, path.name, delimiter, header, expected)
+        from bench.data.tables.formats.excel import read_excel
+
+        return read_excel(path, reading)
+    return sheet_in(read_bytes(path), path.name, reading)
 
 
-def frame_to_sheet(frame: pd.DataFrame, source: str) -> Sheet:
-    check_size(source, *frame.shape)
-    for name, column in frame.items():
-        if column.dtype == object and not all(map(pd.api.types.is_scalar, column)):
-            message = f"column '{name}' holds lists, and is left out. For embeddings, use the `arrays` loader"
-            warnings.warn(f"{source}: {message}.", stacklevel=2)
-            frame = frame.drop(columns=name)
-    columns, declared = {}, set()
-    for name, column in frame.items():
-        if isinstance(column.dtype, pd.CategoricalDtype):
-            declared.add(str(name))
-        if column.dtype.kind in "fiu":
-            columns[str(name)] = column.to_numpy(dtype=np.float64, na_value=np.nan)
-        else:
-            columns[str(name)] = np.array([as_text(value) for value in column.tolist()], dtype=object)
-    if len(columns) < frame.shape[1] or not len(frame):
-        raise UserError(f"{source}: has no rows, or two columns with one name.")
-    return Sheet(source, columns, np.arange(len(frame)) + 1, declared=frozenset(declared), unit="row")
+def sheet_in(data: bytes, source: str, reading: Reading) -> Sheet:
+    """Of any format that is text. `source` is the file's name."""
+    text, encoding = decode(data, source, reading.encoding, reading.like.encoding if reading.like else None)
+    suffix = Path(source).suffix.lower()
+    if suffix == ".arff" or re.match(r"(?:\s|%.*\n){0,1000}+@relation\b", text, re.IGNORECASE):
+        from bench.data.tables.formats.weka import read_arff
+
+        sheet = read_arff(text, source)
+    elif suffix in JSON_SUFFIXES or is_json(text):
+        sheet = read_json(text, source, reading)
+    elif is_fasttext(text):
+        sheet = read_fasttext(text, source)
+    elif is_libsvm(text):
+        raise UserError(f"{source}: is in the libsvm format, which has no named columns. Use `loader: table` alone.")
+    else:
+        sheet = read_orange(text, source, reading) or _read_delimited(text.rstrip("\x1a"), source, reading)
+    return replace(sheet, layout=replace(sheet.layout, encoding=encoding))
 
 
-def _read_arff(path: Path, encoding: str | None) -> Sheet:
-    import arff
-
-    text = read_text(path, encoding)
-    try:
-        content = arff.load(StringIO(text))
-    except (arff.ArffException, ValueError, IndexError) as error:
-        raise UserError(f"{path.name}: is not valid ARFF: {_arff_reason(error)}") from None
-    frame = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
-    types = {name: "category" if isinstance(kind, list) else kind for name, kind in content["attributes"]}
-    numbers = {name: "float64" for name, kind in types.items() if kind not in ("category", "STRING")}
-    return frame_to_sheet(frame.astype({k: v for k, v in types.items() if v == "category"} | numbers), path.name)
+def _read_delimited(text: str, source: str, reading: Reading) -> Sheet:
+    delimiter = reading.delimiter or ""
+    if declared := re.match(r'"?sep=([^"\n])"?[,;\t]*\n', text, re.IGNORECASE):  # Excel's hint
+        text, delimiter = text[declared.end() - 1 :], delimiter or declared[1]
+    if not delimiter and (delimiter := _delimiter_of(text, reading)) == SPACES and "\t\t" in text:
+        warnings.warn(f"{source}: a run of tabs is read as one; set `delimiter: tab` if that is wrong.", stacklevel=2)
+    regular = read_regular(text, source, delimiter, reading)
+    return regular or find_table(split_rows(text, source, delimiter), source, delimiter, reading)
 
 
-def _arff_reason(error: Exception) -> str:
-    try:
-        return str(error)
-    except (TypeError, ValueError):  # the library formats the offending line with %, and trips on one in it
-        return f"{type(error).__name__} at line {getattr(error, 'line', '?')}."
+def _delimiter_of(text: str, reading: Reading) -> str:
+    """An earlier file's, unless another one shows more of its columns."""
+    guess, like = likeliest_delimiter(text), reading.like
+    guess = "," if guess == SPACES and reading.has_sentences else guess
+    if not like or guess == like.delimiter:
+        return guess
 
+    def fit(delimiter: str) -> tuple[int, bool]:
+        rows = first_rows(text, delimiter)
+        names = max((count_names(cells, like.names) for cells in rows[:MOST_TITLE_ROWS]), default=0)
+        return names, any(len(cells) >= len(reading.needed) for cells in rows)
 
-def _read_parquet(path: Path) -> Sheet:
-    parquet = import_extra("pyarrow.parquet", "tables", "Reading Parquet")
-    data = read_bytes(path)
-    try:
-        file = parquet.ParquetFile(BytesIO(data))
-    except (OSError, ValueError) as error:
-        raise UserError(f"{path}: is not a valid Parquet file ({error}).") from None
-    check_size(path.name, file.metadata.num_rows, file.metadata.num_columns)
-    return frame_to_sheet(file.read().to_pandas(), path.name)
-
-
-def _excel_rows(path: Path, wanted: str | None) -> list[Row]:
-    openpyxl = import_extra("openpyxl", "tables", "Reading xlsx")
-    data = BytesIO(read_bytes(path))
-    try:
-        if sum(member.file_size for member in zipfile.ZipFile(data).infolist()) > 2 * MAX_BYTES:
-            raise UserError(f"{path}: unpacks past the limit of 2 GiB. Save it as CSV or Parquet.")
-        book = openpyxl.load_workbook(data, read_only=True, data_only=True)
-        sheets = {sheet.title: sheet for sheet in book.worksheets if wanted or sheet.sheet_state == "visible"}
-        if wanted and wanted not in sheets:
-            raise UserError(f"{path}: has no sheet '{wanted}'. {suggest(wanted, sheets)}")
-        read = {name: _sheet_rows(sheets[name], path.name) for name in ([wanted] if wanted else sheets)}
-    except UserError:
-        raise
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError) as error:
-        raise UserError(f"{path}: is not a valid xlsx file ({error}). Save it again, or as CSV.") from None
-    tables = {name: rows for name, rows in read.items() if sum(sum(map(bool, r)) > 1 for _, r in rows) > 2}
-    if len(tables) > 1:
-        raise UserError(f"{path}: has tables on several sheets. Set `sheet` to one of: {', '.join(tables)}.")
-    return next(iter((tables or read).values()), [])
-
-
-def _sheet_rows(sheet: Any, source: str) -> list[Row]:
-    sheet.reset_dimensions()  # some writers state a wrong size
-    rows = []
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        check_size(source, number, len(values))
-        rows.append((number, [as_text(value) for value in values]))
-    width = max((len(cells) for _, cells in rows), default=0)
-    check_size(source, len(rows), width)
-    return [(number, cells + [""] * (width - len(cells))) for number, cells in rows if cells]
+    return max([like.delimiter or ("," if guess == SPACES else guess), guess], key=fit)

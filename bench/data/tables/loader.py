@@ -10,16 +10,19 @@ import numpy as np
 import pandas as pd
 from pydantic import AfterValidator, BeforeValidator, PositiveInt, StrictBool
 from pydantic_core import PydanticCustomError
+from scipy import sparse
 
 from bench.data.dataset import Dataset
-from bench.data.labels import value_key
-from bench.data.schema import ColumnType, Decimal, schema_of
+from bench.data.labels import encode_labels
+from bench.data.schema import ColumnType, Decimal, Schema, schema_of
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.files import read_sheet
+from bench.data.tables.formats.libsvm import fitted_to, holds_libsvm, read_libsvm
 from bench.data.tables.roles import warn_if_useless
-from bench.data.tables.sheet import Sheet
-from bench.data.tables.targets import labelled_rows, read_labels
-from bench.errors import UserError
+from bench.data.tables.sheet import Reading, Sheet
+from bench.data.tables.targets import has_words_first, labelled_rows, read_labels
+from bench.errors import UserError, some
+from bench.spelling import value_key
 
 
 def _listed(value: Any) -> Any:
@@ -35,7 +38,6 @@ def _one_character(delimiter: str) -> str:
 
 
 LABEL_NAMES = ("label", "class", "target")
-FEW_CLASSES = 20  # more than this, with under two rows each, are ids or measurements
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Delimiter = Annotated[str, AfterValidator(_one_character)]
 Header = StrictBool | PositiveInt | None
@@ -51,30 +53,50 @@ def table(
     text: Names = (),
     missing: Names | None = None,
     decimal: Decimal | None = None,
-    exact_case: bool = False,
+    exact_case: bool | None = None,
     header: Header = None,
     delimiter: Delimiter | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    day_first: bool | None = None,
 ) -> Dataset:
-    """Your table: CSV, TSV, xlsx, Parquet or ARFF. The label is the last column unless you name it."""
-    expected = [*label, *ignore, *categorical, *text]
-    sheets = [
-        read_sheet(file, expected, encoding=encoding, delimiter=delimiter, header=header, sheet=sheet)
-        for file in filter(None, [path, test])
-    ]
-    reader = ColumnReader(joined(sheets, ignore), decimal, missing, exact_case)
+    """Your table: CSV, TSV, xlsx, Parquet, JSON, ARFF or libsvm. The label is the last column unless you name it."""
+    if holds_libsvm(path):
+        if group or ignore or categorical or text or set(label) - {"column_1"}:
+            raise UserError(f"{path.name}: is in the libsvm format, which has no columns to name. Give only `path`.")
+        return _from_libsvm(path, test)
+    expected = [*label, *ignore, *categorical, *text, *filter(None, [group])]
+    reading = Reading(expected, encoding, delimiter, header, sheet, as_written=missing is not None or decimal == ",")
+    sheets = [read_sheet(path, reading)]
+    sheets += [read_test_part(test, reading, sheets[0])] if test else []
+    reader = ColumnReader(joined(sheets, ignore), decimal, missing, day_first, exact_case)
     return sheet_dataset(reader, label, group, declared_types(reader.sheet, categorical, text))
+
+
+def read_test_part(path: Path, reading: Reading, first: Sheet) -> Sheet:
+    """It may lack the header, or have one that the first part lacks."""
+    return read_sheet(path, replace(reading, like=first.layout, needed=tuple(first.columns)))
 
 
 def joined(sheets: list[Sheet], ignore: Sequence[str]) -> Sheet:
     """The table without the ignored columns, and below it the test part if there is one."""
     ignored = [sheets[0].find(name, "`ignore`") for name in ignore]
-    first, *test = (
-        replace(sheet, columns={name: cells for name, cells in sheet.columns.items() if name not in ignored})
-        for sheet in sheets
-    )
+    first, *test = (sheet.without(ignored) for sheet in sheets)
     return first.followed_by(test[0]) if test else first
+
+
+def _from_libsvm(path: Path, test: Path | None) -> Dataset:
+    parts, labels = zip(*(read_libsvm(file) for file in filter(None, [path, test])), strict=True)
+    if np.isnan(y := np.concatenate(labels)).any():
+        raise UserError(f"{path.name}: a line of it, or of its test file, has no label before its libsvm pairs.")
+    first_index = 0 if any((part.indices == 0).any() for part in parts) else 1
+    width = max(1, max(part.shape[1] for part in parts) - first_index)
+    for part in parts:
+        part.resize((part.shape[0], width + first_index))
+    X = fitted_to(sparse.vstack(parts, format="csr"), first_index, width)
+    is_test = np.arange(len(y)) >= len(labels[0]) if test else None
+    schema = Schema(width=width, first_index=first_index)
+    return Dataset("numbers", X, *encode_labels(y), is_test=is_test, schema=schema)
 
 
 def declared_types(sheet: Sheet, categorical: Sequence[str], text: Sequence[str]) -> dict[str, ColumnType]:
@@ -89,25 +111,17 @@ def sheet_dataset(
     whole = reader.sheet
     group = group and whole.find(group, "`group`")
     others = [name for name in whole.columns if name != group]
-    labels = [whole.find(name, "`label`") for name in label] or others[-1:]
+    labels = [whole.find(name, "`label`") for name in label] or _default_label(whole, others)
     if not (features := [name for name in others if name not in labels]):
         raise UserError(f"{whole.source}: has no column besides the label. Check `delimiter` and `ignore`.")
-    usual = [found for name in LABEL_NAMES if (found := whole.lookup(name))]
-    if not label and usual and labels[0] not in usual:
-        message = f"the label is the last column, '{labels[0]}', and '{usual[0]}' is a feature"
-        warnings.warn(f"{whole.source}: {message}. Set `label` if that is wrong.", stacklevel=2)
     rows = labelled_rows(reader, labels)
     reader = replace(reader, sheet=whole.take(rows))
     y, classes, shares = read_labels(reader, labels)
-    if len(classes) > max(FEW_CLASSES, len(y) / 2):
-        raise UserError(
-            f"{whole.source}: column '{labels[0]}' has {len(classes):,} different values in {len(y):,} rows, "
-            "so it does not look like classes. Set `label` to the column to predict."
-        )
-    frame = pd.DataFrame({name: reader.read(name, types.get(name)) for name in features})
+    frame = pd.DataFrame({name: reader.read(name, types.get(name)) for name in features}, copy=False)
+    schema = schema_of(frame, reader.notations)
     for name, column in frame.items():
         if name not in types:
-            warn_if_useless(whole, name, column)
+            warn_if_useless(whole, name, column, schema.is_date(name))
     only_text = len(features) == 1 and frame.dtypes.iloc[0] == "str"
     return Dataset(
         "text" if only_text else "table",
@@ -116,15 +130,40 @@ def sheet_dataset(
         classes,
         samples=None if len(rows) == len(whole) else rows,
         shares=shares,
-        groups=_groups(reader.sheet, group) if group else None,
+        groups=groups_in(reader.sheet, group) if group else None,
         is_test=rows >= min(whole.later) if whole.later else None,
-        schema=replace(schema_of(frame), label=tuple(labels), decimal=reader.decimal, missing=reader.missing),
+        schema=replace(
+            schema, label=tuple(labels), decimal=reader.decimal, missing=reader.missing, layout=whole.layout
+        ),
     )
 
 
-def _groups(sheet: Sheet, name: str) -> np.ndarray:
-    keys = np.array([value_key(cell) for cell in sheet.text(name)], dtype=object)
+def _default_label(sheet: Sheet, names: list[str]) -> list[str]:
+    """The one that the format declares, or else the last column."""
+    if declared := [name for name in sheet.label if name in names]:
+        return declared
+    usual = [found for name in LABEL_NAMES if (found := sheet.lookup(name)) in names]
+    rivals = usual or names[: len(names) > 1 and has_words_first(sheet, names)]
+    if rivals and names[-1] not in rivals:
+        message = f"the label is the last column, '{names[-1]}', and '{rivals[0]}' is a feature"
+        warnings.warn(f"{sheet.source}: {message}. Set `label` if that is wrong.", stacklevel=2)
+    return names[-1:]
+
+
+def label_column(sheet: Sheet, candidates: list[str]) -> str:
+    """Beside texts or images: the one with a usual name, or the only one whose values repeat."""
+    named = [found for name in (*LABEL_NAMES, "category", "sentiment") if (found := sheet.lookup(name)) in candidates]
+    if named:
+        return named[0]
+    repeating = [name for name in candidates if 1 < len(set(sheet.text(name))) <= len(sheet) / 2]
+    if len(choices := repeating or candidates) != 1:
+        raise UserError(f"{sheet.source}: it is not clear which column is the label. Set `label`: {some(choices)}?")
+    return choices[0]
+
+
+def groups_in(sheet: Sheet, name: str) -> np.ndarray:
+    cells = sheet.cells(name)
+    keys = np.array(list(map(value_key, cells.values)), dtype=object)
     if (keys == "").any():
-        where = sheet.where(int((keys == "").argmax()))
-        raise UserError(f"{where}: the group column '{name}' is empty. Give every row a group.")
-    return pd.factorize(keys)[0]
+        raise UserError(f"{cells.first(keys == '')[0]}: the group column '{name}' is empty. Give every row a group.")
+    return pd.factorize(keys)[0][cells.codes]

@@ -7,8 +7,19 @@ from collections.abc import Iterable
 from bench.data.schema import Decimal
 
 MISSING = frozenset({"", "?", "nan", "na", "n/a", "#n/a", "null", "<na>"})
+BLANKS = sorted({spell(word) for word in MISSING for spell in (str.lower, str.upper)} | {"NaN"})  # as they are spelt
 # In a column of numbers these can mean nothing else; among categories they may be real values.
 NO_NUMBER = MISSING | {"none", "-", "--", "–", "—", ".", "n.a.", "nil", "missing", "\\n"}
+# A spreadsheet's errors in any language, and infinity.
+ERROR_CELL = re.compile(
+    r"#(?:[^\W\d][\w/¡¿ ]{1,16}[!?]|[¡¿][\w/ ]{1,16}[!?]|n/?[avdb]|#+)|err:\d+|[+-]?(?:inf|infinity|∞|nan|1\.#\w+)"
+)
+# Among measurements, these say that there is none. Among a few numbers they may be categories.
+NO_MEASUREMENT = re.compile(
+    r"[\W_]{1,4}|unk(?:nown)?|undefined|n[./]?[dr]\.?|n\.? ?a\.?|tb[ad]|nat|error|blank"
+    r"|(?:no|not) (?:data|value|available|applicable|known|recorded|measured)"
+)
+DASH = re.compile(r"\s*(?:[$€£¥₹]\s*)?[-–—]\s*(?:[$€£¥₹]\s*)?")
 LONGEST_NUMBER = 60
 CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b")
 SPACING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
@@ -23,7 +34,8 @@ PATTERNS = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 
 
 def is_missing_number(cell: str) -> bool:
-    return cell.strip().lower() in NO_NUMBER
+    cell = cell.strip().lower()
+    return cell in NO_NUMBER or bool(ERROR_CELL.fullmatch(cell) or DASH.fullmatch(cell))
 
 
 def parse_number(cell: str, decimal: Decimal) -> float | None:

@@ -1,17 +1,21 @@
-"""Columns that are no features: ids and dates. They say nothing about a new row, yet can sway a model."""
+"""Columns that are no features, such as ids. They say nothing about a new row, yet can sway a model."""
 
 import re
 import warnings
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from bench.data.tables.columns import SAMPLED_CELLS, ColumnReader, are_dates
+from bench.data.folders import IMAGE_SUFFIXES
+from bench.data.schema import Schema, schema_of
+from bench.data.tables.columns import ColumnReader
+from bench.data.tables.dates import UnclearDates
 from bench.data.tables.sheet import Sheet, column_key
 from bench.errors import UserError
 
-Role = Literal["an id", "a date or time"]
+Role = Literal["an id", "a date or time", "dates whose day and month cannot be told apart; write them year first"]
 
 ID_NAME = re.compile(r"(.* )?(id|uuid|guid)|id( .*)?|index|idx|row ?(n(o|umber)|names?)?|unnamed: 0|#|no\.?")
 NUMBER_NAME = re.compile(r"(.* )?(number|num|no\.?|nr\.?|code|key|ref|serial|#)|\w+id")  # an id if its values differ
@@ -40,18 +44,15 @@ def role_of(name: str, column: pd.Series, is_first: bool) -> Role | None:
     if not len(values) or column.dtype == "str":
         return None
     is_number = column.dtype.kind == "f"
-    if DATE_NAME.fullmatch(key) or (not is_number and are_dates(column.cat.categories[:SAMPLED_CELLS])):
+    if DATE_NAME.fullmatch(key):
         return "a date or time"
-    distinct = values.nunique() / len(values) if len(values) >= LEAST_ROWS else 0
     if ID_NAME.fullmatch(key):
         return "an id"
+    is_whole = is_number and (values == np.rint(values)).all()
+    distinct = values.nunique() / len(values) if len(values) >= LEAST_ROWS and (is_whole or not is_number) else 0
     if not is_number:
         return "an id" if distinct >= UNIQUE_SHARE else None
-    if (
-        distinct >= MOSTLY_UNIQUE_SHARE
-        and (values % 1 == 0).all()
-        and _are_id_numbers(name, values, distinct, is_first)
-    ):
+    if distinct >= MOSTLY_UNIQUE_SHARE and _are_id_numbers(name, values, distinct, is_first):
         return "an id"
     return "a date or time" if _are_unix_times(values) else None
 
@@ -72,9 +73,15 @@ def _are_unix_times(values: pd.Series) -> bool:
     return bool(in_seconds or values.between(*UNIX_MILLISECONDS).all())
 
 
-def warn_if_useless(sheet: Sheet, name: str, column: pd.Series) -> None:
+def warn_if_useless(sheet: Sheet, name: str, column: pd.Series, is_date: bool) -> None:
     if column.isna().all():
         warnings.warn(f"{sheet.source}: column '{name}' has no values. Formulas need a saved result.", stacklevel=2)
+    elif is_date:
+        message = f"column '{name}' looks like a date or time, and is read as days since 1970"
+        warnings.warn(f"{sheet.source}: {message}; list it under `ignore` to leave it out.", stacklevel=2)
+    elif column.dtype == "category" and are_image_names(column.cat.categories):
+        message = f"column '{name}' names image files. To learn from their pixels, use `loader: images`"
+        warnings.warn(f"{sheet.source}: {message}.", stacklevel=2)
     elif role := role_of(name, column, name == next(iter(sheet.columns))):
         message = f"column '{name}' looks like {role}, which can mislead a model"
         warnings.warn(f"{sheet.source}: {message}; list it under `ignore` to leave it out.", stacklevel=2)
@@ -83,18 +90,22 @@ def warn_if_useless(sheet: Sheet, name: str, column: pd.Series) -> None:
 def sort_columns(reader: ColumnReader, names: list[str]) -> tuple[dict[str, pd.Series], dict[str, Role]]:
     """The typed features, and the columns that are safe to leave out.
 
-    A time that is a number may be a measurement, and an id with few values is a category: both stay.
+    A date that can be read is a number, and an id with few values is a category: both stay.
     """
-    features, left_out = {}, {}
+    features: dict[str, pd.Series] = {}
+    left_out: dict[str, Role] = {}
     for name in names:
         try:
             column = reader.read(name)
+        except UnclearDates:
+            left_out[name] = "dates whose day and month cannot be told apart; write them year first"
+            continue
         except UserError:
             if not ID_NAME.fullmatch(name_key(name)):
                 raise
             column = reader.read(name, "category")  # numbers, and a few with a letter
         role = role_of(name, column, name == next(iter(reader.sheet.columns)))
-        is_measurement = role == "a date or time" and column.dtype.kind == "f"
+        is_measurement = column.dtype.kind == "f" and (role == "a date or time" or reader.notations[name].is_date)
         if role and not is_measurement and column.nunique() > min(MOST_KINDS, len(column) / 2):
             left_out[name] = role
         else:
@@ -102,14 +113,19 @@ def sort_columns(reader: ColumnReader, names: list[str]) -> tuple[dict[str, pd.S
     return features, left_out
 
 
-def read_features(sheet: Sheet) -> tuple[pd.DataFrame, dict[str, Role]]:
+def read_features(sheet: Sheet) -> tuple[pd.DataFrame, Schema, dict[str, Role]]:
     """A table without labels. If it holds nothing but ids, they are short texts, such as names."""
     reader = ColumnReader(sheet)
     features, left_out = sort_columns(reader, list(sheet.columns))
-    if features:
-        return pd.DataFrame(features), left_out
-    return pd.DataFrame({name: reader.read(name, type_if_alone(reader, name)) for name in left_out}), {}
+    if not features:
+        features, left_out = {name: reader.read(name, type_if_alone(reader, name)) for name in left_out}, {}
+    return (frame := pd.DataFrame(features)), schema_of(frame, reader.notations), left_out
 
 
 def type_if_alone(reader: ColumnReader, name: str) -> Literal["number", "text"]:
     return "number" if reader.read(name).dtype.kind == "f" else "text"
+
+
+def are_image_names(values: Sequence[str]) -> bool:
+    sample = values[:100]
+    return sum(value.strip().lower().endswith(IMAGE_SUFFIXES) for value in sample) > len(sample) / 2

@@ -2,15 +2,19 @@
 
 import re
 import warnings
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
-from bench.data.labels import as_text, fold
+from bench.data.schema import Layout
 from bench.errors import UserError, some, suggest
+from bench.spelling import as_text, fold
 
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000
+LONGEST_SHOWN = 40
 
 
 def check_size(source: str, rows: int, columns: int) -> None:
@@ -24,15 +28,71 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", fold(name))
 
 
+def distinct_names(names: list[str], source: str) -> list[str]:
+    """A name that comes again gets a number, as in pandas: `AC`, `AC.1`."""
+    taken, result = set(names), []
+    seen: dict[str, int] = {}
+    for name in names:
+        own = name
+        while name and (own in seen or (own != name and own in taken)):
+            seen[name] += 1
+            own = f"{name}.{seen[name]}"
+        seen.setdefault(own, 0)
+        result.append(own)
+    if renamed := [own for name, own in zip(names, result, strict=True) if own != name]:
+        warnings.warn(f"{source}: columns share a name, so the later ones are {some(renamed)}.", stacklevel=2)
+    return result
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What is known of a table before its file is opened."""
+
+    expected: Collection[str] = ()  # columns that the user names, which help to find the header
+    encoding: str | None = None
+    delimiter: str | None = None
+    header: bool | int | None = None  # whether there is one, or its line number
+    sheet: str | None = None
+    as_written: bool = False  # keep plain numbers as text too
+    has_sentences: bool = False  # so that spaces are no delimiter
+    like: Layout | None = None  # an earlier file with the same columns
+    needed: tuple[str, ...] = ()  # those of them that this one must have
+    label: tuple[str, ...] = ()  # those that it may well lack
+    every_row: bool = False  # keep rows that are blank, or look like a total
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column as its distinct values, and each row's position among them."""
+
+    sheet: "Sheet"
+    name: str
+    codes: np.ndarray
+    values: np.ndarray
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes, minlength=len(self.values))
+
+    def first(self, which: np.ndarray) -> tuple[str, str]:
+        """The place and the text of the first cell whose value is marked."""
+        row = int(which[self.codes].argmax())
+        return self.sheet.where(row), self.values[self.codes[row]][:LONGEST_SHOWN]
+
+    def warn(self, message: str) -> None:
+        warnings.warn(f"{self.sheet.source}: column '{self.name}' {message}.", stacklevel=2)
+
+
 @dataclass(frozen=True)
 class Sheet:
-    """Columns hold str, or float where the format has numbers of its own."""
+    """Columns hold str, or numbers where they are plainly that."""
 
     source: str
     columns: dict[str, np.ndarray]
     lines: np.ndarray  # where each row is in its file
-    delimiter: str = ""
+    layout: Layout
     declared: frozenset[str] = frozenset()  # columns that the format itself calls categorical
+    label: tuple[str, ...] = ()  # and those that it calls the label
     unit: str = "line"
     later: dict[int, str] = field(default_factory=dict)  # the first row of an appended file, and its name
 
@@ -54,11 +114,24 @@ class Sheet:
             raise UserError(f"{self.source}: has no column '{name}' for {key}. {suggest(name, self.columns)}")
         return found
 
+    def cells(self, name: str) -> Cells:
+        codes, values = pd.factorize(self.columns[name], use_na_sentinel=False)
+        texts = values if values.dtype == object else np.array(list(map(as_text, values.tolist())), dtype=object)
+        return Cells(self, name, codes, texts)
+
     def text(self, name: str) -> np.ndarray:
-        cells = self.columns[name]
-        return cells if cells.dtype == object else np.array(list(map(as_text, cells.tolist())), dtype=object)
+        if self.columns[name].dtype == object:
+            return self.columns[name]
+        cells = self.cells(name)
+        return cells.values[cells.codes]
+
+    def without(self, names: Collection[str]) -> "Sheet":
+        return replace(self, columns={name: cells for name, cells in self.columns.items() if name not in names})
 
     def take(self, rows: np.ndarray) -> "Sheet":
+        """`rows` are in order."""
+        if len(rows) == len(self):
+            return self
         later = {int(np.searchsorted(rows, first)): name for first, name in self.later.items()}
         columns = {name: cells[rows] for name, cells in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[rows], later=later)

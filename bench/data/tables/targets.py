@@ -1,20 +1,35 @@
 """The label column, or several columns that share one label out."""
 
+import re
 import warnings
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bench.data.labels import encode_labels, unify_spellings
 from bench.data.tables.columns import ColumnReader
+from bench.data.tables.numbers import ERROR_CELL, looks_like_number
+from bench.data.tables.sheet import Cells, Sheet
 from bench.errors import UserError, some
+from bench.spelling import fold, label_key, number_in, value_key
+
+FEW_CLASSES = 20
+MOST_CLASSES = 1000
+MOST_GRADES = 10  # such as half stars; more different fractions are measurements
+LIST_MARK = re.compile(r"\s*[;,|]\s*")
+LEAST_ROWS_FOR_A_CASE = 5
+LEAST_SHARE_FOR_A_CASE = 0.25  # of the commoner spelling's rows
+SHORT_WORDS = ("y", "n", "t", "f", "m", "no", "ok")
 
 
 def labelled_rows(reader: ColumnReader, labels: list[str]) -> np.ndarray:
     """The rows that have a label; the others are counted in a warning. `NA` and `None` are labels."""
     sheet = reader.sheet
     if len(labels) == 1:
-        known = ~pd.Series(sheet.text(labels[0]), dtype=object).str.strip().isin(["", "?"]).to_numpy()
+        cells = sheet.cells(labels[0])
+        known = ~np.array(list(map(_is_no_label, cells.values)), dtype=bool)[cells.codes]
     else:
         known = np.nansum(_scores(reader, labels), axis=1) > 0
     starts = [0, *sheet.later, len(sheet)]
@@ -27,13 +42,20 @@ def labelled_rows(reader: ColumnReader, labels: list[str]) -> np.ndarray:
     return np.flatnonzero(known)
 
 
+def _is_no_label(cell: str) -> bool:
+    cell = cell.strip().lower()
+    return cell in ("", "?") or (cell[:1] == "#" and cell[-1] != "#" and bool(ERROR_CELL.fullmatch(cell)))
+
+
 def read_labels(reader: ColumnReader, labels: list[str]) -> tuple[np.ndarray, tuple[str, ...], np.ndarray | None]:
     """Class numbers, class names and, for several columns, each row's shares."""
     sheet = reader.sheet
     if len(labels) == 1:
-        exact = reader.exact_case or labels[0] in sheet.declared
-        cells = unify_spellings(sheet.text(labels[0]), f"{sheet.source}, column '{labels[0]}'", exact)
-        return *encode_labels(cells), None
+        cells = sheet.cells(labels[0])
+        codes, classes = encode_labels(_class_names(cells, reader.exact_case))
+        y = codes[cells.codes]
+        _check_classes(cells, classes, np.bincount(y))
+        return y, classes, None
     classes = encode_labels(labels)[1]
     scores = _scores(reader, list(classes))
     if (bad := ~(scores >= 0).all(axis=1)).any():
@@ -43,3 +65,112 @@ def read_labels(reader: ColumnReader, labels: list[str]) -> tuple[np.ndarray, tu
 
 def _scores(reader: ColumnReader, labels: list[str]) -> np.ndarray:
     return np.column_stack([reader.read(name, "number") for name in labels])
+
+
+def _class_names(cells: Cells, exact_case: bool | None) -> np.ndarray:
+    """For each of the column's values."""
+    values, where = _without_full_stops(cells), f"{cells.sheet.source}, column '{cells.name}'"
+    if exact_case or cells.name in cells.sheet.declared:
+        return unify_spellings(values, cells.counts, where, str.strip)
+    if all(map(looks_like_number, values)):
+        names = unify_spellings(values, cells.counts, where, label_key)
+        plain = list(map(_plainest, names))
+        return names if any("." in name for name in plain) else np.array(plain, dtype=object)
+    key: Callable[[str], Any] = value_key
+    if exact_case is None and (pair := _apart_by_case(values, cells.counts)):
+        cells.warn(f"has many rows of both {pair}, so case tells its classes apart; `exact_case: false` merges them")
+        key = str.strip
+    return unify_spellings(values, cells.counts, where, key)
+
+
+def _plainest(name: str) -> str:
+    """`1.0` and `1.0e+00` are `1`."""
+    number = number_in(name)
+    return str(int(number)) if number is not None and number == int(number) and re.search("[.,eE]", name) else name
+
+
+def _without_full_stops(cells: Cells) -> np.ndarray:
+    """Where one of two files ends every row in a full stop, as C4.5's format allows."""
+    if not cells.sheet.later:
+        return cells.values
+    parts = [np.unique(codes) for codes in np.split(cells.codes, [min(cells.sheet.later)])]
+    first, second = ([value.strip().endswith(".") for value in cells.values[part]] for part in parts)
+    if not (all(first) and not any(second)) and not (all(second) and not any(first)):
+        return cells.values
+    cells.warn("ends in a full stop in one of the two files, which is dropped")
+    return np.array([value.strip().removesuffix(".") for value in cells.values], dtype=object)
+
+
+def _apart_by_case(values: np.ndarray, counts: np.ndarray) -> str | None:
+    """Two spellings, such as `hid` and `hId` or `a` and `A`, that are too common and too odd to be slips."""
+    families: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    for value, count in zip(values, counts, strict=True):
+        families[fold(value)][" ".join(value.split())] += count
+    for word, family in families.items():
+        least = max(LEAST_ROWS_FOR_A_CASE, LEAST_SHARE_FOR_A_CASE * max(family.values()))
+        common = [spelling for spelling, count in family.items() if count >= least]
+        usual = {word, word.upper(), word.title(), word.capitalize()} if len(word) > 2 or word in SHORT_WORDS else set()
+        if len(common) > 1 and len(set(map(str.lower, common))) == 1 and not usual.issuperset(common):
+            return f"{common[0]!r} and {common[1]!r}"
+    return None
+
+
+def _check_classes(cells: Cells, classes: tuple[str, ...], sizes: np.ndarray) -> None:
+    if len(classes) > max(FEW_CLASSES, sizes.sum() / 2):
+        likely = [f"'{name}'" for name in cells.sheet.columns if count_classes(cells.sheet, name)]
+        raise UserError(
+            f"{cells.sheet.source}: column '{cells.name}' has {len(classes):,} different values in {sizes.sum():,} "
+            "rows, so it does not look like classes. Set `label` to the column to predict"
+            + (f", such as {some(likely)}." if likely else ".")
+        )
+    if all(map(looks_like_number, classes)):
+        has_fractions = len(classes) > MOST_GRADES and any(re.search("[.,]", name) for name in classes)
+        if has_fractions or (len(classes) > FEW_CLASSES and sizes.min() < LEAST_ROWS_FOR_A_CASE < sizes.max() / 2):
+            cells.warn(
+                f"is the label, but its {len(classes):,} different numbers look like a continuous measurement. "
+                "Each counts as a class of its own: cut them into bands, or set `label`"
+            )
+    elif example := _a_list_among(classes):
+        cells.warn(
+            f"has cells such as {example!r}, which look like lists of labels. "
+            "That is not supported: each different cell is one class"
+        )
+
+
+def _a_list_among(classes: tuple[str, ...]) -> str | None:
+    """A class that is in brackets, or is made of parts that also come alone or in another order."""
+    parts = {name: frozenset(LIST_MARK.split(name.strip("[]{}()"))) - {""} for name in classes}
+    alone = {part for own in parts.values() if len(own) == 1 for part in own}
+    firsts: dict[frozenset[str], str] = {}
+    for name, own in parts.items():
+        is_range = all(looks_like_number(part) for part in own) and not own <= alone
+        if (
+            len(own) > 1
+            and not is_range
+            and (name[0] == "[" or len(own & alone) > 1 or firsts.setdefault(own, name) != name)
+        ):
+            return name
+    return None
+
+
+def count_classes(sheet: Sheet, name: str) -> int:
+    """0 if the column cannot hold classes. Many numbers, or any fractions, are measurements."""
+    if len(set(sheet.columns[name][: 2 * MOST_CLASSES].astype(str))) > MOST_CLASSES:
+        return 0
+    distinct = sheet.cells(name).values
+    if len(distinct) > min(MOST_CLASSES, len(sheet) / 2):
+        return 0
+    values = {value_key(_plainest(cell)) for cell in distinct} - {"", "?"}
+    if all(map(looks_like_number, values)) and (len(values) > FEW_CLASSES or any("." in value for value in values)):
+        return 0
+    return len(values) if len(values) > 1 else 0
+
+
+def has_words_first(sheet: Sheet, names: list[str]) -> bool:
+    """Whether the first of these columns could hold classes, and is the only one that is not numbers."""
+
+    def are_numbers(name: str) -> bool:
+        sample = [cell for cell in sheet.take(np.arange(min(len(sheet), 100))).text(name) if not _is_no_label(cell)]
+        return sum(map(looks_like_number, sample)) >= len(sample) / 2
+
+    return not are_numbers(names[0]) and all(map(are_numbers, names[1:])) and count_classes(sheet, names[0]) > 0

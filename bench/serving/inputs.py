@@ -1,0 +1,186 @@
+"""The files that `predict` is given, read the way that the training data was. Each row gets one answer."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bench.data.archives import content_of
+from bench.data.arrays import read_npz
+from bench.data.folders import list_files, printable
+from bench.data.images.decoding import NotAnImage
+from bench.data.images.listed import listed_files
+from bench.data.schema import Layout, Schema
+from bench.data.tables.delimited import first_rows
+from bench.data.tables.files import TABLE_SUFFIXES, read_sheet, sheet_in
+from bench.data.tables.formats.fasttext import is_fasttext
+from bench.data.tables.formats.libsvm import fitted_to, is_libsvm, libsvm_in
+from bench.data.tables.formats.records import is_json
+from bench.data.tables.header import count_names
+from bench.data.tables.sheet import Reading, Sheet
+from bench.data.tables.typed import typed_by_schema, without_notes
+from bench.data.text.loader import TEXT_NAMES
+from bench.errors import UserError
+from bench.rows import blocks
+from bench.serving.samples import as_samples, decoded, texts_in
+from bench.spelling import find_class
+from bench.textfile import MAX_BYTES, decode, read_bytes, read_text
+
+BATCH = 4096
+IMAGE_BATCH = 256
+STDIN = "-"
+
+Batch = tuple[pd.DataFrame, Any]  # each sample's name and kept columns; and the samples
+
+
+def read_batches(
+    sources: list[str],
+    kind: str,
+    schema: Schema,
+    encoding: str | None,
+    keep: Sequence[str] = (),
+    classes: Sequence[str] = (),
+) -> Iterator[Batch]:
+    """Samples are numbered from 0 across all the sources, except files, which keep their paths."""
+    count = 0
+    for source in sources:
+        given = _Input.of(source, schema, encoding, tuple(keep))
+        is_arrays = given.path.suffix.lower() == ".npz"
+        are_files = not is_arrays and (kind == "images" or (kind == "text" and given.path.is_dir()))
+        if keep and (are_files or is_arrays or kind == "numbers"):
+            raise UserError(f"--keep copies a table's column, but {source} has none. `sample` names each row.")
+        if are_files:
+            yield from _file_batches(given, kind)
+            continue
+        kept = {}
+        if is_arrays:
+            X = _from_arrays(given.path, kind, schema)
+        elif kind == "numbers":
+            X = _from_libsvm(given)
+        elif kind == "table" or keep:
+            sheet = given.table() if kind == "table" else given.table_of_texts()
+            kept = {name: sheet.text(sheet.find(name, "--keep")) for name in keep}
+            X = typed_by_schema(sheet, schema) if kind == "table" else texts_in(sheet, schema)
+        else:
+            X = _messages(given, classes)
+        about = pd.DataFrame({"sample": np.arange(count, count + X.shape[0])} | kept)
+        for block in blocks(X.shape[0], BATCH):
+            yield about[block].reset_index(drop=True), X[block]
+        count += X.shape[0]
+
+
+@dataclass(frozen=True)
+class _Input:
+    name: str
+    path: Path  # of an archive, its content
+    stdin: bytes | None
+    schema: Schema
+    reading: Reading
+
+    @classmethod
+    def of(cls, source: str, schema: Schema, encoding: str | None, keep: tuple[str, ...]) -> "_Input":
+        stdin = sys.stdin.buffer.read(MAX_BYTES + 1) if source == STDIN else None
+        if stdin and len(stdin) > MAX_BYTES:
+            raise UserError(f"stdin: is larger than the limit of {MAX_BYTES // 2**20} MiB. Send it in parts.")
+        needed = tuple(schema.columns)
+        # The first saved models know only the names of their features.
+        like = (
+            schema.layout if schema.layout.names else Layout(needed, not all(n.startswith("column_") for n in needed))
+        )
+        reading = Reading(
+            [*needed, *keep], encoding, as_written=True, like=like, needed=needed, label=schema.label, every_row=True
+        )
+        return cls(source, Path("stdin") if source == STDIN else content_of(Path(source)), stdin, schema, reading)
+
+    def text(self) -> str:
+        data = read_bytes(self.path) if self.stdin is None else self.stdin
+        return decode(data, self.path.name, self.reading.encoding, self.schema.layout.encoding)[0]
+
+    def sheet(self, **changes: Any) -> Sheet:
+        reading = replace(self.reading, **changes)
+        return read_sheet(self.path, reading) if self.stdin is None else sheet_in(self.stdin, "stdin", reading)
+
+    def table(self) -> Sheet:
+        return without_notes(self.sheet(), self.schema)
+
+    def table_of_texts(self) -> Sheet:
+        """Its text may be under any usual name, and is often the only column."""
+        names = [*self.schema.columns, *TEXT_NAMES]
+        with warnings.catch_warnings(action="ignore"):
+            top = self.sheet(like=None, header=False, has_sentences=True)
+        is_named = count_names([top.text(name)[0] for name in top.columns], [*names, *self.reading.expected]) > 0
+        if list(top.columns) == ["column_1"] and not is_named:
+            warnings.warn(
+                f"{top.source}: has no header such as `text`, so its first row is a message too.", stacklevel=2
+            )
+        if list(top.columns) == ["column_1"] or is_named:
+            return self.sheet(like=None, header=is_named, has_sentences=True)
+        return self.sheet(has_sentences=True) if self.schema.columns else self.sheet(like=None, has_sentences=True)
+
+
+def _from_arrays(path: Path, kind: str, schema: Schema) -> Any:
+    X = read_npz(path).get("X")
+    if not isinstance(X, np.ndarray) or not X.ndim or not len(X):
+        raise UserError(f"{path}: has no array of samples named X.")
+    return as_samples(X, kind, schema)
+
+
+def _from_libsvm(given: _Input) -> Any:
+    if not is_libsvm(text := given.text()):
+        raise UserError(
+            f"{given.name}: this model takes rows of numbers, as X in an .npz file or in the libsvm format."
+        )
+    return fitted_to(libsvm_in(text, given.path.name)[0], given.schema.first_index, given.schema.width)
+
+
+def _messages(given: _Input, classes: Sequence[str]) -> np.ndarray:
+    """A table's texts, or else the lines."""
+    if given.path.suffix.lower() in TABLE_SUFFIXES or _is_table(text := given.text(), given.schema, classes):
+        return texts_in(given.table_of_texts(), given.schema)
+    return np.array(text.removesuffix("\n").split("\n") if text else [], dtype=object)
+
+
+def _is_table(text: str, schema: Schema, classes: Sequence[str]) -> bool:
+    """Whether it is written as training's file was, with its header or its labels."""
+    layout = schema.layout
+    if is_fasttext(text) or is_json(text):
+        return True
+    if not layout.delimiter or not (rows := first_rows(text, layout.delimiter)):
+        return False
+    if layout.has_header and any(count_names(cells, layout.names) > 1 for cells in rows[:10]):
+        return True
+    place, full = layout.names.index(schema.label[0]), [cells for cells in rows if len(cells) >= len(layout.names)]
+    return 2 * sum(find_class(cells[place], classes) is not None for cells in full) > len(rows)
+
+
+def _file_batches(given: _Input, kind: str) -> Iterator[Batch]:
+    """A folder stands for the files in it. Stdin, or a table, is a list of paths."""
+    in_folder, source = given.path.is_dir(), given.name
+    if in_folder:
+        files = [(os.path.join(source, file), given.path / file) for file in list_files(given.path)[0]]
+    elif source == STDIN:
+        files = [(line, Path(line)) for line in given.text().split("\n") if line]
+    elif given.path.suffix.lower() in TABLE_SUFFIXES:
+        files = [(file, given.path.parent / file) for file in listed_files(given.path)]
+    else:
+        files = [(source, given.path)]
+    for block in blocks(len(files), IMAGE_BATCH):
+        names, samples = [], []
+        for name, path in files[block]:
+            try:
+                samples.append(
+                    read_text(path, given.reading.encoding) if kind == "text" else decoded(path, given.schema)
+                )
+                names.append(printable(name))
+            except NotAnImage:
+                if not in_folder:
+                    raise UserError(f"{printable(name)}: is not an image, and this model takes images.") from None
+                warnings.warn(f"{printable(name)}: skipped, as it is not an image.", stacklevel=2)
+        if names:
+            yield pd.DataFrame({"sample": names}), np.array(samples, dtype=object if kind == "text" else np.uint8)
