@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from bench.config.load import load_config
 from bench.data.load import load_dataset
@@ -16,6 +17,7 @@ from bench.runner.collect import collect
 from bench.runner.manifest import describe_run
 from bench.runner.measure import Measurer
 from bench.runner.plan import plan_run
+from bench.serving.inputs import read_batches
 from bench.serving.model_file import load_model, save_model
 from bench.serving.train import train
 
@@ -52,6 +54,14 @@ def trained(dataset, model, **more):
 def reopened(model, folder, **options):
     save_model(model, folder / "model.skops")
     return load_model(folder / "model.skops", **options)
+
+
+def predicted(model, *sources):
+    """What the `predict` command works out for these files, and the warnings."""
+    with collect_notes() as notes:
+        batches = read_batches(list(map(str, sources)), model.kind, model.schema, None, classes=model.classes)
+        answers = pd.concat([model.apply(X) for _, X in batches], ignore_index=True)
+    return answers, "\n".join(notes)
 
 
 def load(loader, **options):

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -23,6 +24,10 @@ class Trouble:
         time.sleep(self.seconds)
         if self.how == "hang":
             ctypes.PyDLL(None).sleep(600)  # native code that keeps the GIL
+        elif self.how == "spawn":  # in a session of its own, and with no parent left
+            script = f"sleep 600 >/dev/null 2>&1 & echo $! > {self.mark}"
+            subprocess.run(script, shell=True, start_new_session=True)
+            time.sleep(600)
         elif self.how == "segfault":
             ctypes.string_at(0)
         elif self.how == "killed":

@@ -38,9 +38,15 @@ def content_of(path: Path) -> Path:
     except DAMAGE as error:
         raise UserError(f"{path}: cannot be unpacked ({error}).") from None
     files = data_files(folder)
-    if len(files) == 1 and files[0].lower().endswith(ARCHIVE_SUFFIXES):
+    if len(files) == 1 and _is_archive(folder / files[0]):
         raise UserError(f"{path}: holds another archive, and the limit is one level. Unpack it first.")
     return folder / files[0] if len(files) == 1 else folder
+
+
+def _is_archive(path: Path) -> bool:
+    """Some tools give a file the name of the archive that holds it."""
+    with path.open("rb") as file:
+        return path.name.lower().endswith(ARCHIVE_SUFFIXES) and b"\0" in file.read(1024)
 
 
 def data_files(folder: Path) -> list[str]:

@@ -20,8 +20,8 @@ def defuse(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
 
 
-def restore(value: str) -> str:
-    return value[1:] if value[:1] == "'" and FORMULA.match(value, 1) else value
+def restore(value: Any) -> Any:
+    return value[1:] if isinstance(value, str) and value[:1] == "'" and FORMULA.match(value, 1) else value
 
 
 def _convert_text(table: pd.DataFrame, convert: Any) -> pd.DataFrame:
@@ -54,4 +54,6 @@ def read_csv(path: Path) -> pd.DataFrame:
     text = [name for name in names if name in TEXT_COLUMNS]
     blanks = {name: [""] for name in names if name not in text}
     table = pd.read_csv(path, dtype=dict.fromkeys(text, "str"), keep_default_na=False, na_values=blanks)
+    if not isinstance(table.index, pd.RangeIndex):
+        raise ValueError("its rows are longer than its header")
     return _convert_text(table, restore)

@@ -11,7 +11,8 @@ import xxhash
 from bench.errors import UserError
 from bench.results.columns import COLUMNS, COUNTS, LATER_TABLES, all_columns
 from bench.results.csv_files import read_csv, write_csv
-from bench.results.folder import FORMAT_VERSION, MANIFEST, checksum_of, locate, read_manifest
+from bench.results.folder import FORMAT_VERSION, checksum_of, locate, read_manifest
+from bench.results.soundness import fault_in
 
 RAW_TABLES = tuple(COLUMNS)
 LONGEST_STEM = 50
@@ -55,31 +56,13 @@ class StoredRun:
             except (OSError, ValueError) as error:
                 raise UserError(f"{path}: is missing or damaged ({error}). Run the config again.") from None
             tables[name] = _with_all_columns(name, table)
-        _check_complete(manifest, tables, folder)
+        if fault := fault_in(manifest, tables):
+            raise UserError(f"{folder / fault[0]}: is damaged ({fault[1]}). Run the config again.")
         return cls(manifest, **tables)
 
     def write_tables(self, names: tuple[str, ...], folder: Path) -> None:
         for name in names:
             write_csv(getattr(self, name), folder / f"{name}.csv")
-
-
-def _check_complete(manifest: dict[str, Any], tables: dict[str, pd.DataFrame], folder: Path) -> None:
-    """The first runs have no checksums, but their config says how many rows there must be."""
-    runs, name = tables["runs"], "runs.csv"
-    try:
-        shares = len({*manifest["config"]["learning_curve"], 1.0})
-        planned: dict[tuple[str, str], int] = {}
-        for dataset, facts in manifest["datasets"].items():
-            split = facts["split"]
-            splits = {"given": 1, "holdout": len(split["seeds"]), "kfold": len(split["seeds"]) * split["folds"]}
-            planned |= {(dataset, model): splits[split["method"]] * shares for model in facts["pipelines"]}
-        if runs.groupby(["dataset", "model"]).size().to_dict() == planned:
-            name = "predictions.csv"
-            if len(tables["predictions"]) == runs.n_test[(runs.status == "ok") & (runs.train_share == 1)].sum():
-                return
-    except (LookupError, TypeError, AttributeError):
-        name = MANIFEST
-    raise UserError(f"{folder / name}: is damaged, as the run's files do not agree on its cells. Run the config again.")
 
 
 def _with_all_columns(name: str, table: pd.DataFrame) -> pd.DataFrame:

@@ -107,7 +107,7 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
 
 def _warn_of_untested(dataset: Dataset, tested: np.ndarray) -> None:
     sizes = np.bincount(dataset.y, minlength=len(tested))
-    names = [f"'{dataset.classes[code]}' ({sizes[code]:,} rows)" for code in np.flatnonzero(~tested)]
+    names = [f"'{dataset.classes[code]}' ({sizes[code]:,} in all)" for code in np.flatnonzero(~tested)]
     if names and dataset.shares is None:
         warnings.warn(
             f"no split has a test row of the class {some(names)}, so no score says how it fares.", stacklevel=2

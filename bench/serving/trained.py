@@ -42,8 +42,11 @@ class TrainedModel:
 
     def apply(self, X: Any, threshold: float | None = None, explained: bool = False) -> pd.DataFrame:
         """`predicted`, `p_<class>` (empty if the model has no probabilities), and `explanation` if asked."""
-        prediction = self.pipeline.predict(X)
-        codes, chances = prediction.codes, prediction.probabilities
+        try:
+            prediction = self.pipeline.predict(X)
+            codes, chances = prediction.codes, prediction.probabilities
+        except ValueError as error:
+            raise UserError(f"the model cannot label these samples: {error}") from error
         if threshold is not None:
             if self.positive is None or chances is None:
                 raise UserError("--threshold needs a model with two classes that gives probabilities.")

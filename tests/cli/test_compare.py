@@ -74,3 +74,11 @@ def test_in_python_with_a_model_of_ones_own():
     results = bench.compare(X, y, seeds=1, also={"mine": DecisionTreeClassifier()})
     assert results.summary.model[:3].tolist() == ["auto_nb", "auto_knn", "mine"]
     assert (bench.train(results).predict(X).astype(int) == y).mean() > 0.95
+
+
+def test_a_config_that_the_user_has_edited_is_not_written_over(voyage, tmp_path):
+    out = shutil.copytree(voyage[0] / "results/voyage", tmp_path / "out")
+    edited = write(out / "config.yaml", (out / "config.yaml").read_text() + "margin: 0.01\n").read_text()
+    with pytest.raises(bench.UserError, match="already holds config.yaml"):
+        bench.compare(voyage[0] / "voyage.csv", label="Survived", out=out)
+    assert (out / "config.yaml").read_text() == edited

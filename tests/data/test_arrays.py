@@ -54,6 +54,9 @@ def test_openml_goes_through_scikit_learn(monkeypatch):
     monkeypatch.setattr(sklearn.datasets, "fetch_openml", fetch)
     dataset, _ = load("openml", id=61)
     assert (asked, dataset.X.shape, labels_of(dataset)[-1]) == ({"id": 61}, (150, 4), "2")
+    dataset, _ = load("openml", id=61, ignore=("sepal length (cm)",), group="petal width (cm)")
+    assert (dataset.X.shape, dataset.groups.max() + 1, dataset.classes) == ((150, 2), 22, ("0", "1", "2"))
+    assert len(load("openml", id=61, label=("petal width (cm)",))[0].classes) == 22
     with pytest.raises(UserError, match="cannot be fetched"):
         load("openml", id=1)
 

@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bench
+from bench.report.publish import publish_run
 from bench.results.baseline import baseline_of, read_baseline, write_baseline
 from bench.results.csv_files import read_csv, write_csv
 from bench.results.folder import locate, open_for_writing
+from bench.results.journal import open_journal
 from bench.results.store import confusion_stems
 from tests.helpers import ROOT, write
 
@@ -96,3 +98,35 @@ def test_newer_or_damaged_files_get_a_message(tmp_path):
 
 def test_only_the_apostrophe_that_guards_a_formula_is_taken_off(tmp_path):
     assert read_csv(write(tmp_path / "t.csv", "true\n'tis\n'=1\n")).true.tolist() == ["'tis", "=1"]
+
+
+@pytest.mark.parametrize("name", ["runs.csv", "predictions.csv"])
+@pytest.mark.parametrize("cut", [lambda data: data[:-4], lambda data: data[: data.rindex(b"\n", 0, -1) + 1]])
+def test_a_table_cut_short_is_refused_by_name_even_without_checksums(tmp_path, name, cut):
+    folder = shutil.copytree(FIXTURES / "run", tmp_path / "run")
+    write(folder / name, cut((folder / name).read_bytes()))
+    with pytest.raises(bench.UserError, match=f"{name}: is.* damaged"):
+        read_baseline(folder)
+
+
+@pytest.mark.parametrize("name", ["runs.csv", "predictions.csv", "manifest.json"])
+def test_a_changed_digit_is_noticed_but_converted_line_ends_are_no_damage(tmp_path, name):
+    with open_for_writing(tmp_path) as folder:
+        publish_run(bench.load_results(FIXTURES / "run"), folder)
+    data = (tmp_path / name).read_bytes()
+    write(tmp_path / name, data.replace(b"\n", b"\r\n"))
+    assert len(bench.load_results(tmp_path).runs) == 8
+    write(tmp_path / name, data.replace(b"4", b"5"))
+    with pytest.raises(bench.UserError, match=f"{name}: is.* damaged"):
+        bench.load_results(tmp_path)
+
+
+@pytest.mark.parametrize("damage", [lambda data: b"rubbish" * 999, lambda data: data.replace(b"0.75", b"0.95")])
+def test_a_damaged_journal_only_costs_its_cells(tmp_path, damage):
+    with open_journal(tmp_path, fresh=True) as journal:
+        journal.add("key", {"status": "ok", "accuracy": 0.75}, {})
+    write(tmp_path / "cells.sqlite", damage((tmp_path / "cells.sqlite").read_bytes()))
+    with open_journal(tmp_path, fresh=False) as journal:
+        assert journal.reusable({"key"}) == {}
+        journal.add("key", {"status": "ok", "accuracy": 0.75}, {})
+        assert journal.reusable({"key"})["key"][0]["accuracy"] == 0.75

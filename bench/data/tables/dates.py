@@ -32,7 +32,7 @@ FORMS = (
     ),
     _form(rf"(?P<m>{MONTH}|0[1-9]|1[0-2])[-/ ](?P<y>(?:19|20)\d\d)"),
     _form(r"(?P<y>(?:19|20)\d\d)-(?P<m>\d\d)"),
-    _form(rf"(?P<time>{CLOCK})"),
+    _form(rf"(?:(?P<span>\d{{1,5}}) days?,? )?(?P<time>{CLOCK})"),
 )
 COMPACT = _form(r"(?P<y>(?:19|20)\d\d)(?P<m>0[1-9]|1[0-2])(?P<d>[0-3]\d)")  # on its own, it is also a number
 PLAIN_ISO = _form(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
@@ -56,7 +56,7 @@ def are_dates(values: Collection[str]) -> bool:
         value for value in values if looks_like_date(value) and not re.fullmatch(r"\d\.\d\d?\.\d\d", value.strip())
     ]
     enough = MOST * len(values)
-    return len(dates) > enough and any(np.isfinite(to_days(dates, order)).sum() > enough for order in (True, False))
+    return len(dates) > enough and np.isfinite(np.fmax(to_days(dates, True), to_days(dates, False))).sum() > enough
 
 
 def day_orders(values: Collection[str]) -> tuple[set[bool], str | None]:
@@ -102,6 +102,8 @@ def _in_iso_order(value: str, day_first: bool) -> str:
     parts = {"y": "1970", "m": "1", "d": "1"} | {key: part for key, part in match.groupdict().items() if part}
     if "a" in parts:
         parts["d"], parts["m"] = (parts["a"], parts["b"]) if day_first else (parts["b"], parts["a"])
+    if "span" in parts:  # a duration, as pandas writes it
+        return f"{np.datetime64(int(parts['span']), 'D')} {parts['time']}"
     year, month = int(parts["y"]), parts["m"]
     year += 0 if year >= 100 else 2000 if year <= LAST_SHORT_YEAR else 1900
     number = int(month) if month.isdigit() else MONTHS.index(month[:3].lower()) + 1

@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from io import StringIO
-from itertools import islice
+from itertools import chain, islice
 
 from bench.data.tables.numbers import looks_like_number
 from bench.data.tables.sheet import check_size
@@ -90,16 +90,12 @@ def _shape(rows: list[list[str]]) -> tuple[float, int]:
 
 
 def _spaces_are_better(text: str, other: str, agreement: float, width: int) -> bool:
-    """Spaces are in every sentence, so they come last. They beat tabs that are doubled, or mixed with them."""
-    if other != "\t" and agreement >= 0.5:
-        return False
+    """Spaces are in every sentence, so they come last. They beat tabs that are doubled, and decimal commas."""
     rows = first_rows(text, SPACES)
     own_agreement, own_width = _shape(rows)
     if own_agreement < max(NEARLY, agreement):
         return False
-    if agreement < 0.5 or (own_width == width and own_agreement > agreement):
+    if agreement < 0.5 or (other == "\t" and own_width == width and own_agreement > agreement):
         return True
-    numbers, with_tabs = (
-        sum(looks_like_number(c) for row in each for c in row) for each in (rows, first_rows(text, other))
-    )
-    return numbers >= with_tabs + 2 * NEARLY * len(rows) and numbers > sum(map(len, rows)) / 2
+    numbers, others = (sum(map(looks_like_number, chain(*each))) for each in (rows, first_rows(text, other)))
+    return numbers > others and (own_agreement > agreement or 2 * numbers > sum(map(len, rows)))

@@ -5,7 +5,6 @@ import warnings
 from dataclasses import replace
 from pathlib import Path
 
-from bench.data.archives import ARCHIVE_SUFFIXES
 from bench.data.tables.delimited import SPACES, first_rows, likeliest_delimiter, split_rows
 from bench.data.tables.formats.fasttext import is_fasttext, read_fasttext
 from bench.data.tables.formats.libsvm import is_libsvm
@@ -31,7 +30,7 @@ def read_sheet(path: Path, reading: Reading) -> Sheet:
         raise UserError(
             f"{path.name}: holds {files or 'nothing'}, not one table. Unpack any archive, and give one file."
         )
-    if suffix in (".xls", ".ods", ".numbers", *ARCHIVE_SUFFIXES):
+    if suffix in (".xls", ".ods", ".numbers"):
         raise UserError(f"{path}: {suffix} files are not supported. Use CSV, TSV, xlsx, Parquet, JSON or ARFF.")
     if suffix in PARQUET_SUFFIXES:
         from bench.data.tables.formats.parquet import read_parquet

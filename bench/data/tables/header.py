@@ -38,6 +38,8 @@ def find_header(rows: list[Row], width: int, source: str, reading: Reading) -> t
         if header and not expected and any(len(cell.split()) > MOST_WORDS_IN_A_NAME for cell in rows[start][1]):
             message = f"line {rows[start][0]} is taken as the header; set `header: false` if it is data"
             warnings.warn(f"{source}: {message}.", stacklevel=2)
+    while not header and start and len(above := rows[start - 1][1]) >= width and filled(above) > 1:
+        start -= 1  # a row with many values missing
     return start, header
 
 
@@ -58,9 +60,10 @@ def _after_an_earlier_file(rows: list[Row], width: int, reading: Reading) -> tup
     if reading.every_row:  # a row with few values is no title
         start = next(index for index, (_, cells) in enumerate(rows) if index == start or len(cells) >= width)
     rows = rows[start : start + SAMPLE_ROWS]
-    if reading.header is False or (len(rows) == 1 and any(map(_is_quantity, rows[0][1]))):
-        return start, False
-    return start, _is_header(rows, ()) if reading.like.has_header else bool(_word_above_numbers(rows))
+    if reading.header is False or (above_numbers := _word_above_numbers(rows)):
+        return start, reading.header is not False
+    all_words = above_numbers is None and not any(map(_is_quantity, rows[0][1]))
+    return start, all_words and reading.like.has_header and _is_header(rows, ())
 
 
 def names_by_position(names: list[str], body: list[Row], source: str, reading: Reading) -> list[str]:

@@ -66,7 +66,8 @@ class QuantityReader:
             numbers = np.where(infinite, np.nan, numbers)
         if self.missing:
             numbers = np.where(np.isin(self.sheet.text(name), list(self.missing)), np.nan, numbers)
-        return numbers, Notation(decimal="." if self.sheet.layout.delimiter and "." in "".join(sample) else None)
+        is_written = self.sheet.layout.delimiter
+        return numbers, Notation(("." if "." in "".join(sample) else self._mark_in_file) if is_written else None)
 
     def of_text(self, cells: Cells, known: Notation | None) -> Quantities | None:
         """None if this is not a column of numbers or dates."""
@@ -85,18 +86,14 @@ class QuantityReader:
         if day_first is None:
             day_first = self._day_order(cells, *day_orders(cells.values), known)
         days = np.where(blank, np.nan, to_days(cells.values, bool(day_first)))
-        if (wrong := np.isnan(days) & ~blank).any():
-            if (
-                not known
-                and all(map(looks_like_number, cells.values[wrong]))
-                and not are_dates(cells.values[:SAMPLED_CELLS])
-            ):
-                return None
-            voids = wrong & _matching(cells, wrong, ERROR_CELL, NO_MEASUREMENT, NO_DATE)
-            if (wrong & ~voids).any():
-                where, value = cells.first(wrong & ~voids)
-                raise UserError(f"{where}: column '{cells.name}' holds dates, but here has {value!r}.{_way_out(known)}")
-            _count_as_missing(cells, voids)
+        wrong = np.isnan(days) & ~blank
+        if wrong.any() and not known and not are_dates(cells.values[~blank][:SAMPLED_CELLS]):
+            return None  # such as 20240231
+        odd = wrong & ~_matching(cells, wrong, ERROR_CELL, NO_MEASUREMENT, NO_DATE)
+        if odd.sum() > max(1, (1 - MOST) * len(odd)):
+            where, value = cells.first(odd)
+            raise UserError(f"{where}: column '{cells.name}' holds dates, but here has {value!r}.{_way_out(known)}")
+        _count_as_missing(cells, wrong)
         return days[cells.codes], Notation(is_date=True, day_first=day_first)
 
     def _day_order(self, cells: Cells, proven: set[bool], doubtful: str | None, known: Notation | None) -> bool | None:

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 
 import arff
@@ -36,14 +37,13 @@ def read_arff(text: str, source: str) -> Sheet:
     if any(WEIGHT.search(line) for line in lines[start:] if line.endswith("}")):
         warnings.warn(f"{source}: gives rows weights, which are not used.", stacklevel=2)
     content = _decoded([*head, *(_plain_row(line, len(types)) for line in lines[start:])], source)
+    if len(content["attributes"]) != len(types) or len(content["data"]) != len(numbers):
+        raise UserError(f"{source}: is not valid ARFF. Write each `@attribute`, and `@data`, on a line of its own.")
     frame = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]], dtype=object)
     for (name, cells), (kind, date_format) in zip(frame.items(), types, strict=True):
         frame[name] = cells.astype({"numeric": float, "string": object}.get(kind, "category"))
-        if date_format:
-            frame[name] = _dates(cells, date_format)
-            if (wrong := (cells.notna() & frame[name].isna()).to_numpy()).any():
-                where, value = f"{source}, line {numbers[wrong.argmax()]}", cells[wrong.argmax()][:40]
-                raise UserError(f"{where}: {value!r} does not fit the date format that '{name}' declares.")
+        with suppress(ValueError, re.error):  # the dates are then read like any table's
+            frame[name] = pd.to_datetime(cells, format=date_format, utc=True) if date_format else frame[name]
     return replace(frame_to_sheet(frame, source), lines=numbers, unit="line")
 
 
@@ -75,7 +75,7 @@ def _declared(kind: str, where: str) -> tuple[str, str]:
         return "string", spelt or "ISO8601"
     if word.lower() == "string":
         return "string", ""
-    raise UserError(f"{where}: is not valid ARFF here, as the type {word[:40]!r} is not supported.")
+    raise UserError(f"{where}: ARFF attributes of the type {word[:40]!r} are not supported.")
 
 
 def _plain_row(line: str, width: int) -> str:
@@ -87,10 +87,3 @@ def _plain_row(line: str, width: int) -> str:
     line = _with_commas(line)
     surplus = re.sub(QUOTED, "", line).count(",") + 1 - width
     return line[:-surplus] if surplus > 0 and line.endswith("," * surplus) else line
-
-
-def _dates(cells: pd.Series, date_format: str) -> pd.Series:
-    try:
-        return pd.to_datetime(cells, format=date_format, utc=True, errors="coerce")
-    except (ValueError, re.error):
-        return pd.Series(pd.NaT, cells.index)

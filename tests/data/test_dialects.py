@@ -1,0 +1,189 @@
+"""However a table is written, it is the same table."""
+
+import gzip
+import json
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bench import UserError
+from bench.data.tables import files, regular
+from tests.dialects import DIALECTS, random_table
+from tests.helpers import labels_of, load, write
+
+SEEDS = st.integers(0, 10_000)
+
+
+def table(tmp_path, content, name="t.csv", **options):
+    return load("table", path=write(tmp_path / name, content), **options)
+
+
+def assert_holds(dataset, frame):
+    pd.testing.assert_frame_equal(dataset.X.set_axis(frame.columns[:-1], axis=1), frame.iloc[:, :-1], check_exact=True)
+    assert labels_of(dataset) == frame.label.tolist()
+
+
+@settings(max_examples=100)
+@given(SEEDS, DIALECTS)
+def test_any_dialect_gives_the_same_data(tmp_path, seed, dialect):
+    frame = random_table(seed)
+    assert_holds(table(tmp_path, dialect.content(frame), label=dialect.label)[0], frame)
+
+
+FAULTS = [
+    "",
+    "",
+    "\n",
+    "{0}{0}{0}{0}{0}\n",
+    "1{0}2\n",
+    "Total{0}{0}{0}{0}{0}\n",
+    '1{0}"2\n',
+    "x{0}1{0}{0}{0}{0}no\n",
+    "#REF!{0}1{0}{0}{0}{0}no\n",
+]
+
+
+@settings(max_examples=12)
+@given(SEEDS, DIALECTS, st.sampled_from(FAULTS), st.sampled_from([2150, 2200]))
+def test_pandas_parser_gives_what_reading_row_by_row_does(tmp_path, monkeypatch, seed, dialect, fault, place):
+    head, rows = dialect.lines(random_table(seed, 2200))
+    content = "".join([*head, *rows[:place], fault.format(dialect.delimiter), *rows[place:]])
+
+    def outcome():
+        try:
+            dataset, notes = table(tmp_path, content, label=dialect.label)
+        except UserError as error:
+            return str(error)
+        return dataset.fingerprint(), dataset.schema, notes
+
+    quick = outcome()
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "read_regular", lambda *_: None)
+        assert outcome() == quick
+
+
+def test_a_long_file_is_parsed_at_once_and_messages_still_name_the_line(tmp_path, monkeypatch):
+    rows = [f'{number / 7},"two\nlines",{number % 2:02}\n' for number in range(3000)]
+    sizes, split = [], regular.split_rows
+    for module in (regular, files):
+        monkeypatch.setattr(module, "split_rows", lambda text, *more: sizes.append(len(text)) or split(text, *more))
+    dataset, _ = table(tmp_path, content := "x,note,y\n" + "".join(rows))
+    assert (dataset.X.x.tolist(), dataset.classes) == ([number / 7 for number in range(3000)], ("00", "01"))
+    assert max(sizes) < 0.8 * len(content)
+    with pytest.raises(UserError, match="line 6002: column 'x' holds numbers, but here has 'lots'"):
+        table(tmp_path, content + "lots,b,00\n")
+
+
+FRAME = random_table(0)
+PLAIN = FRAME.assign(day=pd.to_datetime(FRAME.day, unit="D").dt.strftime("%Y-%m-%d"))
+
+
+@pytest.mark.parametrize("orient", ["records", "lines", "columns", "index", "split", "table", "lists", "wrapped"])
+def test_json_in_each_shape(tmp_path, orient):
+    records = json.loads(PLAIN.to_json(orient="records"))
+    text = {
+        "lines": PLAIN.to_json(orient="records", lines=True),
+        "lists": json.dumps({name: [record[name] for record in records] for name in PLAIN}),
+        "wrapped": json.dumps({"version": 2, "rows": records}),
+        "table": PLAIN.to_json(orient="table", index=False),
+    }.get(orient) or PLAIN.to_json(orient=orient)
+    assert_holds(table(tmp_path, text, "t.json")[0], FRAME)
+
+
+def test_nested_json_and_its_limits(tmp_path):
+    lines = [json.dumps({"user": {"age": number}, "label": "ab"[number % 2]}) for number in range(4)]
+    assert table(tmp_path, "\n".join(lines), "t.jsonl")[0].X.to_dict("list") == {"user.age": [0, 1, 2, 3]}
+    with pytest.raises(UserError, match="line 3: is not valid JSON"):
+        table(tmp_path, "\n".join([*lines[:2], "{oops", *lines[2:]]), "t.jsonl")
+    for deep in ("[" * 100_000, '[{"a":' + '{"a":' * 40 + "1" + "}" * 41 + "]"):
+        with pytest.raises(UserError, match="limit of 30 levels"):
+            table(tmp_path, deep, "t.json")
+
+
+def test_packed_files_are_unpacked_anew_if_the_cache_is_damaged(tmp_path, monkeypatch):
+    monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "cache"))
+    packed = gzip.compress(PLAIN.to_json(orient="records", lines=True).encode())
+    assert_holds(table(tmp_path, packed, "t.jsonl.gz")[0], FRAME)
+    [unpacked] = (tmp_path / "cache").rglob("t.jsonl")
+    write(unpacked, unpacked.read_text().replace("yes", "yet"))
+    assert_holds(table(tmp_path, packed, "t.jsonl.gz")[0], FRAME)
+    with zipfile.ZipFile(tmp_path / "twice.zip", "w") as archive:
+        archive.writestr("t.jsonl.gz", packed)
+    with pytest.raises(UserError, match="holds another archive"):
+        load("table", path=tmp_path / "twice.zip")
+
+
+def test_arff_as_weka_specifies_it(tmp_path):
+    head = "% about\n@RELATION 'a b'\n@attribute\tseen\tdate \"dd/MM/yyyy\"\n@attribute n integer % how many\n"
+    rows = "01/02/1970\t1.7\t'50% a'\n02/02/1970, 2, b % checked\n?,3,b,\n03/02/1970,?,b,{2}\n{0 01/01/1970, 1 4}\n"
+    dataset, notes = table(tmp_path, head + "@attribute class{'50% a' b}\n@data\n" + rows, "t.arff")
+    np.testing.assert_array_equal(dataset.X, [[31, 1.7], [32, 2], [np.nan, 3], [33, np.nan], [0, 4]])
+    assert (labels_of(dataset), "weights, which are not used" in notes) == (["50% a", "b", "b", "b", "50% a"], True)
+
+
+def test_libsvm(tmp_path):
+    test = write(tmp_path / "t.t", "-1 4:2\n")
+    dataset, _ = table(tmp_path, "+1 1:0.5 3:-1 # note\n-1 2:1e2\n1 qid:3 1:1\n", "t", test=test)
+    assert dataset.X.tolist() == [[0.5, 0, -1, 0], [0, 100, 0, 0], [1, 0, 0, 0], [0, 0, 0, 2]]
+    assert (labels_of(dataset), dataset.is_test.sum()) == (["1", "-1", "1", "-1"], 1)
+    with pytest.raises(UserError, match="line 3: is not valid in the libsvm format"):
+        table(tmp_path, "1 1:1\n2 1:2\n1 2:x\n2 1:1\n")
+    with pytest.raises(UserError, match="limit"):
+        table(tmp_path, "1 1:1\n2 2000000000:2\n")
+
+
+@pytest.mark.parametrize("line", ["__label__{} {}\n", "{1} __label__{0}\n", "__label__{} , {}\n"])
+def test_fasttext(tmp_path, line):
+    rows = [("cold", "snow and ice"), ("warm", "sun, sand")]
+    dataset, _ = load("text", path=write(tmp_path / "t.txt", "".join(line.format(*row) for row in rows)))
+    assert list(zip(labels_of(dataset), dataset.X, strict=True)) == rows
+
+
+def test_oranges_three_lines(tmp_path):
+    content = "kind\tlegs\tsize\tname\nd\td\tc\tstring\nclass\t\t\tmeta\na\t2\t1.5\tann\nb\t4\t?\tbo\n"
+    dataset, notes = table(tmp_path, content, "t.tab")
+    assert (dataset.schema.columns, labels_of(dataset)) == ({"legs": "category", "size": "number"}, ["a", "b"])
+    assert "left out name" in notes
+
+
+def test_excel_cells_merged_down_a_column(tmp_path):
+    frame = pd.DataFrame({"site": list("aabbb"), "depth": [1, 2, 3, 4, 5], "y": list("nnppp")})
+    frame.set_index(["site", "depth"]).to_excel(tmp_path / "t.xlsx", merge_cells=True)
+    assert load("table", path=tmp_path / "t.xlsx")[0].X.site.tolist() == list("aabbb")
+
+
+def test_long_whole_numbers_and_a_named_index(tmp_path):
+    big = 2**53 + np.arange(4)
+    frame = pd.DataFrame(
+        {"x": range(4), "y": pd.array([big[0], big[1], None, big[1]], "Int64")}, pd.Index(big, name="who")
+    )
+    frame.to_parquet(tmp_path / "t.parquet")
+    for dataset, _ in (load("table", path=tmp_path / "t.parquet", group="who"), load("data", data=frame, group="who")):
+        assert (dataset.classes, dataset.groups.tolist()) == ((str(big[0]), str(big[1])), [0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("content", "columns"),
+    [
+        ("1  2.5 \t a\n3 4.5   b\n 5\t6.5 a\n", {"column_1": [1, 3, 5], "column_2": [2.5, 4.5, 6.5]}),
+        ("1\t2\ta\n3\t\t4\tb\n5\t6\ta\n", {"column_1": [1, 3, 5], "column_2": [2, 4, 6]}),
+        ('1 2 3\t"a"\n4 5 6\t"b"\n7 8 9\t"a"\n', {"column_1": [1, 4, 7], "column_2": [2, 5, 8], "column_3": [3, 6, 9]}),
+        ("x,x,x.1,y\n1,2,3,a\n4,5,6,b\n7,8,9,a\n", {"x": [1, 4, 7], "x.2": [2, 5, 8], "x.1": [3, 6, 9]}),
+        ("x,y\n7,1,a\n3,2,b\n5,3,a\n", {"column_1": [7, 3, 5], "x": [1, 2, 3]}),
+    ],
+    ids=["runs", "doubled tab", "spaces and a tab", "repeated names", "header one short"],
+)
+def test_layouts(tmp_path, content, columns):
+    dataset, _ = table(tmp_path, content)
+    assert (dataset.X.to_dict("list"), labels_of(dataset)) == (columns, list("aba"))
+
+
+@pytest.mark.parametrize("train_header", ["x,z,y\n", ""])
+@pytest.mark.parametrize("test", ["x,z,y\n5,6,a\n7,8,b\n", "5,6,a\n7,8,b\n", "|a note\n5, 6, a.\n7, 8, b.\n"])
+def test_a_test_file_follows_the_training_file(tmp_path, train_header, test):
+    dataset, _ = table(tmp_path, train_header + "1,2,a\n3,4,b\n" * 2, test=write(tmp_path / "b.csv", test))
+    assert (dataset.X.to_numpy().ravel().tolist(), labels_of(dataset)) == ([1, 2, 3, 4, *range(1, 9)], list("ababab"))
