@@ -7,9 +7,8 @@ import pandas as pd
 
 from bench.contest.entry import Columns, Entry
 from bench.data.tables.columns import ColumnReader
-from bench.data.tables.loader import LABEL_NAMES
 from bench.data.tables.roles import ID_NAME, MOSTLY_UNIQUE_SHARE, Role, name_key, sort_columns, type_if_alone
-from bench.data.tables.sheet import Sheet
+from bench.data.tables.sheet import LABEL_NAMES, Sheet
 from bench.data.tables.targets import FEW_CLASSES, MOST_CLASSES, count_classes, has_words_first
 from bench.errors import UserError, some, suggest
 
@@ -95,7 +94,7 @@ def _guess_label(sheet: Sheet, free: list[str], label_is_last: bool) -> tuple[st
     sizes = {name: size for name in free if not _is_named_id(name) and (size := count_classes(sheet, name))}
     usual = [name for name in sizes if name_key(name) in USUAL_NAMES]
     if declared := [name for name in sheet.label if name in free]:
-        return declared[0], "as the file declares"
+        return declared[0], "going by its name or its role in the file"
     if label_is_last and free[-1] in sizes:
         return free[-1], "the last column, as is usual in this format"
     if len(usual) == 1 and (name_key(usual[0]) != "class" or usual[0] in (free[0], free[-1]) or len(sizes) == 1):

@@ -98,14 +98,17 @@ def test_a_users_class_must_be_trusted_by_name(tmp_path):
     assert reopened(live, tmp_path, trust=["tests.troublemakers.Trouble"]).predict(np.zeros((1, 4))).tolist() == ["0"]
 
 
-FIXTURES = ROOT / "tests/fixtures/format_1/models"
-EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
+FIXTURES = {
+    f"{listing.parent.relative_to(ROOT)}/{name}.skops": expected
+    for listing in sorted(ROOT.glob("tests/fixtures/format_*/models/expected.json"))
+    for name, expected in json.loads(listing.read_text()).items()
+}
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_format_1_models_open_and_predict_as_they_did(name):
-    samples, chances = EXPECTED[name]
-    np.testing.assert_allclose(bench.load_model(FIXTURES / f"{name}.skops").predict_proba(samples), chances, atol=1e-6)
+@pytest.mark.parametrize("file", FIXTURES)
+def test_models_of_every_format_open_and_predict_as_they_did(file):
+    samples, chances = FIXTURES[file]
+    np.testing.assert_allclose(bench.load_model(ROOT / file).predict_proba(samples), chances, atol=1e-6)
 
 
 @pytest.mark.parametrize("header", ["", "text\n", "Message\n"])

@@ -19,7 +19,7 @@ from bench.data.tables.columns import ColumnReader
 from bench.data.tables.files import read_sheet
 from bench.data.tables.formats.libsvm import fitted_to, holds_libsvm, read_libsvm
 from bench.data.tables.roles import warn_if_useless
-from bench.data.tables.sheet import Reading, Sheet
+from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet
 from bench.data.tables.targets import has_words_first, labelled_rows, read_labels
 from bench.errors import UserError, some
 from bench.spelling import value_key
@@ -37,7 +37,6 @@ def _one_character(delimiter: str) -> str:
     return delimiter
 
 
-LABEL_NAMES = ("label", "class", "target")
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 Delimiter = Annotated[str, AfterValidator(_one_character)]
 Header = StrictBool | PositiveInt | None

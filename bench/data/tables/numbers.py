@@ -20,6 +20,7 @@ NO_MEASUREMENT = re.compile(
     r"|(?:no|not) (?:data|value|available|applicable|known|recorded|measured)"
 )
 DASH = re.compile(r"\s*(?:[$€£¥₹]\s*)?[-–—]\s*(?:[$€£¥₹]\s*)?")
+PLAIN_SIGNS = str.maketrans("−－．，％￥", "--.,%¥")
 LONGEST_NUMBER = 60
 CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b")
 SPACING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
@@ -44,7 +45,7 @@ def parse_number(cell: str, decimal: Decimal) -> float | None:
     if len(text) > LONGEST_NUMBER:
         return None
     if not PATTERNS[decimal].fullmatch(text):
-        text = SPACING.sub("", CURRENCY.sub("", text.replace("−", "-").lstrip("'"))).strip()
+        text = SPACING.sub("", CURRENCY.sub("", text.translate(PLAIN_SIGNS).lstrip("'"))).strip()
         if text.endswith("%"):
             text, factor = text[:-1].strip(), 100.0
         if text[:1] + text[-1:] == "()" or text[-1:] == "-":

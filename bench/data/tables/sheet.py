@@ -15,6 +15,7 @@ from bench.spelling import as_text, fold
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000
 LONGEST_SHOWN = 40
+LABEL_NAMES = ("label", "class", "target")
 
 
 def check_size(source: str, rows: int, columns: int) -> None:

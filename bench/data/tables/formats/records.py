@@ -10,7 +10,7 @@ import pandas as pd
 
 from bench.data.tables.frames import frame_to_sheet
 from bench.data.tables.layout import find_table
-from bench.data.tables.sheet import Reading, Sheet, check_size
+from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet, check_size
 from bench.errors import UserError
 from bench.spelling import as_text
 
@@ -41,6 +41,7 @@ def read_json(text: str, source: str, reading: Reading) -> Sheet:
     check_size(source, len(flat), len(names))
     frame = pd.DataFrame({name: pd.Series([record.get(name) for record in flat], dtype=object) for name in names})
     sheet = frame_to_sheet(frame, source, [*reading.expected, "label", "labels"])
+    sheet = replace(sheet, label=tuple(filter(None, map(sheet.lookup, LABEL_NAMES)))[:1])  # keys have no order
     return replace(sheet, lines=np.array(lines), unit="line") if len(values) > 1 else sheet
 
 
