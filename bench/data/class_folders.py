@@ -155,7 +155,12 @@ def _by_name(root: Path, files: list[str], pattern: str | None) -> dict[str, str
         return labels
     for usual in USUAL_PATTERNS:
         sizes = Counter((labels := _matches(files, usual)).values())
-        if len(labels) >= 0.9 * len(files) and len(sizes) > 1 and min(sizes.values()) > 1:
+        if (
+            len(labels) >= 0.9 * len(files)
+            and len(sizes) > 1
+            and min(sizes.values()) > 1
+            and not all(map(_part_of, sizes))
+        ):
             message = f"has no class folders, so the classes are the starts of the files' names: {some(sizes)}"
             warnings.warn(
                 f"{printable(root.name)}: {message}. If that is wrong, set `label` to a pattern.", stacklevel=2

@@ -22,6 +22,16 @@ class Results(AnalysedRun):
     def __repr__(self) -> str:
         return f"Results of {len(self.runs)} cells, with the tables {', '.join(RAW_TABLES + DERIVED_TABLES)}"
 
+    def __str__(self) -> str:
+        """Each data set's verdict."""
+        from bench.report.verdicts import verdict_for
+
+        verdicts = {dataset: verdict_for(self, dataset) for dataset in self.manifest["datasets"]}
+        return "\n".join(
+            "\n  ".join([f"{dataset}: {verdict.sentence}", *verdict.details, *verdict.cautions])
+            for dataset, verdict in verdicts.items()
+        )
+
     def _repr_html_(self) -> str:
         from bench.report.html import notebook_html
 

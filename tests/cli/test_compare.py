@@ -73,6 +73,7 @@ def test_in_python_with_a_model_of_ones_own():
     X, y = blobs(gap=3)
     results = bench.compare(X, y, seeds=1, also={"mine": DecisionTreeClassifier()})
     assert results.summary.model[:3].tolist() == ["auto_nb", "auto_knn", "mine"]
+    assert "auto_nb relies on" in str(results)
     assert (bench.train(results).predict(X).astype(int) == y).mean() > 0.95
 
 

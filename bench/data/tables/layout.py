@@ -79,11 +79,17 @@ def _named(header: list[str], body: list[Row], source: str, reading: Reading) ->
     if are_numbers and "column_1" not in reading.needed:
         warnings.warn(f"{source}: skipped the row numbers, which have no header.", stacklevel=2)
         return names, [(line, cells[1:]) for line, cells in body]
-    if not any(cells[-1].strip() for _, cells in body):  # every row ends in a delimiter
-        return names, body
+    if not any(cells[-1].strip() for _, cells in body) or _are_sentences(
+        [cells[-2] for _, cells in body[:SAMPLE_ROWS]]
+    ):
+        return names, body  # every row ends in a delimiter, or its text spills
     message = "the header is one name short, so the first column is taken to have none, and is column_1"
     warnings.warn(f"{source}: {message}.", stacklevel=2)
     return ["", *names], body
+
+
+def _are_sentences(cells: list[str]) -> bool:
+    return sum(len(cell.split()) for cell in cells) >= SENTENCE_WORDS * len(cells)
 
 
 def _note(source: str, rows: list[Row], what: str) -> None:
@@ -112,7 +118,7 @@ def _fit_to_header(body: list[Row], width: int, source: str, delimiter: str) -> 
     """Rows of exactly `width` cells. Extra cells rejoin a last column of sentences, and are refused elsewhere."""
     long = [row for row in body if len(row[1]) > width and extent(row[1]) > width]
     last = [cells[width - 1] for _, cells in body[:SAMPLE_ROWS] if len(cells) >= width]
-    if long and not (delimiter and sum(len(cell.split()) for cell in last) >= SENTENCE_WORDS * len(last)):
+    if long and not (delimiter and _are_sentences(last)):
         raise UserError(
             f"{source}, line {long[0][0]}: has {extent(long[0][1])} fields, but the table has {width} columns "
             f"({len(long):,} such line(s)). Quote cells that contain the delimiter, or name the column."
