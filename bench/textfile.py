@@ -42,8 +42,9 @@ def decode(data: bytes, source: object, encoding: str | None = None, earlier: st
         text = data.decode(used)
     except (ValueError, LookupError) as error:
         raise UserError(f"{source}: cannot be read as {used} ({error}). Set `encoding`.") from None
-    if not encoding and not data.isascii() and not codecs.lookup(used).name.startswith("utf-8"):
-        warnings.warn(f"{source}: read as {used}, not UTF-8. Set `encoding` if that is wrong.", stacklevel=2)
+    if not encoding and not data.isascii() and not codecs.lookup(used).name.startswith("utf"):
+        advice = "If that is wrong, save it as UTF-8 or set the data set's `encoding`."
+        warnings.warn(f"{source}: read as {used}, not UTF-8. {advice}", stacklevel=2)
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), codecs.lookup(used).name
 
 

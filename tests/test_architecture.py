@@ -51,7 +51,7 @@ def test_the_examples_are_listed_validated_and_run(extended):
     datasets = ["ramp", {"loader": "digits", "features": ["brightness"]}]
     models = ["poisson", "knn", {"model": "knn", "name": "k9", "params": {"n_neighbors": 9}}]
     write_config(extended, datasets=datasets, models=models, metric="worst_recall", split={"seeds": [0, 1]})
-    assert re.search(r"(knn|k9) beats poisson: worst recall", cli("run", "config.yaml", cwd=extended).stdout)
+    assert re.search(r"(knn|k9) leads poisson.*: worst recall", cli("run", "config.yaml", cwd=extended).stdout)
     manifest = json.loads((extended / "results/config/manifest.json").read_text())
     assert manifest["datasets"]["ramp"]["families"]["poisson"] == "nb"
 

@@ -35,7 +35,7 @@ def test_a_notebook_passes_its_own_objects_and_displays_the_result(tmp_path, mon
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     shutil.copy(ROOT / "datasets/loans.csv", tmp_path)
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)[1]
+    example = re.search(r"```python\n(import .*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)[1]
     sources = [
         example,
         OWN_CLASS + "first = reused()",
