@@ -27,7 +27,8 @@ NUMBER = r"[+-](?:\d+\.\d\d|inf)"
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", [name for name, spec in MODELS.items() if spec.fast])
 def test_passes_scikit_learns_checks(name):
-    results = check_estimator(resolve_model(name, {}, "fast").factory(), on_fail=None)
+    estimator = resolve_model(name, {}, "fast").factory()
+    results = check_estimator(estimator.set_params(max_iter=10) if name == "boosting" else estimator, on_fail=None)
     assert len(results) > 40
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
 

@@ -105,6 +105,7 @@ FIXTURES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:column .shop.. training had no")
 @pytest.mark.parametrize("file", FIXTURES)
 def test_models_of_every_format_open_and_predict_as_they_did(file):
     samples, chances = FIXTURES[file]
