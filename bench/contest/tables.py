@@ -17,6 +17,7 @@ LIKELY_NAME = re.compile(
     r".*\b(label|class|target|outcome|result|response|category|type|status|sentiment|diagnosis)\b.*"
 )
 UNNAMED = re.compile(r"column_\d+")
+TWO_WORDS = re.compile(r"[^\W\d]\s+[^\W\d]")
 SHOWN = 6
 
 
@@ -50,8 +51,8 @@ def table_entry(sheet: Sheet, columns: Columns, label_is_last: bool = False) -> 
         ids = [name for name, role in left_out.items() if role == "an id" and not _is_named_id(name)]
         texts = [name for name in ids if type_if_alone(reader, name) == "text"]
         left_out = {name: role for name, role in left_out.items() if name not in texts}
-    elif len(features) == 1 and _are_short_texts(*features.values()):
-        texts = list(features)
+    else:
+        texts = [name for name, column in features.items() if _are_short_texts(column, len(features) == 1)]
     reasons = [_left_out(sheet, name, role) for name, role in left_out.items()]
     if reasons and not features and not texts:
         raise UserError(" ".join([f"{sheet.source}: has nothing to learn from.", *reasons]))
@@ -76,8 +77,11 @@ def _is_named_id(name: str) -> bool:
     return bool(ID_NAME.fullmatch(name_key(name)))
 
 
-def _are_short_texts(column: pd.Series) -> bool:
-    return column.dtype == "category" and column.nunique() > max(FEW_CLASSES, column.count() / 2)
+def _are_short_texts(column: pd.Series, is_alone: bool) -> bool:
+    """Too short for the loader to take them for text, and too varied to teach anything as categories."""
+    if column.dtype != "category" or column.nunique() <= max(FEW_CLASSES, column.count() / 2):
+        return False
+    return is_alone or bool(column.cat.categories.str.contains(TWO_WORDS).mean() > 0.5)
 
 
 def _left_out(sheet: Sheet, name: str, role: Role) -> str:

@@ -51,6 +51,7 @@ def label_files(root: Path, pattern: str | None, is_sample: Callable[[str], bool
         raise UserError(f"{root}: has no class folders with samples in them. Make one folder for each class.")
     folders = _below_wrappers({file: tuple(printable(file).split("/")[:-1]) for file in files})
     strays = [file for file in files if file not in folders]
+    folders = _parts_first(folders)
     parts = _parts(root, folders, flat_will_do=pattern is not None)
     tested = {file for file, folder in folders.items() if parts and parts.get(folder[0])}
     if parts:
@@ -92,6 +93,15 @@ def _is_about(file: str) -> bool:
 def _part_of(name: str) -> str:
     name = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     return next((part for part, pattern in PART_NAMES.items() if pattern.search(name)), "")
+
+
+def _parts_first(folders: dict[str, Folder]) -> dict[str, Folder]:
+    """`cat/train/` and `cat/test/` say what `train/cat/` and `test/cat/` do."""
+    every = set(folders.values())
+    inner = {_part_of(folder[1]) if len(folder) > 1 else "" for folder in every}
+    if "" in inner or len(inner) < 2 or all(_part_of(folder[0]) for folder in every):
+        return folders
+    return {file: (part, top, *rest) for file, (top, part, *rest) in folders.items()}
 
 
 def _parts(root: Path, folders: dict[str, Folder], flat_will_do: bool) -> dict[str, bool]:

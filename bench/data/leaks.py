@@ -26,14 +26,21 @@ def find_leaks(dataset: Dataset) -> dict[str, float]:
 
 
 def _mistakes(column: pd.Series, y: np.ndarray, to_beat: int) -> int:
-    """Of answering the commonest class of a row's value, or of its range of numbers. Being missing is a value too."""
+    """Of answering by a row's value, or by its range of numbers. Being missing is a value too."""
     levels = pd.factorize(column, use_na_sentinel=False)[0]
-    if column.dtype.kind == "f" and levels.max() >= FEW_VALUES:
-        values, known = column.to_numpy(), column.notna().to_numpy()
-        in_order = y[np.lexsort((y, values))]
-        if (in_order[1:] != in_order[:-1]).sum() > to_beat / 2:  # which spares nearly every column the cutting
-            return to_beat
-        levels = np.where(known, np.searchsorted(mdl_cuts(values[known], y[known]), values) + 1, 0)
+    if column.dtype.kind != "f" or levels.max() < FEW_VALUES:
+        return _mistakes_by(levels, y)
+    values, known = column.to_numpy(), column.notna().to_numpy()
+    as_codes = _mistakes_by(levels, y) if (values == np.rint(values))[known].all() else to_beat
+    in_order = y[np.lexsort((y, values))]
+    if (in_order[1:] != in_order[:-1]).sum() > to_beat / 2:  # which spares nearly every column the cutting
+        return as_codes
+    ranges = np.where(known, np.searchsorted(mdl_cuts(values[known], y[known]), values) + 1, 0)
+    return min(as_codes, _mistakes_by(ranges, y))
+
+
+def _mistakes_by(levels: np.ndarray, y: np.ndarray) -> int:
+    """Of answering each level's commonest class."""
     counts = level_counts(levels[:, None], y, levels.max() + 1, y.max() + 1)
     right = counts.max(axis=1)[counts.sum(axis=1) > 1]  # a value of one row knows only that row
     return int(len(y) - right.sum())

@@ -17,5 +17,8 @@ def load_dataset(loader: str, options: dict[str, Any]) -> Dataset:
     else:
         dataset = from_function(loader, loader_for(loader), options)
     if len(dataset.classes) < 2:
-        raise UserError(f"there is only one class, '{dataset.classes[0]}'. Check the labels or class folders.")
+        advice = (
+            "Check the labels or class folders. A row whose label is empty is left out, so fill in any that mean no"
+        )
+        raise UserError(f"there is only one class, '{dataset.classes[0]}'. {advice}.")
     return dataset

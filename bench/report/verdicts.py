@@ -109,7 +109,7 @@ def _factor(first: float, second: float) -> str:
 def leak_cautions(leaks: dict[str, float]) -> list[str]:
     return [
         f"The column '{name}' alone gives the label of {share:.1%} of the rows, so it is likely a leak. Unless it is "
-        "known before the label is, ignore it."
+        "known before the label is, ignore it. If it names a subject with several rows, make it the group."
         for name, share in list(leaks.items())[:MOST_LEAKS]
     ]
 

@@ -70,6 +70,30 @@ def test_ids_are_left_out_and_whole_measurements_stay(tmp_path, name, values):
     assert f"Left out '{name}', which looks like an id" in said
 
 
+BUNCHED = (55_000 + 6000 * np.random.default_rng(1).normal(size=N)).astype(int)
+EVEN = np.random.default_rng(1).choice(np.arange(20_000, 99_000), N, replace=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "is_id"),
+    [("Gehalt", BUNCHED, False), ("Gehalt", np.sort(BUNCHED), False), ("salary", EVEN, False), ("Kunde", EVEN, True)],
+)
+def test_a_first_column_of_five_digits(tmp_path, name, values, is_id):
+    keys, _ = entry(saved(tmp_path, **{name: values}, **COLUMNS, label=YES_NO))
+    assert keys.get("ignore", []) == [name] * is_id
+
+
+def test_short_phrases_beside_other_columns_are_text_but_codes_are_not(tmp_path):
+    titles = [f"{'abcdefghij'[n % 10]}ish {'klmnopq'[n % 7]}pot" for n in np.arange(N) % (2 * N // 3)]
+    seats = [f"PC {n}" for n in np.arange(N) % (2 * N // 3)]
+    assert entry(saved(tmp_path, title=titles, seat=seats, **COLUMNS, label=YES_NO))[0]["text"] == ["title"]
+
+
+def test_an_unlabelled_test_file_is_sent_to_predict(tmp_path):
+    with pytest.raises(UserError, match=r"(?s)no column 'label'.*`predict`"):
+        plan(saved(tmp_path, "a.csv", **COLUMNS, label=YES_NO), test=saved(tmp_path, "b.csv", **COLUMNS))
+
+
 def test_a_test_file_may_hold_the_id_too(tmp_path, recwarn):
     train, test = (saved(tmp_path, name, id=np.arange(N), **COLUMNS, label=YES_NO) for name in ("a.csv", "b.csv"))
     keys, _ = entry(train, test=test)

@@ -38,6 +38,7 @@ def inside(*tops):
         (inside("training", "validation", "evaluation"), [1, 1, 0, 0, 0, 0], ""),
         ([*inside("train", "val"), "test/1.png"], [0, 0, 1, 1], "left out the folder test"),
         ([*inside("train"), "test/1.png"], None, "drawn from train"),
+        (["a/test/1.png", "a/train/1.png", "b/test/1.png", "b/train/1.png"], [1, 0, 1, 0], ""),
     ],
 )
 def test_parts(tmp_path, names, is_test, words):

@@ -19,6 +19,7 @@ Role = Literal["an id", "a date or time", "dates whose day and month cannot be t
 
 ID_NAME = re.compile(r"(.* )?(id|uuid|guid)|id( .*)?|index|idx|row ?(n(o|umber)|names?)?|unnamed: 0|#|no\.?")
 NUMBER_NAME = re.compile(r"(.* )?(number|num|no\.?|nr\.?|code|key|ref|serial|#)|\w+id")  # an id if its values differ
+MEASURE_NAME = re.compile(r"\b(salary|wage|income|price|cost|amount|balance|revenue|sales|population|mileage)s?\b")
 NO_NAME = "column_1"
 DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)( .*)?")
 CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -27,6 +28,7 @@ LEAST_ROWS = 20
 UNIQUE_SHARE = 0.98
 MOSTLY_UNIQUE_SHARE = 0.9  # some samples were entered twice
 COUNTING_SHARE = 0.9
+EVEN_SPREAD = 0.35  # of the range, that the middle half covers: a half for ids, and less for measurements, which bunch
 LEAST_LONG_ID = 10_000
 MOST_KINDS = 20  # an id with no more values, such as `store_id`, is a category
 UNIX_SECONDS = (5e8, 4e9)  # the years 1985 to 2096
@@ -65,7 +67,9 @@ def _are_id_numbers(name: str, values: pd.Series, distinct: float, is_first: boo
     counts_up = (np.diff(np.sort(values)) == 1).mean() > COUNTING_SHARE
     of_one_length = long and len(str(int(values.min()))) == len(str(int(values.max())))
     is_ordered = values.is_monotonic_increasing and not _are_unix_times(values)
-    return unique and (counts_up or (is_first and (of_one_length or is_ordered)))
+    is_even = values.quantile(0.75) - values.quantile(0.25) >= EVEN_SPREAD * (values.max() - values.min())
+    leads = is_first and is_even and (of_one_length or is_ordered) and not MEASURE_NAME.search(name_key(name))
+    return bool(unique and (counts_up or leads))
 
 
 def _are_unix_times(values: pd.Series) -> bool:

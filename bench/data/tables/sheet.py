@@ -139,7 +139,10 @@ class Sheet:
 
     def followed_by(self, test: "Sheet") -> "Sheet":
         """This table with a test file's rows below it; columns are matched by name."""
-        matched = {name: test.find(name, f"the columns of {self.source}") for name in self.columns}
+        try:
+            matched = {name: test.find(name, f"the columns of {self.source}") for name in self.columns}
+        except UserError as error:
+            raise UserError(f"{error}\nA file without labels cannot be a test; give it to `predict`.") from None
         if extra := [name for name in test.columns if name not in matched.values()]:
             warnings.warn(f"{test.source}: columns not in {self.source} are unused: {some(extra)}.", stacklevel=2)
         columns = {}
