@@ -19,6 +19,7 @@ from bench.data.images.listed import file_column, read_list
 from bench.data.tables.files import TABLE_SUFFIXES, read_sheet
 from bench.data.tables.formats.libsvm import holds_libsvm
 from bench.data.tables.frames import frame_to_sheet
+from bench.data.tables.roles import NO_NAME
 from bench.data.tables.sheet import Reading, Sheet
 from bench.errors import UserError, brief, some
 from bench.options import options_of
@@ -93,7 +94,8 @@ def _path_entry(path: Path, columns: Columns) -> Entry:
         raise UserError(f"for a file, `test` is a second file's path; got {brief(columns.test)}.")
     test = {} if columns.test is None else {"test": str(Path(columns.test).expanduser().absolute())}
     if holds_libsvm(content):
-        _refuse_flags(Columns(columns.label, columns.ignore, columns.group), f"{path.name} is in the libsvm format")
+        others = tuple(name for name in columns.label if name != NO_NAME)  # the label does come first
+        _refuse_flags(Columns(others, columns.ignore, columns.group), f"{path.name} is in the libsvm format")
         return Entry(place | {"loader": "table", "path": str(path)} | test)
     sheet = read_sheet(content, Reading(columns.names))
     if len(sheet.columns) < 2:

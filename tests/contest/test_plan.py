@@ -94,6 +94,13 @@ def test_an_unlabelled_test_file_is_sent_to_predict(tmp_path):
         plan(saved(tmp_path, "a.csv", **COLUMNS, label=YES_NO), test=saved(tmp_path, "b.csv", **COLUMNS))
 
 
+def test_the_label_of_libsvm_lines_may_be_named_as_in_a_config(tmp_path):
+    file = write(tmp_path / "t.svm", "".join(f"{n % 2} 1:{n} 3:0.5\n" for n in range(N)))
+    assert entry(file, label="column_1")[0] == entry(file)[0]
+    with pytest.raises(UserError, match="libsvm format, so --label cannot apply"):
+        plan(file, label="column_2")
+
+
 def test_a_test_file_may_hold_the_id_too(tmp_path, recwarn):
     train, test = (saved(tmp_path, name, id=np.arange(N), **COLUMNS, label=YES_NO) for name in ("a.csv", "b.csv"))
     keys, _ = entry(train, test=test)

@@ -18,7 +18,7 @@ from bench.data.schema import ColumnType, Decimal, Schema, schema_of
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.files import read_sheet
 from bench.data.tables.formats.libsvm import fitted_to, holds_libsvm, read_libsvm
-from bench.data.tables.roles import warn_if_useless
+from bench.data.tables.roles import NO_NAME, warn_if_useless
 from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet
 from bench.data.tables.targets import has_words_first, labelled_rows, read_labels
 from bench.errors import UserError, some
@@ -61,7 +61,7 @@ def table(
 ) -> Dataset:
     """Your table: CSV, TSV, xlsx, Parquet, JSON, ARFF or libsvm. The label is the last column unless you name it."""
     if holds_libsvm(path):
-        if group or ignore or categorical or text or set(label) - {"column_1"}:
+        if group or ignore or categorical or text or set(label) - {NO_NAME}:
             raise UserError(f"{path.name}: is in the libsvm format, which has no columns to name. Give only `path`.")
         return _from_libsvm(path, test)
     expected = [*label, *ignore, *categorical, *text, *filter(None, [group])]

@@ -142,7 +142,7 @@ class Sheet:
         try:
             matched = {name: test.find(name, f"the columns of {self.source}") for name in self.columns}
         except UserError as error:
-            raise UserError(f"{error}\nA file without labels cannot be a test; give it to `predict`.") from None
+            raise UserError(f"{error}\nIf it has no labels, it cannot be a test; give it to `predict`.") from None
         if extra := [name for name in test.columns if name not in matched.values()]:
             warnings.warn(f"{test.source}: columns not in {self.source} are unused: {some(extra)}.", stacklevel=2)
         columns = {}
