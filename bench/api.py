@@ -51,6 +51,8 @@ def compare(
     test: Any = None,
     ignore: Any = None,
     group: Any = None,
+    time: Any = None,
+    positive: Any = None,
     metric: str | None = None,
     seeds: int | None = None,
     also: Any = None,
@@ -63,6 +65,7 @@ def compare(
     command's flags. `also` is a model, a list of them, or a dict that names them. Files are written only with `out`.
     """
     options = {"label": label, "test": test, "ignore": ignore, "group": group, "metric": metric, "seeds": seeds}
+    options |= {"time": time, "positive": positive}
     return compare_into(lambda _: _folder(out), [data, *more], also=also, jobs=jobs, **options)[0]
 
 

@@ -27,6 +27,13 @@ def macro_f1(true: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.nanmean(ratio(2 * hits, support + claimed)))
 
 
+def mcc(true: np.ndarray, predicted: np.ndarray) -> float:
+    """Matthews' correlation of the true and predicted classes; 0 if either is constant."""
+    hits, support, claimed = (counts / len(true) for counts in _class_counts(true, predicted))
+    spread = (1 - support @ support) * (1 - claimed @ claimed)
+    return float(np.clip((hits.sum() - support @ claimed) / np.sqrt(spread), -1, 1)) if spread > 0 else 0.0
+
+
 def _class_counts(true: np.ndarray, predicted: np.ndarray) -> list[np.ndarray]:
     """How often each class is predicted rightly, is the true one, and is predicted."""
     n_classes = max(true.max(), predicted.max()) + 1
@@ -44,6 +51,25 @@ def roc_auc(true: np.ndarray, probabilities: np.ndarray) -> float:
         beaten = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
         areas.append(beaten.mean() / (2 * len(others)))
     return float(np.mean(areas))
+
+
+def average_precision(true: np.ndarray, probabilities: np.ndarray, positive: int | None = None) -> float:
+    """The area under the precision-recall curve of the positive class; of more than two classes, the mean."""
+    present = np.unique(true)
+    if len(present) < 2:
+        return np.nan
+    areas = []
+    for code in [1 if positive is None else positive] if probabilities.shape[1] == 2 else present:
+        own, every = np.sort(probabilities[true == code, code]), np.sort(probabilities[:, code])
+        hits, claimed = (len(scores) - np.searchsorted(scores, own, "left") for scores in (own, every))
+        areas.append((hits / claimed).mean())
+    return float(np.mean(areas))
+
+
+def brier(true: np.ndarray, probabilities: np.ndarray) -> float:
+    """The mean squared error of the probabilities: of one class if there are two, or else summed over all."""
+    errors = (probabilities**2).sum(axis=1) - 2 * probabilities[np.arange(len(true)), true] + 1
+    return max(0.0, float(errors.mean())) / (2 if probabilities.shape[1] == 2 else 1)
 
 
 def log_loss(true: np.ndarray, probabilities: np.ndarray) -> float:

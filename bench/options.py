@@ -33,7 +33,9 @@ def under(*keys: str | int) -> Iterator[None]:
 
 @lru_cache(maxsize=256)
 def options_of(factory: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
-    return inspect.signature(factory).parameters
+    """Of our own, a name with a leading underscore is not for users."""
+    every, is_own = inspect.signature(factory).parameters, is_ours(factory)
+    return {name: option for name, option in every.items() if not (is_own and name.startswith("_"))}
 
 
 def describe_options(factory: Callable[..., Any]) -> str:

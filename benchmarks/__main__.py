@@ -8,6 +8,7 @@ from loky import cpu_count
 from bench.runner.machine import cpu_name, versions
 
 NAMES = ("compare", "engines", "process", "memory", "overhead", "audit", "false_winners", "gate", "kills")
+NAMES += ("edits", "decisions")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

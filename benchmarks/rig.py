@@ -1,4 +1,4 @@
-"""Timing in turns, running the command line, and printing tables."""
+"""Timing in turns, running a config, and printing tables."""
 
 import json
 import subprocess
@@ -8,6 +8,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from statistics import median
 from typing import Any
+
+from bench.config.load import ConfigSource, load_config
+from bench.features.store import FeatureStore
+from bench.report.results import Results
+from bench.runner.cell import Outcome
+from bench.runner.collect import collect
+from bench.runner.manifest import describe_run
+from bench.runner.measure import Measurer
+from bench.runner.plan import plan_run
 
 BENCH = [sys.executable, "-m", "bench"]
 REST_SECONDS = 0.15  # one library's idle threads spin for a while, and would slow the next
@@ -24,6 +33,17 @@ def medians(jobs: Mapping[str, Callable[[], object]], rounds: int, calls: int = 
                 job()
             seconds[name].append((time.perf_counter() - start) / calls)
     return {name: median(times[1:]) for name, times in seconds.items()}
+
+
+def measure(source: ConfigSource | None = None, store: FeatureStore | None = None, **config: Any) -> Results:
+    """A whole run in this process, which spares the start of a worker."""
+    settings = load_config(source or config)
+    plan = list(plan_run(settings))
+    outcomes: dict[str, Outcome] = {}
+    for planned in plan:
+        measurer = Measurer(planned.work, store)
+        outcomes |= {cell.key: measurer.measure(cell) for cell in planned.cells}
+    return Results.of(describe_run(settings, plan), collect(plan, outcomes))
 
 
 def run_command(folder: Path, name: str, **config: Any) -> list[str]:

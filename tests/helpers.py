@@ -12,14 +12,10 @@ import pandas as pd
 from bench.config.load import load_config
 from bench.data.load import load_dataset
 from bench.notes import collect_notes
-from bench.report.results import Results
-from bench.runner.collect import collect
-from bench.runner.manifest import describe_run
-from bench.runner.measure import Measurer
-from bench.runner.plan import plan_run
 from bench.serving.inputs import read_batches
 from bench.serving.model_file import load_model, save_model
 from bench.serving.train import train
+from benchmarks.rig import measure as measure
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "bench"]
@@ -35,16 +31,6 @@ def cli(*arguments, cwd=None, code=0, stdin=None):
     assert done.returncode == code, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
-
-
-def measure(source=None, store=None, **config):
-    """A whole run in this process, which spares the start of a worker."""
-    settings = load_config(source or config)
-    plan, outcomes = list(plan_run(settings)), {}
-    for planned in plan:
-        measurer = Measurer(planned.work, store)
-        outcomes |= {cell.key: measurer.measure(cell) for cell in planned.cells}
-    return Results.of(describe_run(settings, plan), collect(plan, outcomes))
 
 
 def trained(dataset, model, **more):

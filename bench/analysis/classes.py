@@ -8,6 +8,8 @@ import pandas as pd
 from bench.metrics import ratio
 
 PER_CLASS_COLUMNS = ["dataset", "model", "class", "precision", "recall", "f1", "support"]
+RELIABILITY_BINS = 10
+LEAST_IN_A_BIN = 20
 
 
 def class_codes(names: pd.Series, classes: list[str]) -> np.ndarray:
@@ -55,3 +57,14 @@ def precision_recall(is_positive: np.ndarray, scores: np.ndarray) -> tuple[np.nd
     last = np.flatnonzero(np.diff(scores[order], append=-np.inf))
     hits = np.cumsum(is_positive[order])[last]
     return hits / (last + 1), hits / hits[-1]
+
+
+def reliability(is_so: np.ndarray, chances: np.ndarray) -> list[tuple[float, float]]:
+    """The mean probability and the share that came true, by tenths. A tenth with few rows joins the next."""
+    bins = np.minimum((chances * RELIABILITY_BINS).astype(int), RELIABILITY_BINS - 1)
+    pooled: list[np.ndarray] = []
+    for sums in np.column_stack([np.bincount(bins), np.bincount(bins, chances), np.bincount(bins, is_so)]):
+        pooled += [pooled.pop() + sums] if pooled and pooled[-1][0] < LEAST_IN_A_BIN else [sums]
+    if len(pooled) > 1 and pooled[-1][0] < LEAST_IN_A_BIN:
+        pooled.append(pooled.pop() + pooled.pop())
+    return [(float(said / rows), float(true / rows)) for rows, said, true in pooled]

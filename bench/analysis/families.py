@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bench.analysis.comparisons import verdict_of
+from bench.analysis.statistics import Estimate
 from bench.catalogue.metrics import METRICS
 from bench.catalogue.models import Family
 
@@ -27,7 +29,16 @@ def pair_of(comparisons: pd.DataFrame, dataset: str, first: str, second: str) ->
     return pair | turned | {"model_a": first, "model_b": second}
 
 
-def family_verdict(
+def picked(pair: dict[str, Any], picks: float, margin: float, blind: set[str]) -> dict[str, Any]:
+    """The pair with a p-value, an interval and a verdict that allow for its being one of so many, and that agree."""
+    plain = Estimate(pair["difference"], pair["low"], pair["high"], pair["p_unadjusted"])
+    span, degrees = METRICS[pair["metric"]].span, pair["n_splits"] - 1 or np.inf
+    estimate = plain.among(picks, degrees).within(-span, span) if picks > 1 else plain
+    pair = pair | {"low": estimate.low, "high": estimate.high, "p_value": estimate.p_value}
+    return pair | {"verdict": verdict_of(pair, margin, blind)}
+
+
+def family_pair(
     dataset: str,
     ranked: list[str],
     families: dict[str, Family],
@@ -35,14 +46,16 @@ def family_verdict(
     margin: float,
     blind: set[str],
 ) -> dict[str, Any] | None:
-    """None unless both families have a score. Other models play no part, not even in the correction of p.
+    """The best Naive Bayes against the best KNN, or None unless both families have a score.
 
-    Each family's best was picked by its test score, so p is multiplied by the number of pairs that might have met.
+    Each was picked by its test score, so any of the pairs might have met. Other models play no part.
     """
     nbs, knns = ([model for model in ranked if families[model] == family] for family in ("nb", "knn"))
     if not nbs or not knns:
         return None
-    pair = pair_of(comparisons, dataset, nbs[0], knns[0])
-    pair["p_value"] = min(pair["p_unadjusted"] * len(nbs) * len(knns), 1.0)
-    verdict = verdict_of(pair, margin, blind)
-    return pair | {"nb": nbs[0], "knn": knns[0], "verdict": {nbs[0]: "nb", knns[0]: "knn"}.get(verdict, verdict)}
+    return picked(pair_of(comparisons, dataset, nbs[0], knns[0]), len(nbs) * len(knns), margin, blind)
+
+
+def verdict_row(pair: dict[str, Any]) -> dict[str, Any]:
+    nb, knn = pair["model_a"], pair["model_b"]
+    return pair | {"nb": nb, "knn": knn, "verdict": {nb: "nb", knn: "knn"}.get(pair["verdict"], pair["verdict"])}

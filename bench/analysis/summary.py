@@ -1,13 +1,15 @@
 """One row for each data set and model, and the models' mean ranks."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bench.analysis.statistics import corrected_mean
-from bench.bayes.beta import Beta
+from bench.analysis.answers import answers_in
+from bench.analysis.statistics import Estimate, corrected_mean
 from bench.catalogue.metrics import METRICS
+from bench.results.store import StoredRun
 
 MEANS = ["majority_accuracy", "bayes_optimal_accuracy", "n_test", "n_test_copies", "accuracy_without_copies"]
 MEDIANS = ["features_seconds", "fit_seconds", "predict_seconds", "tune_seconds", "peak_mb", "model_mb"]
@@ -19,8 +21,9 @@ def full_cells(runs: pd.DataFrame) -> pd.DataFrame:
     return runs[(runs.status == "ok") & (runs.train_share == 1)]
 
 
-def summary_table(runs: pd.DataFrame) -> pd.DataFrame:
+def summary_table(run: StoredRun) -> pd.DataFrame:
     """A model with no finished cell keeps its row, with its status and the reason."""
+    runs = run.runs
     taken = ("pearson_low", "pearson_high")  # by the interval, even if a label is named `low`
     by_label = [name for name in runs.columns if name.startswith("pearson_") and name not in (*taken, *METRICS)]
     rows = []
@@ -32,25 +35,30 @@ def summary_table(runs: pd.DataFrame) -> pd.DataFrame:
         row["engine"] = "+".join(filter(None, cells.engine.unique()))
         row |= {"n_splits": len(cells), "n_ok": len(done)}
         for metric in METRICS:
-            row |= dict(zip((metric, f"{metric}_low", f"{metric}_high"), _interval(done, metric), strict=True))
+            mean = _mean(run, done, metric)
+            row |= {metric: mean.value, f"{metric}_low": mean.low, f"{metric}_high": mean.high}
         row |= done[MEANS + by_label].astype(float).mean().to_dict()
         row |= {name: done[name].dropna().median() for name in MEDIANS}
         rows.append(row)
     return pd.DataFrame(rows)
 
 
-def _interval(cells: pd.DataFrame, metric: str) -> tuple[float, float, float]:
+def _mean(run: StoredRun, cells: pd.DataFrame, metric: str) -> Estimate:
+    """On a single split, only accuracy and the run's own metric get an interval, as each takes resampling."""
     values = cells[metric].dropna().to_numpy(dtype=float)
     if not len(values):
-        return np.nan, np.nan, np.nan
-    if len(values) == 1 and METRICS[metric].counts_hits:
-        n = int(cells.n_test.iloc[0])
-        right = round(values[0] * n)
-        low, high = Beta(1, 1).updated(right, n - right).interval()
-        return values[0], min(low, values[0]), max(high, values[0])
-    mean = corrected_mean(values, cells.n_train.mean(), cells.n_test.mean())
-    low, high = np.clip([mean.low, mean.high], *METRICS[metric].limits)
-    return mean.value, low, high
+        return Estimate(np.nan)
+    is_wanted = len(values) == 1 and metric in ("accuracy", run.manifest["config"]["metric"])
+    if is_wanted and (answers := answers_in(run, cells.dropna(subset=metric).iloc[0], metric)):
+        return replace(answers.estimate(), value=values[0])
+    return mean_over(run, cells, values)[0].within(*METRICS[metric].limits)
+
+
+def mean_over(run: StoredRun, cells: pd.DataFrame, values: np.ndarray) -> tuple[Estimate, str]:
+    """Of values on the splits of these cells; and the name of its test."""
+    by_time = run.manifest["datasets"][cells.dataset.iloc[0]]["split"]["method"] == "time"
+    mean = corrected_mean(values, cells.n_train.mean(), cells.n_test.mean(), by_time)
+    return mean, "t over periods" if by_time else "corrected t"
 
 
 def rank_table(summary: pd.DataFrame, metric: str) -> pd.DataFrame:

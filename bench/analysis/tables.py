@@ -1,12 +1,13 @@
 """A run with the tables that are derived from its raw ones."""
 
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
 from bench.analysis.classes import per_class_table
 from bench.analysis.comparisons import blind_models, comparison_table
-from bench.analysis.families import COLUMNS, family_verdict, ranked_models
+from bench.analysis.families import COLUMNS, family_pair, ranked_models, verdict_row
 from bench.analysis.summary import rank_table, summary_table
 from bench.catalogue.models import MODELS, Family
 from bench.results.store import StoredRun
@@ -17,7 +18,7 @@ DERIVED_TABLES = ("summary", "per_class", "comparisons", "verdicts", "ranks")
 class AnalysedRun(StoredRun):
     @cached_property
     def summary(self) -> pd.DataFrame:
-        return summary_table(self.runs)
+        return summary_table(self)
 
     @cached_property
     def per_class(self) -> pd.DataFrame:
@@ -25,22 +26,23 @@ class AnalysedRun(StoredRun):
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:
-        config = self.manifest["config"]
-        return comparison_table(self.runs, self.predictions, self.distributions, config["metric"], config["margin"])
+        return comparison_table(self)
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
-        config, rows = self.manifest["config"], []
-        for dataset, runs in self.runs.groupby("dataset", sort=False):
-            ranked, blind = list(ranked_models(self.summary, dataset, config["metric"]).index), set(blind_models(runs))
-            rows.append(
-                family_verdict(dataset, ranked, families(self, dataset), self.comparisons, config["margin"], blind)
-            )
-        return pd.DataFrame(filter(None, rows), columns=COLUMNS)
+        pairs = (rivals(self, dataset) for dataset in self.runs.dataset.unique())
+        return pd.DataFrame(map(verdict_row, filter(None, pairs)), columns=COLUMNS)
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
         return rank_table(self.summary, self.manifest["config"]["metric"])
+
+
+def rivals(run: AnalysedRun, dataset: str) -> dict[str, Any] | None:
+    """A data set's row of `verdicts`, in the shape of one of `comparisons`."""
+    config, blind = run.manifest["config"], set(blind_models(run.runs[run.runs.dataset == dataset]))
+    ranked = list(ranked_models(run.summary, dataset, config["metric"]).index)
+    return family_pair(dataset, ranked, families(run, dataset), run.comparisons, config["margin"], blind)
 
 
 def families(run: StoredRun, dataset: str) -> dict[str, Family]:

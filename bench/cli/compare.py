@@ -20,6 +20,12 @@ def compare(
     group: Annotated[
         str | None, typer.Option(metavar="COL", help="Keep rows that share this value on one side of a split.")
     ] = None,
+    time: Annotated[
+        str | None, typer.Option(metavar="COL", help="Train on earlier rows and test on later ones, by this column.")
+    ] = None,
+    positive: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="Of two classes, the one to find; default: `yes`, or the rarer.")
+    ] = None,
     metric: Annotated[str | None, typer.Option(metavar="M", help="Default: accuracy. `list` shows the others.")] = None,
     seeds: Annotated[int | None, typer.Option(metavar="N", help="Split with the seeds 0 to N-1; default: 5.")] = None,
     also: Annotated[
@@ -32,6 +38,7 @@ def compare(
     from bench import api
 
     options = {"label": label, "test": test, "ignore": ignore, "group": group, "metric": metric, "seeds": seeds}
+    options |= {"time": time, "positive": positive}
     results, folder = api.compare_into(lambda name: out or Path("results", name), data, also=also, jobs=jobs, **options)
     assert folder is not None
     print_outcome(results, folder)

@@ -30,12 +30,13 @@ def run(
 
     out, reference = out or Path("results", config.stem), None
     if baseline:  # read first, so that a wrong path costs no run
-        from bench.report.publish import CHECK_FILES
+        from bench.report.publish import CHECK_FILES, withdraw_check
         from bench.results.baseline import read_baseline
         from bench.results.folder import RunFolder as Folder
 
         if baseline.resolve() == out.resolve():
             raise UserError(f"{out}: the run would replace its own baseline. Save one elsewhere with `baseline`.")
+        withdraw_check(out)
         reference = read_baseline(baseline)
         Folder(out).refuse_foreign(CHECK_FILES)
     try:
@@ -117,8 +118,10 @@ def check(
     folder: RunFolder, baseline: Annotated[Path, typer.Argument(metavar="BASELINE", help="A baseline, or another run.")]
 ) -> None:
     """Compare a run with a baseline; exit 1 if it is worse."""
+    from bench.report.publish import withdraw_check
     from bench.results.baseline import read_baseline
 
+    withdraw_check(folder)
     _judge(folder, read_baseline(baseline))
 
 
@@ -126,7 +129,7 @@ def _judge(folder: Path, reference: "Baseline") -> None:
     from bench.report.gate import terminal_text
     from bench.report.publish import publish_check
 
-    findings = publish_check(folder, reference)
-    print(terminal_text(findings))
-    if any(finding.fails for finding in findings):
+    outcome = publish_check(folder, reference)
+    print(terminal_text(outcome))
+    if outcome.fails:
         raise typer.Exit(1)

@@ -5,16 +5,16 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field, StrictBool, ValidationInfo
+from pydantic import BeforeValidator, ConfigDict, Field, StrictBool, ValidationInfo
 
 from bench.catalogue.factories import as_factory
 from bench.catalogue.loaders import PYTHON_DATA, loader_for
 from bench.catalogue.models import Engine, model_factories
 from bench.catalogue.steps import STEPS
 from bench.config.fields import Listed, MayBeBlank, Section
-from bench.config.recipes import Steps, read_grid
+from bench.config.recipes import Steps, read_grid, read_threshold
 from bench.config.sections import Split
 from bench.errors import UserError, brief, suggest
 from bench.options import OptionError, check_options, under
@@ -22,6 +22,11 @@ from bench.pipeline.recipe import Recipe, Step
 
 RESERVED_NAMES = ("equivalent", "undecided")  # a verdict is a model's name or one of these
 LONGEST_NAME = 100
+
+
+def _spelt(name: Any) -> Any:
+    """YAML reads `true` as no word, and a class may be passed as numpy has it."""
+    return str(name) if isinstance(name, bool) or hasattr(name, "dtype") else name
 
 
 class DatasetKeys(Section):
@@ -33,7 +38,7 @@ class DatasetKeys(Section):
     name: str | None = None
     features: Steps = ()
     split: MayBeBlank[Split] = Split()
-    positive: str | None = None
+    positive: Annotated[str | None, BeforeValidator(_spelt)] = None
 
 
 class ModelKeys(Section):
@@ -45,6 +50,8 @@ class ModelKeys(Section):
     datasets: Listed[str] = ()
     engine: Engine | None = None
     raw: StrictBool | None = None
+    threshold: Any = None
+    calibrate: StrictBool = False
 
 
 @dataclass(frozen=True)
@@ -120,7 +127,9 @@ def read_model(entry: Any, info: ValidationInfo) -> ModelSettings:
     model_factories(model, source)
     keys = ModelKeys.model_validate(entry)
     engine = keys.engine or info.data.get("engine", "fast")
-    recipe = Recipe(model, keys.params, keys.features, engine, source=source, raw=keys.raw)
+    recipe = Recipe(model, keys.params, keys.features, engine, source=source, raw=keys.raw, calibrate=keys.calibrate)
+    with under("threshold"):
+        recipe = replace(recipe, threshold=read_threshold(keys.threshold, (info.context or {})["metric"]))
     with under("params"):
         recipe = replace(recipe, params=recipe.resolve().params)
 

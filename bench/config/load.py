@@ -41,7 +41,8 @@ def load_config(source: ConfigSource, name: str = "run") -> Config:
     folders = tuple(dict.fromkeys([str(folder), str(Path.cwd())]))
     search_also(folders)
     try:
-        return Config.model_validate(top, context={"name": name, "folder": folder, "folders": folders})
+        context = {"name": name, "folder": folder, "folders": folders, "metric": top.get("metric")}
+        return Config.model_validate(top, context=context)
     except ValidationError as error:
         found = sorted(((_line(place, lines), text) for place, text in _mistakes(error)), key=lambda each: each[0])
         messages = dict.fromkeys(

@@ -1,4 +1,4 @@
-"""The `features` and `tune` keys."""
+"""The `features`, `tune` and `threshold` keys."""
 
 from math import prod
 from typing import Annotated, Any
@@ -6,13 +6,15 @@ from typing import Annotated, Any
 from pydantic import PlainValidator, TypeAdapter
 
 from bench.catalogue.factories import as_factory, check_params, param_names
+from bench.catalogue.metrics import METRICS
 from bench.catalogue.steps import step_factory
 from bench.config.fields import Listed, as_list
-from bench.errors import UserError, suggest
+from bench.errors import UserError, brief, suggest
 from bench.options import OptionError, check_value, under
 from bench.pipeline.recipe import Recipe, Step
 
 MAX_CANDIDATES = 10_000
+USUAL_AIM = "balanced_accuracy"  # of a threshold, which is mostly wanted for a rare class
 
 
 def _read_step(entry: Any) -> Step:
@@ -68,3 +70,14 @@ def _check_candidate(recipe: Recipe, key: str, value: Any) -> Any:
         valid = [f"{step.name}.{option}" for step in steps.values() for option in param_names(step.factory())]
         raise UserError(f"there is no step '{name}' in `features` to tune. {suggest(key, valid)}")
     return check_params(steps[name].factory(), steps[name].params | {option: value}, name)[option]
+
+
+def read_threshold(value: Any, metric: Any) -> str | float | None:
+    """A probability, or the metric to learn one by. `metric` is the config's, if it names one."""
+    aims = [name for name, spec in METRICS.items() if spec.needs == "labels"]
+    if value is None or (isinstance(value, float) and 0 < value < 1):
+        return value
+    if isinstance(value, str) and value in ("auto", *aims):
+        return next(name for name in (value, metric, USUAL_AIM) if name in aims)
+    forms = f"`auto`, a probability between 0 and 1, or the metric to learn it by ({', '.join(aims)})"
+    raise UserError(f"`threshold` should be {forms}; got {brief(value)}.")

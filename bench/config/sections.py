@@ -15,7 +15,8 @@ Folds = Annotated[int, Field(ge=2, le=1000)]
 class Split(Section):
     """With no `method`, a data set's own test part is used if it has one, and otherwise holdouts."""
 
-    method: Literal["holdout", "kfold", "given"] | None = None
+    method: Literal["holdout", "kfold", "given", "time"] | None = None
+    by: str | None = None
     test_size: Annotated[float, Field(gt=0, lt=1)] | Annotated[int, Field(ge=2)] = 0.2
     folds: Folds = 5
     seeds: Listed[Annotated[int, Field(ge=0, lt=2**32)]] = tuple(range(10))
@@ -36,15 +37,26 @@ class Split(Section):
 
     @model_validator(mode="after")
     def _one_method(self) -> Self:
-        if {"folds", "test_size"} <= self.model_fields_set and "method" not in self.model_fields_set:
+        if {"folds", "test_size"} <= self.model_fields_set and not self.model_fields_set & {"method", "by"}:
             raise UserError("`folds` is for k-fold and `test_size` for holdouts. Keep one, or set `method`.")
+        if self.by is not None and self.method not in (None, "time"):
+            raise UserError(f"`by` names the column for `method: time`, not for `{self.method}`.")
         return self
 
     def over(self, shared: "Split") -> "Split":
         """These keys in place of the shared ones, with the method that they imply."""
-        keys = shared.model_dump(exclude_unset=True) | self.model_dump(exclude_unset=True)
+        own = self.model_dump(exclude_unset=True)
+        keys = shared.model_dump(exclude_unset=True) | own
+        if keys.get("by") and not own.get("method"):
+            keys["method"] = "time"
         if not keys.get("method") and keys.keys() & {"folds", "test_size", "seeds"}:
             keys["method"] = "kfold" if "folds" in keys else "holdout"
+        if keys.get("method") != "time":
+            keys.pop("by", None)
+        elif shared.method != "time" and not shared.by and "test_size" not in own:
+            keys.pop("test_size", None)  # that was meant for holdouts
+        elif "test_size" in keys:
+            keys.setdefault("folds", 1)
         return Split.model_construct(**keys)
 
 
@@ -53,7 +65,7 @@ class Timing(Section):
     threads: PositiveInt | None = None
 
 
-_TOLERANCES: dict[str, Any] = dict.fromkeys(METRICS, (NonNegativeFloat | None, None))
+_TOLERANCES: dict[str, Any] = dict.fromkeys([*METRICS, "recall"], (NonNegativeFloat | None, None))
 Regression = create_model(
     "Regression",
     __base__=Section,

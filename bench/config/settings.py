@@ -1,5 +1,6 @@
 """The checked config."""
 
+import warnings
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -41,6 +42,10 @@ class Config(Section):
 
     def model_post_init(self, context: Any) -> None:
         self._origin = context
+        for key, value in self.regression.model_dump().items():  # type: ignore[attr-defined]
+            if key == "recall" or key in METRICS:
+                _warn_of_percent(key, value, key, "the check can never fail on it")
+        _warn_of_percent("margin", self.margin, self.metric, "any two models count as equivalent")
 
     @property
     def name(self) -> str:
@@ -81,3 +86,11 @@ class Config(Section):
             for model in self.models
             if not model.datasets or dataset.name in model.datasets
         }
+
+
+def _warn_of_percent(key: str, value: float | None, metric: str, effect: str) -> None:
+    """No error, as such a config has always run."""
+    if value is not None and value >= METRICS.get(metric, METRICS["accuracy"]).limits[1]:
+        warnings.warn(
+            f"`{key}: {value:g}` is no percentage, so {effect}. For {value:g}%, write {value / 100:g}.", stacklevel=2
+        )

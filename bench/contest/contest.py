@@ -24,6 +24,8 @@ from bench.notes import collect_notes
 
 SEEDS = 5
 MOST_SEEDS = 1000
+PERIODS = 5
+LOPSIDED = 4  # the commonest class over the rarest
 TEST_SHARE = 0.2
 FAMILIES = ["auto_nb", "auto_knn"]
 CONFIG_ONLY_KEY = re.compile(
@@ -59,12 +61,21 @@ def _is_plain(value: Any) -> bool:
 
 
 def plan_contest(
-    data: list[Any], label: Any, test: Any, ignore: Any, group: Any, metric: str | None, seeds: int | None, also: Any
+    data: list[Any],
+    *,
+    label: Any = None,
+    test: Any = None,
+    ignore: Any = None,
+    group: Any = None,
+    time: Any = None,
+    positive: Any = None,
+    metric: str | None = None,
+    seeds: int | None = None,
+    also: Any = None,
 ) -> Contest:
-    sources, columns = (
-        _sources(data),
-        Columns(_names(label), _names(ignore), None if group is None else str(group), test),
-    )
+    sources, columns = _sources(data), Columns(_names(label), _names(ignore), _word(group), test, _word(time))
+    if columns.time and test is not None:
+        raise UserError("--time and --test each say which rows to test. Keep one.")
     if metric not in (None, *METRICS):
         raise UserError(f"--metric: there is no metric '{metric}'. {suggest(metric, METRICS)}")
     if seeds is not None and (type(seeds) is not int or not 1 <= seeds <= MOST_SEEDS):
@@ -79,8 +90,15 @@ def plan_contest(
         name = entry.keys["name"] = _free_name(entry.keys["name"], [*entries, *RESERVED_NAMES])
         entries[name] = entry
         _add_split(entry, dataset, seeds)
+        entry.keys |= {} if positive is None else {"positive": _word(positive)}
+        is_lopsided = _is_lopsided(dataset)
+        if is_lopsided and not metric:
+            entry.decisions.append(_imbalance_advice(dataset))
+        rebalanced = (
+            is_lopsided and metric is not None and METRICS[metric].by_class and METRICS[metric].needs == "labels"
+        )
         all_have_shares &= dataset.shares is not None
-        for key, model in yardsticks_for(dataset).items():
+        for key, model in yardsticks_for(dataset, rebalanced).items():
             yardsticks.setdefault(key, model | {"datasets": []})["datasets"].append(name)
     models = [*FAMILIES, *_own_models(also)]
     models += [
@@ -109,6 +127,10 @@ def _names(columns: Any) -> tuple[str, ...]:
     return tuple(map(str, as_list(columns)))
 
 
+def _word(name: Any) -> str | None:
+    return None if name is None else str(name)
+
+
 def _inspect(source: Any, columns: Columns) -> tuple[Entry, Dataset]:
     """Its warnings are dropped, as the run reads the data again and repeats them."""
     try:
@@ -116,7 +138,7 @@ def _inspect(source: Any, columns: Columns) -> tuple[Entry, Dataset]:
             entry = entry_for(source, columns)
             keys = entry.keys | {"name": "data"}
             [settings] = load_config({"datasets": [keys], "models": FAMILIES[1:]}).datasets
-            return entry, load_dataset(settings.loader, settings.options)
+            return entry, load_dataset(settings.loader, settings.options, entry.time)
     except UserError as error:
         if not CONFIG_ONLY_KEY.search(str(error)):
             raise
@@ -131,6 +153,10 @@ def _free_name(name: str, taken: list[str]) -> str:
 
 
 def _add_split(entry: Entry, dataset: Dataset, seeds: int | None) -> None:
+    if entry.time:
+        entry.keys["split"] = {"method": "time", "by": entry.time, "folds": PERIODS}
+        entry.decisions += ["Splits by time are not random, so --seeds has no effect."] * bool(seeds)
+        return
     if dataset.is_test is not None:
         entry.decisions += ["It has a test part of its own, so there is one split, whatever --seeds says."] * bool(
             seeds
@@ -145,6 +171,22 @@ def _add_split(entry: Entry, dataset: Dataset, seeds: int | None) -> None:
         entry.decisions.append(f"Each split tests {len(sizes):,} samples, as a fifth would be fewer than the classes.")
     if lonely:
         entry.keys["split"]["stratify"] = False
+
+
+def _is_lopsided(dataset: Dataset) -> bool:
+    sizes = np.bincount(dataset.y)
+    return dataset.shares is None and sizes.max() >= LOPSIDED * sizes.min()
+
+
+def _imbalance_advice(dataset: Dataset) -> str:
+    shares = np.bincount(dataset.y) / len(dataset)
+    rare, common = (dataset.classes[code] for code in (shares.argmin(), shares.argmax()))
+    ranking = ", and --metric average_precision judges how they are ranked" * (len(shares) == 2)
+    return (
+        f"The classes are imbalanced: {100 * shares.min():.2g}% of the samples are '{rare}', and always answering "
+        f"'{common}' has an accuracy of {shares.max():.3f}. If the rare ones matter, --metric balanced_accuracy counts "
+        f"the classes alike{ranking}."
+    )
 
 
 def _own_models(also: Any) -> list[Any]:

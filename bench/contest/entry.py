@@ -12,18 +12,20 @@ class Columns:
     ignore: tuple[str, ...] = ()
     group: str | None = None
     test: Any = None
+    time: str | None = None
 
     @property
     def names(self) -> list[str]:
-        return [*self.label, *self.ignore, *filter(None, [self.group])]
+        return [*self.label, *self.ignore, *filter(None, [self.group, self.time])]
 
     @property
     def flags(self) -> list[str]:
         given = {"label": self.label, "ignore": self.ignore, "group": self.group, "test": self.test is not None}
-        return [f"--{name}" for name, value in given.items() if value]
+        return [f"--{name}" for name, value in (given | {"time": self.time}).items() if value]
 
 
 @dataclass
 class Entry:
     keys: dict[str, Any]
     decisions: list[str] = field(default_factory=list)  # sentences, as nothing is guessed in silence
+    time: str | None = None  # the column that the split goes by

@@ -12,7 +12,7 @@ from bench.catalogue.loaders import LOADERS, PYTHON_DATA, loader_for
 from bench.config.entries import LONGEST_NAME, is_samples
 from bench.contest.entry import Columns, Entry
 from bench.contest.images import SAMPLED_HEADERS, images_entry, sample_sizes, shrunk
-from bench.contest.tables import label_and_group, table_entry
+from bench.contest.tables import named_columns, table_entry
 from bench.data.archives import ARCHIVE_SUFFIXES, content_of, data_files
 from bench.data.folders import printable
 from bench.data.images.listed import file_column, read_list
@@ -45,7 +45,7 @@ def entry_for(data: Any, columns: Columns) -> Entry:
 
 
 def _with(entry: Entry, **keys: Any) -> Entry:
-    return Entry(keys | entry.keys, entry.decisions)
+    return replace(entry, keys=keys | entry.keys)
 
 
 def _refuse_flags(columns: Columns, what: str) -> None:
@@ -56,12 +56,12 @@ def _refuse_flags(columns: Columns, what: str) -> None:
 def _pair_entry(data: Any, columns: Columns) -> Entry:
     """A DataFrame beside its labels has ids and dates like any other."""
     X = data[0] if isinstance(data, tuple) else None
-    _refuse_flags(Columns(columns.label, (), columns.group, columns.test), "(X, y) holds its own labels and any groups")
+    _refuse_flags(replace(columns, ignore=()), "(X, y) holds its own labels and any groups")
     if not isinstance(X, pd.DataFrame):
         _refuse_flags(columns, "X has no named columns")
         return Entry({"name": "data", "loader": PYTHON_DATA, "data": data})
     label = "(label)"
-    entry = table_entry(frame_to_sheet(X.assign(**{label: 0}), "X"), Columns((label,), columns.ignore))
+    entry = table_entry(frame_to_sheet(X.assign(**{label: 0}), "X"), Columns((label,), columns.ignore), may_split=False)
     kept = X.loc[:, [str(name) not in entry.keys.get("ignore", ()) for name in X]]
     kept = kept.iloc[:, 0].astype("str") if "text" in entry.keys and kept.shape[1] == 1 else kept
     return Entry({"name": "data", "loader": PYTHON_DATA, "data": (kept, *data[1:])}, entry.decisions)
@@ -95,7 +95,7 @@ def _path_entry(path: Path, columns: Columns) -> Entry:
     test = {} if columns.test is None else {"test": str(Path(columns.test).expanduser().absolute())}
     if holds_libsvm(content):
         others = tuple(name for name in columns.label if name != NO_NAME)  # the label does come first
-        _refuse_flags(Columns(others, columns.ignore, columns.group), f"{path.name} is in the libsvm format")
+        _refuse_flags(replace(columns, label=others, test=None), f"{path.name} is in the libsvm format")
         return Entry(place | {"loader": "table", "path": str(path)} | test)
     sheet = read_sheet(content, Reading(columns.names))
     if len(sheet.columns) < 2:
@@ -107,8 +107,8 @@ def _path_entry(path: Path, columns: Columns) -> Entry:
 
 
 def _listed_entry(path: Path, sheet: Sheet, listed: str, columns: Columns) -> Entry:
-    label, group, decisions = label_and_group(sheet, replace(columns, ignore=(*columns.ignore, listed)))
-    files = read_list(path, label[0], None, group).files
+    label, group, time, decisions = named_columns(sheet, replace(columns, ignore=(*columns.ignore, listed)))
+    files = read_list(path, label[0], None, group, None).files
     if not (sizes := sample_sizes(path.parent, files)):
         raise UserError(f"{path}: the files that column '{listed}' names cannot be read as images.")
     entry = images_entry(sizes, len(files))
@@ -116,7 +116,7 @@ def _listed_entry(path: Path, sheet: Sheet, listed: str, columns: Columns) -> En
         *decisions,
         f"The images that '{listed}' names are the samples; --ignore it to use the other columns.",
     ]
-    return _with(entry, label=label[0], **{"group": group} if group else {})
+    return _with(replace(entry, time=time), label=label[0], **{"group": group} if group else {})
 
 
 def _name_of(path: Path) -> str:

@@ -6,7 +6,9 @@ from typing import Any
 import pandas as pd
 
 from bench.contest.entry import Columns, Entry
+from bench.data.schema import Notation
 from bench.data.tables.columns import ColumnReader
+from bench.data.tables.numbers import MISSING
 from bench.data.tables.roles import ID_NAME, MOSTLY_UNIQUE_SHARE, Role, name_key, sort_columns, type_if_alone
 from bench.data.tables.sheet import LABEL_NAMES, Sheet
 from bench.data.tables.targets import FEW_CLASSES, MOST_CLASSES, count_classes, has_words_first
@@ -19,32 +21,34 @@ LIKELY_NAME = re.compile(
 UNNAMED = re.compile(r"column_\d+")
 TWO_WORDS = re.compile(r"[^\W\d]\s+[^\W\d]")
 SHOWN = 6
+LEAST_SUBJECTS = 5  # in a typical class; with fewer, an id is more like the label's other name
 
 
-def label_and_group(
+def named_columns(
     sheet: Sheet, columns: Columns, label_is_last: bool = False
-) -> tuple[list[str], str | None, list[str]]:
-    """Their columns, and what was decided. `label_is_last` is for a format with that custom."""
+) -> tuple[list[str], str | None, str | None, list[str]]:
+    """Those of the label, the group and the time; and what was decided. `label_is_last` is for a format so made."""
     ignored = [_find(sheet, name, "--ignore") for name in columns.ignore]
     group = columns.group and _find(sheet, columns.group, "--group")
+    time = columns.time and _find(sheet, columns.time, "--time")
     labels = [_find(sheet, name, "--label") for name in columns.label]
-    if twice := [name for name in [*labels, group] if name in ignored] + [group] * (group in labels):
-        raise UserError(f"{sheet.source}: column '{twice[0]}' can be only one of --label, --group and --ignore.")
+    if twice := [name for name in [*labels, group] if name in (*ignored, time) and name] + [group] * (group in labels):
+        flags = "--label, --group, --time and --ignore"
+        raise UserError(f"{sheet.source}: column '{twice[0]}' can be only one of {flags}.")
     if labels:
-        return labels, group, []
-    label, reason = _guess_label(
-        sheet, [name for name in sheet.columns if name not in (*ignored, group)], label_is_last
-    )
-    return [label], group, [f"The label is '{label}', {reason}; --label names another."]
+        return labels, group, time, []
+    free = [name for name in sheet.columns if name not in (*ignored, group, time)]
+    label, reason = _guess_label(sheet, free, label_is_last)
+    return [label], group, time, [f"The label is '{label}', {reason}; --label names another."]
 
 
-def table_entry(sheet: Sheet, columns: Columns, label_is_last: bool = False) -> Entry:
-    """The keys that name columns."""
-    labels, group, decisions = label_and_group(sheet, columns, label_is_last)
-    ignored, entry = [_find(sheet, name, "--ignore") for name in columns.ignore], Entry({}, decisions)
+def table_entry(sheet: Sheet, columns: Columns, label_is_last: bool = False, may_split: bool = True) -> Entry:
+    """The keys that name columns. `may_split` is whether a column could steer the splits."""
+    labels, group, time, decisions = named_columns(sheet, columns, label_is_last)
+    ignored, entry = [_find(sheet, name, "--ignore") for name in columns.ignore], Entry({}, decisions, time)
     reader = ColumnReader(sheet)
     features, left_out = sort_columns(
-        reader, [name for name in sheet.columns if name not in (*ignored, group, *labels)]
+        reader, [name for name in sheet.columns if name not in (*ignored, group, time, *labels)]
     )
     texts = []
     if not features:  # such as people's names, or one-word reviews
@@ -53,6 +57,15 @@ def table_entry(sheet: Sheet, columns: Columns, label_is_last: bool = False) -> 
         left_out = {name: role for name, role in left_out.items() if name not in texts}
     else:
         texts = [name for name, column in features.items() if _are_short_texts(column, len(features) == 1)]
+    if may_split and not time and columns.test is None:
+        if not group and (group := _subjects(sheet, left_out, labels)):
+            del left_out[group]
+            decisions.append(
+                f"The rows of each '{group}' stay on one side of a split, so the scores are for new ones; "
+                "--ignore it to split by rows."
+            )
+        if dates := [name for name in features if reader.notations.get(name, Notation()).is_date]:
+            decisions.append(f"'{dates[0]}' holds dates: if the model is to predict later rows, name it with --time.")
     reasons = [_left_out(sheet, name, role) for name, role in left_out.items()]
     if reasons and not features and not texts:
         raise UserError(" ".join([f"{sheet.source}: has nothing to learn from.", *reasons]))
@@ -84,9 +97,24 @@ def _are_short_texts(column: pd.Series, is_alone: bool) -> bool:
     return is_alone or bool(column.cat.categories.str.contains(TWO_WORDS).mean() > 0.5)
 
 
+def _repeats(sheet: Sheet, name: str) -> bool:
+    return len(set(sheet.text(name))) < MOSTLY_UNIQUE_SHARE * len(sheet)
+
+
+def _subjects(sheet: Sheet, left_out: dict[str, Role], labels: list[str]) -> str | None:
+    """A repeated id, such as a patient's, that can be the group. Of several, the one that says most of the label."""
+    label, found = pd.Series(sheet.text(labels[0]) if len(labels) == 1 else "", range(len(sheet))), {}
+    for name in (name for name, role in left_out.items() if role == "an id" and _repeats(sheet, name)):
+        ids = pd.Series(sheet.text(name)).str.strip()
+        has_blanks = ids.str.lower().isin(["", *MISSING]).any()
+        if not has_blanks and ids.groupby(label).nunique().median() >= LEAST_SUBJECTS:
+            found[name] = (label.groupby(ids).nunique().mean(), ids.nunique())
+    return min(found, key=found.__getitem__, default=None)
+
+
 def _left_out(sheet: Sheet, name: str, role: Role) -> str:
     sentence = f"Left out '{name}', which looks like {role}."
-    if role == "an id" and len(set(sheet.text(name))) < MOSTLY_UNIQUE_SHARE * len(sheet):
+    if role == "an id" and _repeats(sheet, name):
         return f"{sentence} Its values repeat: to keep the rows of each on one side of a split, name it with --group."
     return sentence
 

@@ -17,8 +17,11 @@ LEAST_SIDE_FOR_HOG = 16
 QUICK_BOOSTING = {"max_iter": 40, "learning_rate": 0.25}
 
 
-def yardsticks_for(dataset: Dataset) -> dict[str, dict[str, Any]]:
-    """Entries of `models`, each under a name that tells it from those for other kinds of data."""
+def yardsticks_for(dataset: Dataset, rebalanced: bool) -> dict[str, dict[str, Any]]:
+    """Entries of `models`, each under a name that tells it from those for other kinds of data.
+
+    Where the families move their threshold for a rare class, the yardsticks are `rebalanced` too.
+    """
     X, found = dataset.X, {}
     logistic: dict[str, Any] = {"model": "logistic"}
     boosting: dict[str, Any] | None = {"model": "boosting", "params": QUICK_BOOSTING}
@@ -38,7 +41,7 @@ def yardsticks_for(dataset: Dataset) -> dict[str, dict[str, Any]]:
         found[f"logistic{variant}"] = logistic
     if boosting and work <= MOST_FOR_BOOSTING and n_classes <= MOST_CLASSES_FOR_BOOSTING and not sparse.issparse(X):
         found[f"boosting{variant}"] = boosting
-    return found
+    return {f"{key}_rebalanced": model | {"threshold": "auto"} for key, model in found.items()} if rebalanced else found
 
 
 def _count_values(dataset: Dataset) -> int:

@@ -88,7 +88,7 @@ def _by_kind(source: str, X: Any, y: np.ndarray) -> Dataset:
                 raise UserError(f"{source}: the sparse X holds NaN or infinity. Remove them.")
         X = as_frame(X)
     sheet = frame_to_sheet(X.assign(**{LABEL: pd.Categorical(y)}), source)
-    return sheet_dataset(ColumnReader(sheet), [LABEL], None, {})
+    return sheet_dataset(ColumnReader(sheet), [LABEL], None, {}, None)
 
 
 def as_frame(X: np.ndarray) -> pd.DataFrame:

@@ -31,12 +31,13 @@ class Labelled:
     labels: list[str]
     is_test: np.ndarray | None
     groups: np.ndarray | None = None
+    times: np.ndarray | None = None
 
     def only(self, files: list[str]) -> "Labelled":
         kept = set(files)
         rows = [row for row, file in enumerate(self.files) if file in kept]
-        is_test, groups = (None if each is None else each[rows] for each in (self.is_test, self.groups))
-        return Labelled(files, [self.labels[row] for row in rows], is_test, groups)
+        rest = (None if each is None else each[rows] for each in (self.is_test, self.groups, self.times))
+        return Labelled(files, [self.labels[row] for row in rows], *rest)
 
 
 def label_files(root: Path, pattern: str | None, is_sample: Callable[[str], bool] = lambda _: True) -> Labelled:

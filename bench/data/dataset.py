@@ -37,6 +37,7 @@ class Dataset:
     schema: Schema = field(default_factory=Schema)
     credit: str = ""
     given: Any = None  # the user's own DataFrame or array, for a model that prepares its input itself
+    times: np.ndarray | None = None  # of the column that a split by time names
 
     def __len__(self) -> int:
         return len(self.y)
@@ -66,6 +67,8 @@ class Dataset:
         digest = xxhash.xxh3_128()
         for part in (self.X, self.y, self.classes, self.samples, self.shares, self.groups, self.is_test):
             _feed(digest, part)
+        if self.times is not None:
+            _feed(digest, self.times)
         return digest.hexdigest()
 
 

@@ -1,5 +1,6 @@
 """A config's data set, from whichever loader it names."""
 
+import inspect
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +8,18 @@ from bench.catalogue.loaders import LOADERS, PYTHON_DATA, loader_for
 from bench.data.archives import content_of
 from bench.data.dataset import Dataset
 from bench.data.objects import from_function
+from bench.data.tables.loader import no_time_column
 from bench.errors import UserError
 
 
-def load_dataset(loader: str, options: dict[str, Any]) -> Dataset:
-    if loader in LOADERS or loader == PYTHON_DATA:
+def load_dataset(loader: str, options: dict[str, Any], time: str | None = None) -> Dataset:
+    """`time` is the column that a split goes by."""
+    is_built_in = loader in LOADERS or loader == PYTHON_DATA
+    if time and not (is_built_in and "_time" in inspect.signature(loader_for(loader)).parameters):
+        raise no_time_column(loader)
+    if is_built_in:
         unpacked = {key: content_of(value) for key, value in options.items() if isinstance(value, Path)}
-        dataset = loader_for(loader)(**options | unpacked)
+        dataset = loader_for(loader)(**options | unpacked, **{"_time": time} if time else {})
     else:
         dataset = from_function(loader, loader_for(loader), options)
     if len(dataset.classes) < 2:

@@ -14,7 +14,7 @@ from bench.data.dataset import Dataset
 from bench.data.schema import Decimal
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.frames import frame_to_sheet
-from bench.data.tables.loader import Names, declared_types, joined, sheet_dataset
+from bench.data.tables.loader import Names, declared_types, joined, no_time_column, sheet_dataset
 from bench.data.tables.sheet import Sheet
 from bench.errors import UserError
 
@@ -33,19 +33,22 @@ def python_data(
     decimal: Decimal | None = None,
     exact_case: bool | None = None,
     day_first: bool | None = None,
+    _time: str | None = None,
 ) -> Dataset:
     """A DataFrame, with a table's options; or `(X, y)`, `(X, y, groups)` or a scikit-learn Bunch."""
     if not isinstance(data, pd.DataFrame):
+        if _time:
+            raise no_time_column("(X, y)")
         if any([label, test is not None, group, ignore, categorical, text, missing, decimal, exact_case, day_first]):
             raise UserError("options such as `label` are for a DataFrame that holds its labels, not for (X, y).")
         return _from_pair(SOURCE, data, f"{SOURCE} must be a DataFrame, (X, y) or (X, y, groups)")
     if test is not None and not isinstance(test, pd.DataFrame):
         raise UserError(f"`test` must be a DataFrame with the columns of {SOURCE}, not {type(test).__name__}.")
     frames = {name: frame for name, frame in {SOURCE: data, "`test`": test}.items() if frame is not None}
-    expected = [*label, *ignore, *categorical, *text, *filter(None, [group])]
+    expected = [*label, *ignore, *categorical, *text, *filter(None, [group, _time])]
     sheets = [frame_to_sheet(frame, name, expected) for name, frame in frames.items()]
-    reader = ColumnReader(joined(sheets, ignore), decimal, missing, day_first, exact_case)
-    dataset = sheet_dataset(reader, label, group, declared_types(reader.sheet, categorical, text))
+    reader = ColumnReader(joined(sheets, ignore, _time), decimal, missing, day_first, exact_case)
+    dataset = sheet_dataset(reader, label, group, declared_types(reader.sheet, categorical, text), _time)
 
     given, *below = (_own_columns(*part, dataset) for part in zip(frames.values(), sheets, strict=True))
     if below:

@@ -47,18 +47,27 @@ def library_versions() -> dict[str, str]:
 
 
 @cache
+def own_source() -> str:
+    return _digest([file.read_bytes() for file in sorted(Path(bench.__file__).parent.rglob("*.py"))])
+
+
+@cache
 def own_code() -> str:
     """Of this project's source and its libraries' versions, neither of which changes under a running process."""
-    files = sorted(Path(bench.__file__).parent.rglob("*.py"))
-    return _digest([sys.version.encode(), ascii(library_versions()).encode(), *(file.read_bytes() for file in files)])
+    return _digest([sys.version.encode(), ascii(library_versions()).encode(), own_source().encode()])
 
 
 def module_fingerprint(module: str) -> str:
-    """Changes when the module does, or a package above it, or anything that these import.
+    return _digest([own_code().encode(), foreign_source(module).encode()])
+
+
+def foreign_source(module: str) -> str:
+    """Changes when the module does, or a package above it, or anything that these import, short of `own_code`.
 
     Where only running the user's code would show what that is, it is new every time.
     """
-    parts, pending, seen = [own_code().encode()], [module], set()
+    parts: list[bytes] = []
+    pending, seen = [module], set()
     installed: dict[str, list[Path]] = {}
     while pending:
         name = pending.pop()

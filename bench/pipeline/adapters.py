@@ -84,7 +84,8 @@ class Adapter:
         labels = np.asarray(estimator.predict(X))
         probabilities = partial(estimator.predict_proba, X) if hasattr(estimator, "predict_proba") else None
         known = getattr(estimator, "classes_", range(n_classes))
-        return Prediction(labels, X.shape[0], n_classes, known, probabilities, self.taught)
+        margins = partial(estimator.decision_function, X) if hasattr(estimator, "decision_function") else None
+        return Prediction(labels, X.shape[0], n_classes, known, probabilities, self.taught, margins)
 
     @classmethod
     def predict_grid(cls, variants: list[Self], X: Any, labels: Labels, held: Any) -> Iterator[Prediction]:

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bench.catalogue.factories import class_of, instantiate
+from bench.catalogue.metrics import METRICS
 from bench.catalogue.models import Engine, Family, Resolved, family_of
 from bench.errors import Unsuitable
 from bench.features.chain import Chain
@@ -34,7 +35,7 @@ class Builder:
 
     def pipeline(self, recipe: Recipe) -> Pipeline:
         """Unfitted, from the samples to their labels."""
-        return Pipeline(self.chain(recipe), self.model(recipe), self.labels.n_classes)
+        return Pipeline(self.chain(recipe), self.model(recipe), self.labels.n_classes, recipe.decision)
 
     def shared_output(self, recipe: Recipe) -> Output:
         """All samples after the steps that learn nothing: the input of the rest of `Pipeline.divide`."""
@@ -131,9 +132,18 @@ class Builder:
         with suppress(Exception):  # as above
             steps = self._own_chain(recipe).labels
         if recipe.found:
-            return [*steps, f"{recipe.model}: {recipe.found.words}"]
+            return [*steps, f"{recipe.model}: {recipe.found.words}", *self._decision_words(recipe)]
         tuned = f", tuned over {call_text('', recipe.grid)}" if recipe.grid else ""
-        return [*steps, label_of(recipe.model, recipe.params, recipe.source) + tuned]
+        return [*steps, label_of(recipe.model, recipe.params, recipe.source) + tuned, *self._decision_words(recipe)]
+
+    def _decision_words(self, recipe: Recipe) -> list[str]:
+        words = ["calibrate"] * recipe.calibrate
+        if recipe.threshold is None:
+            return words
+        learned = isinstance(recipe.threshold, str)
+        value = (recipe.decision and recipe.decision.threshold) if learned else recipe.threshold
+        aim = f" for {METRICS[str(recipe.threshold)].title}" if learned else ""
+        return [*words, f"threshold{f' {value:.3g}' if value else ''}{aim}"]
 
     def _model_is_raw(self, recipe: Recipe) -> bool:
         """Whether it gets the samples, or what the user's own last step makes of them, as they are."""
@@ -150,6 +160,11 @@ class Builder:
 
 def searches(recipe: Recipe) -> bool:
     return _declared(recipe.resolve(), "takes") == "samples"
+
+
+def chooses(recipe: Recipe) -> bool:
+    """Whether it learns anything on inner folds."""
+    return bool(recipe.grid or recipe.learns_decision or searches(recipe))
 
 
 def _declared(chosen: Resolved, attribute: str) -> Any:

@@ -1,4 +1,6 @@
-"""Stratified parts that keep groups together."""
+"""Stratified parts that keep groups together, and periods that follow one another."""
+
+from itertools import pairwise
 
 import numpy as np
 
@@ -39,3 +41,25 @@ def inner_folds(
         raise Unsuitable("tuning needs at least two groups of training rows")
     parts = deal(groups, y[train], [1 / folds] * folds, seed)
     return [(train[known], train[held]) for known, held in folds_of(parts)]
+
+
+def forward_folds(rows: np.ndarray, times: np.ndarray, sizes: list[int]) -> list[Fold]:
+    """The last rows as periods of about these sizes, each with all the rows before it.
+
+    Rows of one time stay together, so ties may leave fewer periods than sizes.
+    """
+    rows = rows[np.argsort(times[rows], kind="stable")]
+    changes = np.flatnonzero(np.diff(times[rows])) + 1
+    wanted = len(rows) - np.cumsum(sizes[::-1])
+    starts = sorted({int(changes[np.abs(changes - start).argmin()]) for start in wanted} if len(changes) else ())
+    return [(rows[:start], rows[start:end]) for start, end in pairwise([*starts, len(rows)])]
+
+
+def inner_periods(train: np.ndarray, times: np.ndarray, groups: np.ndarray | None, folds: int) -> list[Fold]:
+    """For tuning by time: periods of the later half of the training rows, the latest first."""
+    periods = forward_folds(train, times, [max(1, len(train) // (2 * folds))] * folds)[::-1]
+    if groups is not None:
+        periods = [(known[~np.isin(groups[known], groups[held])], held) for known, held in periods]
+    if not (periods := [(known, held) for known, held in periods if len(known)]):
+        raise Unsuitable("tuning by time needs training rows of at least two times, and of other groups before them")
+    return periods

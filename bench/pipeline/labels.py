@@ -31,4 +31,4 @@ class Labels:
         truth = self.shares if spec.needs == "shares" else self.codes
         if truth is None or prediction.probabilities is None:
             return np.nan
-        return spec.score(truth, prediction.probabilities)
+        return spec.scorer(self.positive)(truth, prediction.probabilities)

@@ -16,6 +16,7 @@ from bench.features.chain import Chain
 from bench.models.blend import Blend, BlendedKNN
 from bench.models.levels import Binned
 from bench.pipeline.adapters import Adapter
+from bench.pipeline.decision import Decision
 from bench.pipeline.explain import Training, by_neighbours, by_terms, by_votes
 from bench.pipeline.labels import Labels
 from bench.pipeline.naming import codes_of
@@ -29,14 +30,14 @@ COMPARED_AT_ONCE = 256
 class Pipeline:
     """`seconds` adds up the time of each phase: features, fit and predict."""
 
-    def __init__(self, chain: Chain, model: Adapter, n_classes: int) -> None:
-        self.chain, self.model, self.n_classes = chain, model, n_classes
+    def __init__(self, chain: Chain, model: Adapter, n_classes: int, decision: Decision | None = None) -> None:
+        self.chain, self.model, self.n_classes, self.decision = chain, model, n_classes, decision
         self.seconds: dict[str, float] = defaultdict(float)
 
     def divide(self) -> tuple[Chain, "Pipeline"]:
         """The steps that all splits can share, and the pipeline that takes their output. Fitting that fits this."""
         shared, rest = self.chain.divide()
-        return shared, Pipeline(rest, self.model, self.n_classes)
+        return shared, Pipeline(rest, self.model, self.n_classes, self.decision)
 
     def fit(self, X: Any, labels: Labels) -> None:
         with self._timed("features"):
@@ -57,7 +58,8 @@ class Pipeline:
             features = self._features(X)
         self.model.check_samples(features)
         with self._timed("predict"):
-            return self.model.predict(features, self.n_classes)
+            raw = self.model.predict(features, self.n_classes)
+            return self.decision.applied(raw) if self.decision else raw
 
     def predict_proba(self, X: Any) -> np.ndarray | None:
         return self.predict(X).probabilities

@@ -1,11 +1,12 @@
 """A model's answers, checked. The checks and the probabilities wait until they are asked for, off the clock."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from bench.pipeline.naming import codes_of
 
@@ -20,6 +21,7 @@ class Prediction:
     known_classes: Any  # those that training showed, which are the columns of `get_probabilities()`
     get_probabilities: Callable[[], Any] | None
     taught: list[Any] | None = None  # the estimator's value for each class, if that is not its number
+    get_margins: Callable[[], Any] | None = None  # its `decision_function`
 
     @cached_property
     def codes(self) -> np.ndarray:
@@ -45,3 +47,15 @@ class Prediction:
         full = np.zeros((len(known), self.n_classes))
         full[:, columns] = known
         return full
+
+    @cached_property
+    def leanings(self) -> np.ndarray:
+        """The probabilities. A model without any has its margins, or else just its labels, put in their shape."""
+        if self.probabilities is not None:
+            return self.probabilities
+        if self.get_margins is not None:
+            margins = np.asarray(self.get_margins(), dtype=float)
+            margins = np.column_stack([np.zeros(len(margins)), margins]) if margins.ndim == 1 else margins
+            if margins.shape == (self.n_rows, len(self.known_classes)):  # unlike those for each pair of classes
+                return replace(self, get_probabilities=lambda: special.softmax(margins, axis=1)).leanings
+        return (self.codes[:, None] == np.arange(self.n_classes)).astype(float)

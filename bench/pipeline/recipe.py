@@ -53,6 +53,13 @@ class Recipe:
     source: Any = None  # as for a step
     raw: bool | None = None  # whether the model is given the samples as they are; by default, worked out
     found: Any = None  # what a model that searches has `Found`; it takes that model's place
+    threshold: str | float | None = None  # a probability, or the metric by which to learn one
+    calibrate: bool = False
+    decision: Any = None  # the `Decision` that these two came to
+
+    @property
+    def learns_decision(self) -> bool:
+        return self.calibrate or isinstance(self.threshold, str)
 
     @property
     def first_source(self) -> Any:

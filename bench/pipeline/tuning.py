@@ -1,6 +1,8 @@
-"""Choose a recipe's tuned values by cross-validation, and let a model that searches do so."""
+"""Choose a recipe's tuned values by cross-validation, let a model that searches do so, and learn its decision."""
 
 import json
+from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,8 +15,11 @@ from bench.features.chain import Chain
 from bench.features.shared import SharedFeatures
 from bench.notes import collect_notes
 from bench.pipeline.builder import Builder
+from bench.pipeline.decision import Decision
 from bench.pipeline.folds import Fold
+from bench.pipeline.labels import Labels
 from bench.pipeline.pipeline import check_varies
+from bench.pipeline.prediction import Prediction
 from bench.pipeline.recipe import Recipe, Values
 from bench.pipeline.search import Candidate, Problem, Searcher
 from bench.rows import take
@@ -35,16 +40,56 @@ class Choice:
 
 
 def has_choices(recipe: Recipe, builder: Builder) -> bool:
-    return bool(recipe.grid or builder.searcher(recipe))
+    return bool(recipe.grid or builder.searcher(recipe) or recipe.calibrate or recipe.threshold)
 
 
 def choose(recipe: Recipe, builder: Builder, train: np.ndarray, folds: list[Fold], metric: str) -> Choice:
     """Only the `train` rows, which the folds divide, are seen."""
+    if isinstance(recipe.threshold, str) and METRICS[metric].needs == "labels":
+        metric = recipe.threshold  # or the values would be picked for one aim, and the labels given for another
     choice = _tuned(recipe, builder, folds, metric) if recipe.grid else Choice(recipe)
-    if searcher := builder.searcher(choice.recipe):
-        with collect_notes():  # the final fit repeats any warning that matters
-            return _searched(choice, searcher, builder, train, folds, metric)
-    return choice
+    with collect_notes():  # the final fit repeats any warning that matters
+        if searcher := builder.searcher(choice.recipe):
+            choice = _searched(choice, searcher, builder, train, folds, metric)
+        return _decided(choice, builder, train, folds) if recipe.calibrate or recipe.threshold else choice
+
+
+def _decided(choice: Choice, builder: Builder, train: np.ndarray, folds: list[Fold]) -> Choice:
+    recipe, labels = choice.recipe, builder.labels
+    if not recipe.learns_decision:
+        return replace(choice, recipe=replace(recipe, decision=Decision().cut_at(float(recipe.threshold or 0), labels)))
+    answers = list(_out_of_fold(recipe, builder, train, folds))
+    truth = labels[np.concatenate([held for _, held in folds])]
+    decision = Decision.learned(np.concatenate(answers), truth, recipe.calibrate, recipe.threshold)
+    values = {} if decision.threshold is None else {"threshold": float(f"{decision.threshold:.6g}")}
+    return replace(choice, recipe=replace(recipe, decision=decision), values=choice.values | values)
+
+
+def _out_of_fold(recipe: Recipe, builder: Builder, train: np.ndarray, folds: list[Fold]) -> Iterator[np.ndarray]:
+    """The leanings on each fold's held rows. What a search found fits only the columns that it was shown."""
+    as_searched = bool(recipe.found and recipe.steps)
+    if as_searched:
+        X, places = _after_own_steps(replace(recipe, found=None), builder, train), _places(train, builder)
+    else:
+        X, places = builder.shared_output(recipe).values, np.arange(len(builder.labels.codes))
+    for known, held in folds:
+        pipeline = builder.pipeline(recipe).divide()[1]
+        if as_searched:
+            pipeline.chain = deepcopy(recipe.found.chain)
+        pipeline.fit(take(X, places[known]), builder.labels[known])
+        yield pipeline.predict(take(X, places[held])).leanings
+
+
+def _after_own_steps(recipe: Recipe, builder: Builder, train: np.ndarray) -> Any:
+    X = take(builder.shared_output(recipe).values, train)
+    return builder.pipeline(recipe).divide()[1].chain.fit_transform(X, builder.labels.codes[train])
+
+
+def _places(train: np.ndarray, builder: Builder) -> np.ndarray:
+    """For each training row of the data set, its position among them."""
+    places = np.empty(len(builder.labels.codes), dtype=int)
+    places[train] = np.arange(len(train))
+    return places
 
 
 def _searched(
@@ -53,8 +98,7 @@ def _searched(
     """The recipe's own steps come first, fitted on all the training rows."""
     recipe, labels, kind, features, rows = before.recipe, builder.labels[train], builder.kind, builder.features, train
     if recipe.steps:
-        X = take(builder.shared_output(recipe).values, train)
-        features = SharedFeatures(builder.pipeline(recipe).divide()[1].chain.fit_transform(X, labels.codes))
+        features = SharedFeatures(_after_own_steps(recipe, builder, train))
         kind, rows = "numbers", np.arange(len(train))
     seconds = {}
 
@@ -64,8 +108,7 @@ def _searched(
         return take(output.values, rows)
 
     check_varies(after(Chain([], [])))
-    position = np.empty(len(builder.labels.codes), dtype=int)
-    position[train] = np.arange(len(train))
+    position = _places(train, builder)
     found = searcher.search(Problem(kind, after, labels, [(position[a], position[b]) for a, b in folds], metric))
     recipe = replace(recipe, found=found)
     lost = 0.0 if recipe.steps else max(0.0, sum(seconds.values()) - builder.shared_output(recipe).seconds)
@@ -115,5 +158,12 @@ def _score_fold(recipes: list[Recipe], builder: Builder, fold: Fold, metric: str
     models, truth = [builder.model(recipe) for recipe in recipes], builder.labels[held]
     scores: dict[int, Score] = {}
     for position, answer in pipeline.predict_grid(models, take(X, known), builder.labels[known], take(X, held)):
-        scores[position] = answer if isinstance(answer, Unsuitable) else truth.score(metric, answer)
+        scores[position] = answer if isinstance(answer, Unsuitable) else _score(recipes[0], answer, truth, metric)
     return [scores[position] for position in range(len(recipes))]
+
+
+def _score(recipe: Recipe, answer: Prediction, truth: Labels, metric: str) -> float:
+    """With the decision that suits it best. Or a rare class would favour k = 1, which leaves a threshold no room."""
+    if recipe.calibrate or recipe.threshold:
+        answer = Decision.learned(answer.leanings, truth, recipe.calibrate, recipe.threshold).applied(answer)
+    return truth.score(metric, answer)

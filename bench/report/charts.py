@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
-from bench.analysis.classes import precision_recall
+from bench.analysis.classes import precision_recall, reliability
 from bench.bayes.beta import Beta
 from bench.catalogue.metrics import METRICS
 from bench.report.formats import duration
@@ -59,6 +59,7 @@ class Chart:
     x: Axis
     y: Axis
     series: list[Series]
+    has_diagonal: bool = False
 
 
 def spread_chart(cells: pd.DataFrame, summary: pd.DataFrame, metric: str) -> Chart:
@@ -75,12 +76,8 @@ def spread_chart(cells: pd.DataFrame, summary: pd.DataFrame, metric: str) -> Cha
     return Chart("Spread over splits", caption, x, Axis("", 0.4 - len(series), 0.6, {}), series)
 
 
-def posterior_chart(cells: pd.DataFrame) -> Chart:
+def posterior_chart(beliefs: dict[str, Beta]) -> Chart:
     """With one split there is no spread to show, but the test rows still limit what is known."""
-    beliefs = {}
-    for cell in cells.itertuples():
-        right = round(cell.accuracy * cell.n_test)
-        beliefs[cell.model] = Beta(1, 1).updated(right, cell.n_test - right)
     series = []
     for model, belief in beliefs.items():
         chances = np.linspace(*belief.interval(0.9995), 80)
@@ -135,3 +132,16 @@ def precision_recall_chart(predictions: pd.DataFrame, positive: str | None) -> C
     caption = "Over all thresholds, with the splits pooled. The dot is the model's own decision."
     x, y = linear_axis("recall", [0, 1]), linear_axis("precision", [0, 1])
     return Chart(f"Precision and recall for {positive}", caption, x, y, series) if series else None
+
+
+def reliability_chart(predictions: pd.DataFrame, positive: str | None) -> Chart | None:
+    """For two classes, of the positive one's probability; for more, of the answer's."""
+    column, series = "p_predicted" if positive is None else "p_positive", []
+    for model, rows in predictions.dropna(subset=column).groupby("model", sort=False):
+        is_so = (rows.true == (rows.predicted if positive is None else positive)).to_numpy()
+        points = reliability(is_so, rows[column].to_numpy(dtype=float))
+        series.append(Series(str(model), points, faint=points))
+    what = "the answer" if positive is None else positive
+    caption = "With the splits pooled. On the dashed line, probabilities can be believed; calibrate: true aims there."
+    x, y = linear_axis(f"probability given to {what}", [0, 1]), linear_axis("share for which it is true", [0, 1])
+    return Chart("Reliability of the probabilities", caption, x, y, series, True) if series else None

@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from xml.etree import ElementTree
 
-from bench.analysis.regression import Finding
+import pandas as pd
+
+from bench.analysis.gate.findings import Check, Finding, Outline
 from bench.console import visible
-from bench.report.formats import markdown_table
+from bench.report.formats import NOTHING, markdown, markdown_table
 
 SHOWN_FOR_A_MODEL = 3
 COUNTS = {
@@ -29,11 +31,21 @@ def _place(finding: Finding) -> str:
     return ", ".join(filter(None, [finding.dataset, finding.model, finding.subject]))
 
 
-def terminal_text(findings: list[Finding]) -> str:
-    groups = defaultdict(list)
-    for finding in (finding for finding in findings if finding.kind != "same"):
+def _figure(value: float) -> str:
+    return NOTHING if pd.isna(value) else f"{value:.4f}"
+
+
+def _result(outline: Outline) -> str:
+    return "within tolerance" if outline.kind == "same" and outline.cause else COUNTS[outline.kind]
+
+
+def terminal_text(check: Check) -> str:
+    lines, groups = [headline(check.findings)], defaultdict(list)
+    for each in (outline for outline in check.outlines if outline.cause):
+        moved = f"{each.score} {_figure(each.before)} → {_figure(each.after)}"
+        lines.append(f"  {each.dataset}, {each.model}: {moved}, {_result(each)}. Likely cause: {each.cause}")
+    for finding in (finding for finding in check.findings if finding.kind != "same"):
         groups[finding.kind, finding.dataset, finding.model].append(finding)
-    lines = [headline(findings)]
     for group in groups.values():
         lines += [f"  {each.kind}: {_place(each)}: {each.detail}" for each in group[:SHOWN_FOR_A_MODEL]]
         if len(group) > SHOWN_FOR_A_MODEL:
@@ -41,11 +53,22 @@ def terminal_text(findings: list[Finding]) -> str:
     return visible("\n".join(lines))
 
 
-def regression_markdown(findings: list[Finding], tolerances: dict[str, float]) -> str:
-    rows = [[f.kind, f.dataset, f.model, f.subject, f.detail] for f in findings if f.kind != "same"]
-    table = markdown_table(["finding", "data set", "model", "where", "detail"], rows) + "\n\n" if rows else ""
-    allowed = ", ".join(f"{metric} {tolerance:g}" for metric, tolerance in tolerances.items())
-    return f"# {headline(findings)}\n\n{table}Tolerance for each cell: {allowed}.\n"
+def regression_markdown(check: Check) -> str:
+    """For a reviewer: a line for each model, then what concerns no single model, and the cells last."""
+    outlines = [
+        [each.dataset, each.model, each.score, _figure(each.before), _figure(each.after), _result(each), each.cause]
+        for each in check.outlines
+    ]
+    parts = [f"# {headline(check.findings)}"]
+    parts.append(markdown_table(["data set", "model", "score", "before", "after", "result", "likely cause"], outlines))
+    general = (f"{f.kind}: {_place(f)}: {f.detail}.".replace("`", "") for f in check.findings if not f.model)
+    parts.append("\n".join(f"- {markdown(line)}" for line in general))
+    edited = {finding.dataset for finding in check.findings if finding.subject == "data"}
+    shown = [f for f in check.findings if f.model and (f.kind != "same" or f.dataset in edited)]
+    if rows := [[f.kind, f.dataset, f.model, f.subject, f.detail] for f in shown]:
+        parts += ["## Cells", markdown_table(["finding", "data set", "model", "where", "detail"], rows)]
+    parts.append(f"Tolerance: {', '.join(f'{name} {value:g}' for name, value in check.tolerances.items())}.")
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def junit_xml(findings: list[Finding]) -> bytes:

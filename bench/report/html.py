@@ -12,9 +12,11 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from bench.analysis.answers import answers_in
 from bench.analysis.classes import confusions, top_confusions
 from bench.analysis.summary import full_cells
 from bench.analysis.tables import AnalysedRun
+from bench.bayes.beta import Beta
 from bench.console import visible
 from bench.report import charts, tables
 from bench.report.formats import score
@@ -71,10 +73,15 @@ def _overview(results: AnalysedRun, dataset: str) -> dict[str, Any]:
     runs, summary = (table[table.dataset == dataset] for table in (results.runs, results.summary))
     predictions = results.predictions[results.predictions.dataset == dataset]
     cells, scored = full_cells(runs).dropna(subset=metric), summary.dropna(subset=metric)
-    figures = [charts.precision_recall_chart(predictions, facts["positive"]), charts.learning_chart(runs, metric)]
+    figures = [charts.precision_recall_chart(predictions, facts["positive"])]
+    if summary.pearson.isna().all():  # or the top label's chance is beside the point
+        figures.append(charts.reliability_chart(predictions, facts["positive"]))
+    figures.append(charts.learning_chart(runs, metric))
     if len(scored):
         single = summary.n_splits.max() == 1
-        first = charts.posterior_chart(cells) if single else charts.spread_chart(cells, scored, metric)
+        first = (
+            charts.posterior_chart(_beliefs(results, cells)) if single else charts.spread_chart(cells, scored, metric)
+        )
         figures = [first, charts.cost_chart(scored, metric), *figures]
     warned = runs[(runs.status == "ok") & (runs.message != "")].drop_duplicates("model")
     return {
@@ -87,6 +94,11 @@ def _overview(results: AnalysedRun, dataset: str) -> dict[str, Any]:
         "charts": [chart for chart in figures if chart],
         "notes": [*facts["notes"], *(f"{row.model}: {row.message}" for row in warned.itertuples())],
     }
+
+
+def _beliefs(results: AnalysedRun, cells: pd.DataFrame) -> dict[str, Beta]:
+    answers = {cell.model: answers_in(results, cell, "accuracy") for _, cell in cells.iterrows()}
+    return {model: own.belief() for model, own in answers.items() if own}
 
 
 def _section(results: AnalysedRun, dataset: str, heatmap: Path | None) -> dict[str, Any]:

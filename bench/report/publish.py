@@ -1,12 +1,15 @@
 """Write a run's files into its folder."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
 from bench.analysis.classes import confusions
-from bench.analysis.regression import Finding, compare, tolerances
+from bench.analysis.gate.check import check
+from bench.analysis.gate.findings import Check
 from bench.analysis.tables import DERIVED_TABLES, AnalysedRun
+from bench.errors import UserError
 from bench.report.gate import junit_xml, regression_markdown
 from bench.report.markdown import summary_markdown
 from bench.results.baseline import Baseline
@@ -41,16 +44,28 @@ def rebuild_reports(path: Path) -> AnalysedRun:
     return results
 
 
-def publish_check(path: Path, baseline: Baseline) -> list[Finding]:
+def withdraw_check(path: Path) -> None:
+    """Before a new check. Should that end in an error, CI must not post the last one's verdict in its place."""
+    if RunFolder(path).own_files().isdisjoint(CHECK_FILES):
+        return
+    with open_for_writing(path) as folder:
+        for name in folder.own_files().intersection(CHECK_FILES):
+            (path / name).unlink(missing_ok=True)
+        with suppress(UserError):  # a damaged manifest is for the run to replace, or the check to report
+            manifest = read_manifest(path)
+            with folder.replacing(manifest, keep=set(manifest["files"]).difference(CHECK_FILES)):
+                pass
+
+
+def publish_check(path: Path, baseline: Baseline) -> Check:
     read_manifest(path)
     with open_for_writing(path) as folder:
         results = AnalysedRun.read(path)
-        findings = compare(results.runs, results.manifest, baseline.cells, baseline.fingerprints)
+        outcome = check(results, baseline)
         with folder.replacing(results.manifest, keep=results.manifest["files"]) as staged:
-            text = regression_markdown(findings, tolerances(results.manifest["config"]))
-            (staged / "regression.md").write_text(text, encoding="utf-8")
-            (staged / "junit.xml").write_bytes(junit_xml(findings))
-    return findings
+            (staged / "regression.md").write_text(regression_markdown(outcome), encoding="utf-8")
+            (staged / "junit.xml").write_bytes(junit_xml(outcome.findings))
+    return outcome
 
 
 def _write_derived(results: AnalysedRun, staged: Path) -> None:

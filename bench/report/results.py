@@ -26,9 +26,12 @@ class Results(AnalysedRun):
         """Each data set's verdict."""
         from bench.report.verdicts import verdict_for
 
+        def decisions(dataset: str) -> list[str]:
+            return self.manifest["datasets"][dataset].get("decisions", [])
+
         verdicts = {dataset: verdict_for(self, dataset) for dataset in self.manifest["datasets"]}
         return "\n".join(
-            "\n  ".join([f"{dataset}: {verdict.sentence}", *verdict.details, *verdict.cautions])
+            "\n  ".join([f"{dataset}: {verdict.sentence}", *verdict.details, *decisions(dataset), *verdict.cautions])
             for dataset, verdict in verdicts.items()
         )
 

@@ -21,6 +21,7 @@ def setting(facts: dict[str, Any], n_splits: int) -> str:
         "given": "its own test part",
         "holdout": counted(n_splits, f"{manner}holdout"),
         "kfold": f"{len(split['seeds'])} × {manner}{split['folds']}-fold",
+        "time": f"{counted(n_splits, 'later period')} by {split.get('by') or 'order'}{', grouped' * split['grouped']}",
     }
     return f"{counted(facts['shape'][0], noun)}, {len(facts['classes'])} classes, {splits[split['method']]}"
 

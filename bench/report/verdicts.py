@@ -7,13 +7,14 @@ from typing import Any
 import pandas as pd
 
 from bench.analysis.comparisons import blind_models, time_ratio
-from bench.analysis.families import pair_of, ranked_models
+from bench.analysis.families import pair_of, picked, ranked_models
 from bench.analysis.statistics import ROUNDING
-from bench.analysis.tables import AnalysedRun, families
+from bench.analysis.tables import AnalysedRun, families, rivals
 from bench.catalogue.metrics import METRICS
 from bench.errors import some
 from bench.report.formats import counted, p_text, score
 from bench.report.recipes import recipe_lines, yardstick_line
+from bench.report.settling import settling_line
 
 BARELY = 0.1  # a model that removes less than this share of the majority class's errors
 POOR_RECALL = 0.75
@@ -47,22 +48,23 @@ def verdict_for(results: AnalysedRun, dataset: str) -> Verdict:
     if len(ranked) == 1:
         sentence = f"{ranked.index[0]} has {name} {score(ranked[metric].iloc[0])}, and no rival with a score."
         return Verdict("", sentence, cautions, details)
-    rivals, kinds = _rivals(results, dataset), families(results, dataset)
-    pair = rivals or pair_of(results.comparisons, dataset, *ranked.index[:2])
+    families_pair, kinds = rivals(results, dataset), families(results, dataset)
+    pair = families_pair or _among_all(results, dataset, *ranked.index[:2], blind=blind)
     two = [model for model in ranked.index if model in (pair["model_a"], pair["model_b"])]
+    if pair["verdict"] == "undecided" and pair["n_splits"] and not blind.keys() & two:
+        details.insert(0, settling_line(results, dataset, pair))
     details += yardstick_line(results, dataset, ranked, [model for model in two if kinds[model] in ("nb", "knn")])
     if (leader := ranked.index[0]) not in two and kinds[leader] == "other":
-        details.append(_sentence(results, ranked, pair_of(results.comparisons, dataset, leader, two[0]), blind))
-    next_best = ", the next best" * (not rivals and len(ranked) > 2)
+        details.append(_sentence(results, ranked, _among_all(results, dataset, leader, two[0], blind=blind), blind))
+    next_best = ", the next best" * (not families_pair and len(ranked) > 2)
     return Verdict(pair["verdict"], _sentence(results, ranked, pair, blind, next_best), cautions, details)
 
 
-def _rivals(results: AnalysedRun, dataset: str) -> dict[str, Any] | None:
-    """The row of `verdicts`, in the shape of one of `comparisons`."""
-    for row in results.verdicts[results.verdicts.dataset == dataset].to_dict("records"):
-        winner = row[row["verdict"]] if row["verdict"] in ("nb", "knn") else row["verdict"]
-        return row | {"model_a": row["nb"], "model_b": row["knn"], "verdict": winner}
-    return None
+def _among_all(results: AnalysedRun, dataset: str, *two: str, blind: dict[str, float]) -> dict[str, Any]:
+    """Their row of `comparisons`, with the interval widened as Holm's correction raised its p-value."""
+    pair = pair_of(results.comparisons, dataset, *two)
+    picks = pair["p_value"] / pair["p_unadjusted"] if pair["p_unadjusted"] > 0 else 1
+    return picked(pair, picks, results.manifest["config"]["margin"], set(blind))
 
 
 def _sentence(
@@ -90,12 +92,11 @@ def _sentence(
 
 
 def _costs(two: pd.DataFrame) -> str:
-    """Beside the choice of its settings, a model's last fit is no measure of its cost."""
-    first, what = two.fit_seconds, "to fit"
-    if two.tune_seconds.notna().any():
-        first, what = two[["tune_seconds", "features_seconds", "fit_seconds"]].sum(axis=1), "to tune, prepare and fit"
+    """Beside its features and the choice of its settings, a model's last fit is no measure of its cost."""
+    first = two[["tune_seconds", "features_seconds", "fit_seconds"]].sum(axis=1)
+    what = "to tune, prepare and fit" if two.tune_seconds.notna().any() else "to prepare and fit"
     fit, predict = _factor(*first), _factor(*two.predict_seconds)
-    return f"{fit} {what} and {'' if fit == predict == 'about as fast' else predict + ' '}to predict"
+    return f"{fit} {what}, and {'' if fit == predict == 'about as fast' else predict + ' '}to predict"
 
 
 def _factor(first: float, second: float) -> str:
@@ -139,6 +140,7 @@ def _class_cautions(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) ->
                 f"({score(row.balanced_accuracy)} against {score(below.balanced_accuracy[other])})."
             )
             break
+    thresholds = {model["name"]: model["recipe"].get("threshold") for model in results.manifest["config"]["models"]}
     per_class = results.per_class[results.per_class.dataset == dataset]
     for model, row in ranked.iterrows():
         if kinds[model] == "trivial":
@@ -148,12 +150,11 @@ def _class_cautions(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) ->
         if weakest.recall < POOR_RECALL and row.accuracy - row.balanced_accuracy > FLATTERING_GAP:
             missed = f"{1 - weakest.recall:.0%} of the class '{weakest['class']}'"
             yield f"{model} misses {missed}, despite its accuracy of {score(row.accuracy)}."
-        own, blind = (
-            (row.balanced_accuracy, 1 / len(recalls)) if classes_alike else (row.accuracy, row.majority_accuracy)
-        )
+        balances = classes_alike or thresholds[model] not in (None, "accuracy")
+        own, blind = (row.balanced_accuracy, 1 / len(recalls)) if balances else (row.accuracy, row.majority_accuracy)
         if own - blind < min(BARELY * (1 - blind), blind):
             how = "barely beats" if own > blind else "does no better than"
-            scores = f"{'balanced accuracy ' * classes_alike}{score(own)} against {score(blind)}"
+            scores = f"{'balanced accuracy ' * balances}{score(own)} against {score(blind)}"
             yield f"{model} {how} always answering the commonest class ({scores})."
 
 

@@ -1,40 +1,78 @@
 """A baseline: a run's scores and times as one small JSON file with a line for each cell."""
 
 import json
+from base64 import b64decode, b64encode
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bench.atomic import replacing
 from bench.catalogue.metrics import METRICS
 from bench.errors import UserError
-from bench.results.columns import CELL_KEYS, PHASES
+from bench.metrics import ratio
+from bench.results.columns import CELL_KEYS, PHASES, SPLIT_KEYS
 from bench.results.folder import MANIFEST, check_version, locate
+from bench.results.records import DataRecord, data_records
 from bench.results.store import StoredRun
 from bench.textfile import read_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 has only `data` and `cells`, and these lack `recall` and `hits`
 FILE_NAME = "baseline.json"
 SCORE_DECIMALS = 10
+RECALL_DECIMALS = 6
 TIME_DECIMALS = 6
-COLUMNS = [*CELL_KEYS, *METRICS, *PHASES, "split", "cpu", "threads", "contended"]
+MOST_HITS = 20_000
+OF_RUNS = [*CELL_KEYS, *METRICS, *PHASES, "split", "cpu", "threads", "contended"]
+COLUMNS = [*OF_RUNS, "recall", "hits"]
 
 
 @dataclass(frozen=True)
 class Baseline:
+    """A cell's `recall` lists that of each class. `hits` says which test rows a model's first cell got right."""
+
     fingerprints: dict[str, str]
     cells: pd.DataFrame
+    records: dict[str, DataRecord]
+    versions: dict[str, str]
+    code: str | None
 
 
 def baseline_of(results: StoredRun) -> Baseline:
-    """Skipped cells have no scores to hold later runs to, so they are left out."""
     runs = results.runs
     if (failed := runs.status.isin(["error", "timeout"]).sum()) or not (runs.status == "ok").any():
         why = f"{failed} cell(s) failed" if failed else "no cell ran"
         raise UserError(f"this run cannot be a baseline, as {why}. See `message` in runs.csv.")
-    fingerprints = {name: facts["fingerprint"] for name, facts in results.manifest["datasets"].items()}
-    return Baseline(fingerprints, runs.loc[runs.status == "ok", COLUMNS])
+    return record_of(results)
+
+
+def record_of(results: StoredRun) -> Baseline:
+    """Cells without scores have nothing to hold later runs to, so they are left out."""
+    manifest, cells = results.manifest, results.runs.loc[results.runs.status == "ok", OF_RUNS]
+    answers, seen = [], set()
+    for keys, rows in results.predictions.groupby(SPLIT_KEYS):
+        classes, hits = pd.Index(manifest["datasets"][keys[0]]["classes"]), (rows.true == rows.predicted).to_numpy()
+        true = classes.get_indexer(rows.true)
+        recalls = ratio(*(np.bincount(codes, minlength=len(classes)) for codes in (true[hits], true)))
+        answers.append(
+            [*keys, 1.0, recalls.round(RECALL_DECIMALS).tolist(), None if keys[:2] in seen else _packed(hits)]
+        )
+        seen.add(keys[:2])
+    by_cell = pd.DataFrame(answers, columns=[*CELL_KEYS, "recall", "hits"]).astype(cells.dtypes[CELL_KEYS])
+    fingerprints = {name: facts["fingerprint"] for name, facts in manifest["datasets"].items()}
+    records, cells = data_records(manifest), cells.merge(by_cell, "left", CELL_KEYS)
+    return Baseline(fingerprints, cells, records, manifest["versions"], manifest.get("code"))
+
+
+def _packed(hits: np.ndarray) -> str:
+    """A last 1 marks the end."""
+    return b64encode(np.packbits(np.append(hits[:MOST_HITS], True)).tobytes()).decode()
+
+
+def hits_of(packed: str) -> np.ndarray:
+    return np.trim_zeros(np.unpackbits(np.frombuffer(b64decode(packed, validate=True), np.uint8)), "b")[:-1]
 
 
 def _file_of(path: Path) -> Path:
@@ -49,13 +87,29 @@ def write_baseline(baseline: Baseline, destination: Path) -> Path:
         except UserError as error:
             raise UserError(f"{error} It is left as it is: delete it, or choose another place.") from None
     rounded = baseline.cells.round(dict.fromkeys(METRICS, SCORE_DECIMALS) | dict.fromkeys(PHASES, TIME_DECIMALS))
-    cells = [{key: value for key, value in cell.items() if pd.notna(value)} for cell in rounded.to_dict("records")]
-    lines = ",\n".join(json.dumps(cell, ensure_ascii=False) for cell in cells)
-    data = json.dumps(baseline.fingerprints, ensure_ascii=False)
-    text = f'{{"format_version": {FORMAT_VERSION},\n"data": {data},\n"cells": [\n{lines}\n]}}\n'
+    head = {"format_version": FORMAT_VERSION, "data": baseline.fingerprints}
+    head |= {"versions": baseline.versions, "code": baseline.code}
+    records = (f"{_line(name)}: {{\n{_lines(record.model_dump())}\n}}" for name, record in baseline.records.items())
+    datasets, cells = ",\n".join(records), ",\n".join(_line(_filled(cell)) for cell in rounded.to_dict("records"))
+    text = f'{{{_lines(head)},\n"datasets": {{\n{datasets}\n}},\n"cells": [\n{cells}\n]}}\n'
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
     return path
+
+
+def _line(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _lines(parts: dict[str, Any]) -> str:
+    return ",\n".join(f"{_line(key)}: {_line(value)}" for key, value in parts.items())
+
+
+def _filled(cell: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN."""
+    if isinstance(cell["recall"], list):
+        cell["recall"] = [None if pd.isna(value) else value for value in cell["recall"]]
+    return {key: value for key, value in cell.items() if isinstance(value, list) or pd.notna(value)}
 
 
 def read_baseline(source: Path) -> Baseline:
@@ -71,8 +125,19 @@ def read_baseline(source: Path) -> Baseline:
         cells = cells.astype(dict.fromkeys([*METRICS, *PHASES, "train_share"], float) | {"seed": int, "fold": int})
         if cells.empty or cells[[*CELL_KEYS, "accuracy"]].isna().any(axis=None) or cells.duplicated(CELL_KEYS).any():
             raise ValueError("it has no cells, or a cell is incomplete or repeated")
-        return Baseline(dict(content["data"]), cells)
+        records = {name: DataRecord.model_validate(each) for name, each in dict(content.get("datasets", {})).items()}
+        _check_answers(cells, records)
+        return Baseline(dict(content["data"]), cells, records, dict(content.get("versions", {})), content.get("code"))
     except UserError:
         raise
     except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise UserError(f"{path}: is not a valid baseline ({error}).") from None
+        raise UserError(f"{path}: is not a valid baseline ({' '.join(str(error).split())[:200]}).") from None
+
+
+def _check_answers(cells: pd.DataFrame, records: dict[str, DataRecord]) -> None:
+    for cell in cells.dropna(subset="recall").itertuples():
+        record = records[cell.dataset]
+        if np.array(cell.recall, dtype=float).shape != (len(record.classes),) or cell.model not in record.models:
+            raise ValueError("a cell does not match its data set's classes and models")
+    if not all(len(hits_of(packed)) for packed in cells.hits.dropna()):
+        raise ValueError("a cell's hits are empty")

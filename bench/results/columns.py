@@ -22,9 +22,9 @@ COLUMNS = {
     "candidates": [*SPLIT_KEYS, "candidate", "params", "score", "chosen", "brier", "weight"],
 }
 LATER_TABLES = ("candidates",)  # a run that does not list one among its files has no rows for it
-LATER_RUN_COLUMNS = ["n_test_empty"]
+LATER_COLUMNS = {"runs": [*METRICS, "n_test_empty"], "predictions": ["group", "p_predicted"]}
 
 
 def all_columns(table: str) -> list[str]:
-    """With a column for every metric, including any that is newer than the format."""
-    return list(dict.fromkeys([*COLUMNS[table], *METRICS, *LATER_RUN_COLUMNS])) if table == "runs" else COLUMNS[table]
+    """With those that an earlier run may lack."""
+    return list(dict.fromkeys([*COLUMNS[table], *LATER_COLUMNS.get(table, ())]))

@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from bench.errors import UserError, some
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 has no split by time, and lacks `LATER_COLUMNS` and what a baseline records of causes
 MANIFEST = "manifest.json"
 CONFIG_FILE = "config.yaml"
 PRIVATE = ".bench"

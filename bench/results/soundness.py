@@ -15,7 +15,7 @@ FLAGS = {"contended", "reused", "chosen"}
 
 
 class _Split(BaseModel):
-    method: Literal["given", "holdout", "kfold"]
+    method: Literal["given", "holdout", "kfold", "time"]
     test_size: float
     folds: int
     seeds: list[int]
@@ -104,8 +104,8 @@ def fault_in(manifest: dict[str, Any], tables: dict[str, pd.DataFrame]) -> tuple
 def _planned(run: _Manifest) -> dict[tuple[str, str], int]:
     shares, planned = len({*run.config.learning_curve, 1.0}), {}
     for dataset, facts in run.datasets.items():
-        seeds = len(facts.split.seeds)
-        splits = {"given": 1, "holdout": seeds, "kfold": seeds * facts.split.folds}[facts.split.method]
+        seeds, folds = len(facts.split.seeds), facts.split.folds
+        splits = {"given": 1, "holdout": seeds, "kfold": seeds * folds, "time": folds}[facts.split.method]
         for model in facts.pipelines:
             planned[dataset, model] = splits * shares
     return planned

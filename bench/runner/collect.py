@@ -56,14 +56,19 @@ def _sample_tables(
     keys = pd.DataFrame([key for key, _ in tested])
     keys = keys.iloc[np.repeat(np.arange(len(sizes)), sizes)].reset_index(drop=True).assign(sample=samples[rows])
     tables["predictions"] = keys.assign(
-        true=classes[dataset.y[rows]], predicted=classes[predicted], p_positive=joined("p_positive")
+        true=classes[dataset.y[rows]],
+        predicted=classes[predicted],
+        p_positive=joined("p_positive"),
+        group=np.nan if planned.work.groups is None else planned.work.groups[rows],
+        p_predicted=joined("p_predicted"),
     )
     learners = keys.model.isin([model for model, family in planned.families.items() if family != "trivial"])
     tables["mistakes"] = worst_samples(name, dataset, rows[learners], predicted[learners])
-    if dataset.shares is not None:
+    if dataset.shares is not None or any("shares" in arrays for _, arrays in tested):
+        is_true = dataset.y[rows, None] == np.arange(len(classes))
         tables["distributions"] = keys.loc[keys.index.repeat(len(classes))].assign(
             label=np.tile(dataset.classes, len(keys)),
-            true_share=dataset.shares[rows].ravel(),
+            true_share=(is_true.astype(float) if dataset.shares is None else dataset.shares[rows]).ravel(),
             predicted_share=joined("shares", len(classes)).ravel(),
         )
     return tables

@@ -14,10 +14,14 @@ from bench.catalogue.factories import text_of
 from bench.catalogue.loaders import PYTHON_DATA
 from bench.config.entries import DatasetSettings
 from bench.config.settings import Config
+from bench.identity.modules import own_source
+from bench.pipeline.builder import chooses
 from bench.pipeline.recipe import Recipe, Step
 from bench.runner import machine
 from bench.runner.plan import Planned
 from bench.runner.splits import method_of
+
+LEARNED = ("found", "decision")  # the parts of a recipe that only a cell fills in
 
 
 def describe_run(config: Config, plan: list[Planned]) -> dict[str, Any]:
@@ -26,6 +30,7 @@ def describe_run(config: Config, plan: list[Planned]) -> dict[str, Any]:
         "config": _settings(config),
         "datasets": {planned.settings.name: dataset_facts(planned) for planned in plan},
         "versions": machine.versions(),
+        "code": own_source(),
         "platform": f"{platform.system()} {platform.machine()}",
         "cpu": machine.cpu_name(),
         "threads": config.timing.threads or cpu_count(),
@@ -36,12 +41,15 @@ def describe_run(config: Config, plan: list[Planned]) -> dict[str, Any]:
 def dataset_facts(planned: Planned) -> dict[str, Any]:
     work, dataset, builder = planned.work, planned.work.dataset, planned.work.builder()
     split = work.split.model_dump() | {"method": method_of(dataset, work.split), "grouped": work.groups is not None}
+    if split["method"] == "time" and planned.cells:
+        split["folds"] = planned.cells[-1].fold + 1  # tied times may leave fewer
     return {
         "fingerprint": planned.fingerprint,
         "kind": dataset.kind,
         "shape": list(dataset.X.shape),
         "columns": dataset.schema.columns,
         "classes": list(dataset.classes),
+        "sizes": np.bincount(dataset.y, minlength=len(dataset.classes)).tolist(),
         "positive": None if work.positive is None else dataset.classes[work.positive],
         "split": split,
         "pipelines": {name: builder.describe(recipe) for name, recipe in planned.recipes.items()},
@@ -49,6 +57,9 @@ def dataset_facts(planned: Planned) -> dict[str, Any]:
         "notes": planned.notes,
         "leaks": planned.leaks,
         "credit": dataset.credit,
+        "choosers": [name for name, recipe in planned.recipes.items() if chooses(recipe)],
+        "code": planned.code,
+        "sketch": planned.sketch,
     }
 
 
@@ -81,7 +92,7 @@ def _plain(value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map(_plain, value))
     if isinstance(value, Recipe | Step):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value) if field.name != "found"}
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value) if field.name not in LEARNED}
     if hasattr(value, "shape"):
         return f"{type(value).__name__} of shape {value.shape}"
     return text_of(value)

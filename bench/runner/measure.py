@@ -18,7 +18,6 @@ from bench.features.store import FeatureStore
 from bench.features.text import have_no_terms
 from bench.notes import collect_notes
 from bench.pipeline.adapters import Dummy
-from bench.pipeline.folds import inner_folds
 from bench.pipeline.labels import Labels
 from bench.pipeline.pipeline import Pipeline
 from bench.pipeline.prediction import Prediction
@@ -117,15 +116,16 @@ class Measurer:
         row |= self._scores(rows, prediction)
         if builder.kind == "text" and not isinstance(pipeline.model, Dummy):
             row["n_test_empty"] = int(np.sum(have_no_terms(test)))
-        return _arrays(rows, labels, prediction) if cell.train_share == 1 else {}
+        return _arrays(rows, labels, prediction, cell.keeps_probabilities) if cell.train_share == 1 else {}
 
     def _tuned(self, row: dict[str, Any], cell: Cell, recipe: Recipe, train: np.ndarray) -> Recipe:
         """The shared steps of the candidates that lose are charged to the search; the winner's, to the features."""
-        folds = inner_folds(train, self.work.dataset.y, self.work.groups, cell.tune_folds, cell.seed)
+        folds = self.work.inner_folds(train, cell.tune_folds, cell.seed)
         start = perf_counter()
         choice = choose(recipe, self.builder, train, folds, cell.metric)
         row |= {"tune_seconds": perf_counter() - start + choice.shared_seconds, "candidates": choice.candidates}
-        row |= {"tuned": json.dumps(choice.values, default=text_of), "engine": self.builder.engine(choice.recipe)}
+        row["tuned"] = json.dumps(choice.values, default=text_of) if choice.values else ""
+        row["engine"] = self.builder.engine(choice.recipe)
         return choice.recipe
 
     def _one_pass(self, recipe: Recipe, train: Any, labels: Labels, test: Any) -> tuple[Pipeline, Prediction]:
@@ -157,10 +157,11 @@ class Measurer:
         return scores
 
 
-def _arrays(rows: Rows, labels: Labels, prediction: Prediction) -> dict[str, np.ndarray]:
+def _arrays(rows: Rows, labels: Labels, prediction: Prediction, keeps_probabilities: bool) -> dict[str, np.ndarray]:
     arrays = {"rows": rows.test.astype(np.int32), "predicted": prediction.codes}
     if (chances := prediction.probabilities) is not None:
-        if labels.shares is not None:
+        arrays["p_predicted"] = chances[np.arange(len(chances)), prediction.codes]
+        if labels.shares is not None or keeps_probabilities:
             arrays["shares"] = chances
         if labels.positive is not None:
             arrays["p_positive"] = chances[:, labels.positive].copy()

@@ -4,7 +4,7 @@ import pickle
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import joblib
@@ -18,12 +18,13 @@ from bench.config.entries import DatasetSettings
 from bench.config.settings import Config
 from bench.data.dataset import Dataset
 from bench.data.leaks import find_leaks
+from bench.data.sketch import sketch_of
 from bench.errors import UserError, some
-from bench.identity.modules import own_code
+from bench.identity.modules import foreign_source, own_code
 from bench.identity.values import Fingerprints
 from bench.imports import import_object, is_import_path, split_path
 from bench.notes import collect_notes
-from bench.pipeline.builder import searches
+from bench.pipeline.builder import chooses
 from bench.pipeline.recipe import Recipe
 from bench.runner.cell import Cell, Parcel
 from bench.runner.splits import make_splits, seeds_of
@@ -43,6 +44,8 @@ class Planned:
     cells: list[Cell]
     notes: list[str]
     leaks: dict[str, float]
+    sketch: dict[str, int]
+    code: dict[str, str]  # for each model, a fingerprint of the modules that its config names
 
     @cached_property
     def families(self) -> dict[str, Family]:
@@ -85,23 +88,31 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
         raise UserError(f"data set '{settings.name}' has more than the limit of {MAX_CELLS:,} cells.")
 
     content, builder = work.dataset.fingerprint(), work.builder()
-    loader = _code_behind([settings.loader], fingerprints)
-    common = (content, loader, own_code(), work.positive, work.split.duplicates, config.timing.model_dump())
+    loader = list(map(fingerprints.of_module, _modules([settings.loader])))
+    judged = [name for name in METRICS if name == config.metric or getattr(config.regression, name) is not None]
+    keeps = len(splits) == 1 and any(METRICS[name].needs == "probabilities" for name in judged)
+    common = (content, loader, own_code(), work.positive, work.split.duplicates, config.timing.model_dump(), keeps)
     raw = [name for name, recipe in recipes.items() if builder.is_raw(recipe)]
     given = fingerprints.of(work.dataset.given) if raw else None
     templates = [
         _template(config, settings.name, name, recipe, (common, given if name in raw else None), fingerprints)
         for name, recipe in recipes.items()
     ]
-    cells = []
+    templates, cells = [replace(template, keeps_probabilities=keeps) for template in templates], []
     # Models take turns within a split, so that a busy spell of the machine slows them alike.
     for seed, number, split_id in splits:
         for share in shares:
             for template in templates:
                 key = xxhash.xxh3_128_hexdigest(f"{template.key} {seed} {number} {split_id} {share}".encode())
                 cells.append(replace(template, seed=seed, fold=number, train_share=share, split_id=split_id, key=key))
+    source = cache(foreign_source)
+    code = {
+        name: xxhash.xxh32_hexdigest(" ".join(map(source, _modules([settings.loader, *_names_in(recipe)]))).encode())
+        for name, recipe in recipes.items()
+    }
+    work = work if raw else work.without_given()
     return Planned(
-        settings, work if raw else work.without_given(), content, recipes, cells, notes, find_leaks(work.dataset)
+        settings, work, content, recipes, cells, notes, find_leaks(work.dataset), sketch_of(work.dataset), code
     )
 
 
@@ -125,17 +136,21 @@ def _warn_of_frozen_parts(recipes: dict[str, Recipe]) -> None:
 def _template(
     config: Config, dataset: str, model: str, recipe: Recipe, setting: object, fingerprints: Fingerprints
 ) -> Cell:
-    code = _code_behind([recipe.model, *(step.name for step in recipe.all_steps())], fingerprints)
-    tuning = (config.metric, config.tune_folds) if recipe.grid or searches(recipe) else None
+    code = list(map(fingerprints.of_module, _modules(_names_in(recipe))))
+    tuning = (config.metric, config.tune_folds) if chooses(recipe) else None
     in_order = replace(recipe, params=dict(sorted(recipe.params.items())))
     parcel, key = Parcel(model, recipe), fingerprints.of(setting, dataset, model, in_order, code, tuning)
     return Cell(dataset, model, parcel, config.metric, config.tune_folds, config.timing.repeats, config.folders, key)
 
 
-def _code_behind(names: list[str], fingerprints: Fingerprints) -> list[str]:
+def _names_in(recipe: Recipe) -> list[str]:
+    return [recipe.model, *(step.name for step in recipe.all_steps())]
+
+
+def _modules(names: list[str]) -> list[str]:
     """For each import path, the module that it names and the one that defines the object."""
     modules = []
     for path in filter(is_import_path, names):
         named = split_path(path)[0]
         modules += [named, getattr(import_object(path), "__module__", named)]
-    return [fingerprints.of_module(module) for module in modules]
+    return modules

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from math import ceil
 
 import numpy as np
 import xxhash
@@ -10,7 +11,7 @@ from bench.config.sections import Split
 from bench.data.dataset import Dataset
 from bench.data.duplicates import Copies, linked
 from bench.errors import UserError, some
-from bench.pipeline.folds import deal, folds_of
+from bench.pipeline.folds import deal, folds_of, forward_folds
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,12 @@ def method_of(dataset: Dataset, split: Split) -> str:
 
 
 def seeds_of(dataset: Dataset, split: Split) -> tuple[int, ...]:
-    """A given split is one split, however many seeds there are: repeating it would feign certainty."""
-    return split.seeds[:1] if method_of(dataset, split) == "given" else split.seeds
+    """A split that is not random runs once, however many seeds there are: repeating it would feign certainty."""
+    return split.seeds[:1] if method_of(dataset, split) in ("given", "time") else split.seeds
+
+
+def times_of(dataset: Dataset) -> np.ndarray:
+    return np.arange(len(dataset)) if dataset.times is None else dataset.times
 
 
 def inseparable(dataset: Dataset, copies: Copies | None, split: Split) -> np.ndarray | None:
@@ -42,13 +47,16 @@ def inseparable(dataset: Dataset, copies: Copies | None, split: Split) -> np.nda
 
 
 def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed: int) -> list[Rows]:
-    """One split for a holdout or a given split; one for each fold of a k-fold."""
+    """One split for a holdout or a given split; one for each fold of a k-fold, or each period."""
     method, n = method_of(dataset, split), len(dataset)
     if method == "given":
         return [_given(dataset, groups)]
     if dataset.is_test is not None:
-        message = "its own test part is pooled with the rest and split at random; `method: given` keeps it apart."
+        manner = "by time" if method == "time" else "at random"
+        message = f"its own test part is pooled with the rest and split {manner}; `method: given` keeps it apart."
         warnings.warn(message, stacklevel=2)
+    if method == "time":
+        return _by_time(dataset, groups, split)
     strata = dataset.y if split.stratify else np.zeros(n, dtype=int)
     if split.stratify and (lonely := np.flatnonzero(np.bincount(dataset.y) == 1)).size:
         raise UserError(
@@ -68,7 +76,30 @@ def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed:
 def _given(dataset: Dataset, groups: np.ndarray | None) -> Rows:
     if dataset.is_test is None or dataset.is_test.all() or not dataset.is_test.any():
         raise UserError("`method: given` needs a test part: a `test` file, or train/ and test/ folders.")
-    train, test = np.flatnonzero(~dataset.is_test), np.flatnonzero(dataset.is_test)
+    advice = "Spell the classes alike in both parts"
+    return _kept_apart(dataset, groups, np.flatnonzero(~dataset.is_test), np.flatnonzero(dataset.is_test), advice)
+
+
+def _by_time(dataset: Dataset, groups: np.ndarray | None, split: Split) -> list[Rows]:
+    """Without ties, the periods of scikit-learn's `TimeSeriesSplit`."""
+    n, times = len(dataset), times_of(dataset)
+    size = n // (split.folds + 1)
+    if "test_size" in split.model_fields_set:
+        size = ceil(split.test_size * (n if split.test_size < 1 else 1))
+    periods = forward_folds(np.arange(n), times, [size] * split.folds) if 0 < size * split.folds < n else []
+    if not periods:
+        raise UserError(f"{n:,} samples with {len(np.unique(times)):,} different time(s) are too few for this split.")
+    if len(periods) < split.folds:
+        warnings.warn(f"rows of one time stay together, which leaves {len(periods)} period(s) to test.", stacklevel=2)
+    advice = "Check that the times are right, or set fewer `folds`"
+    if len(first := np.unique(dataset.y[periods[0][0]])) < 2:
+        start = f"the first {len(periods[0][0]):,} rows in time"
+        raise UserError(f"{start} all have the class '{dataset.classes[first[0]]}', and teach nothing. {advice}.")
+    return [_kept_apart(dataset, groups, train, test, advice) for train, test in periods]
+
+
+def _kept_apart(dataset: Dataset, groups: np.ndarray | None, train: np.ndarray, test: np.ndarray, advice: str) -> Rows:
+    """Without the training rows that share a group with a test row. `advice` is for parts with no class in common."""
     if groups is not None and (shared := np.isin(groups[train], groups[test])).any():
         if shared.all():
             raise UserError("every training row shares a group with a test row, so none is left to train on.")
@@ -79,7 +110,7 @@ def _given(dataset: Dataset, groups: np.ndarray | None) -> Rows:
         new, known = (some(repr(dataset.classes[c]) for c in np.unique(dataset.y[r])) for r in (test[unseen], train))
         message = f"{unseen.sum():,} test rows have a class that training lacks: {new}. Training has {known}."
         if unseen.all():
-            raise UserError(f"{message} Spell the classes alike in both parts.")
+            raise UserError(f"{message} {advice}.")
         warnings.warn(message, stacklevel=2)
     return Rows(train, test)
 

@@ -14,8 +14,9 @@ from bench.errors import UserError, suggest
 from bench.features.shared import SharedFeatures
 from bench.features.store import FeatureStore
 from bench.pipeline.builder import Builder
+from bench.pipeline.folds import Fold, inner_folds, inner_periods
 from bench.pipeline.labels import Labels
-from bench.runner.splits import inseparable
+from bench.runner.splits import inseparable, times_of
 from bench.spelling import find_class
 
 USUAL_POSITIVES = ("spam", "1", "yes", "true", "positive", "pos")
@@ -36,12 +37,18 @@ class Workload:
         labels = Labels(dataset.y, dataset.shares, len(dataset.classes), self.positive, dataset.classes)
         return Builder(dataset.kind, labels, SharedFeatures(dataset.X, store, stem), dataset.given)
 
+    def inner_folds(self, train: np.ndarray, folds: int, seed: int) -> list[Fold]:
+        """The training rows, divided as the data set itself is."""
+        if self.split.method == "time":
+            return inner_periods(train, times_of(self.dataset), self.groups, folds)
+        return inner_folds(train, self.dataset.y, self.groups, folds, seed)
+
     def without_given(self) -> "Workload":
         return replace(self, dataset=replace(self.dataset, given=None))
 
 
 def load_workload(settings: DatasetSettings) -> Workload:
-    dataset = load_dataset(settings.loader, settings.options)
+    dataset = load_dataset(settings.loader, settings.options, settings.split.by)
     # Rows drawn from a network are independent, so equal ones are no leak.
     audited = settings.split.duplicates != "ignore" and dataset.optimal is None
     copies = find_copies(dataset) if audited else None

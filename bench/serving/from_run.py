@@ -44,10 +44,12 @@ def _config_of(stored: dict[str, Any], dataset_name: str, model_name: str) -> Co
         raise _not_stored(f"the model '{model_name}'")
     search_also(stored.get("folders", ()))
     split = {key: dataset["split"][key] for key in ("seeds", "duplicates")}
+    split |= {"method": "time", "by": dataset["split"]["by"]} if dataset["split"]["method"] == "time" else {}
     entry = {key: dataset[key] for key in ("loader", "name", "positive")} | dataset["options"]
     entry |= {"features": _steps(dataset["features"]), "split": split | {"seeds": list(split["seeds"])}}
-    model = {key: recipe.get(key) for key in ("model", "params", "engine", "raw")}
+    model = {key: recipe.get(key) for key in ("model", "params", "engine", "raw", "threshold")}
     model |= {"name": model_name, "features": _steps(recipe["steps"]), "tune": recipe["grid"]}
+    model["calibrate"] = recipe.get("calibrate", False)
     return load_config(
         {"datasets": [entry], "models": [model]} | {key: stored[key] for key in ("metric", "tune_folds")}
     )

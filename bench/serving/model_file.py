@@ -21,11 +21,12 @@ from bench.errors import UserError
 from bench.features.chain import Chain, Transformer
 from bench.imports import import_object, path_of
 from bench.pipeline.adapters import Raw, adapter_for
+from bench.pipeline.decision import Decision
 from bench.pipeline.pipeline import Pipeline
 from bench.results.folder import check_version
 from bench.serving.trained import TrainedModel
 
-FORMAT_VERSION = 2  # 1 lacks `taught`, and of `reading` the layout, notations, depth and first index
+FORMAT_VERSION = 2  # 1 lacks `taught` and `decision`, and of `reading` the layout, notations, depth and first index
 HEADER = "nbknn-bench.json"
 MAX_BYTES = 2**34
 OWN_PACKAGES = ("bench.features.", "bench.models.")
@@ -58,6 +59,7 @@ def save_model(model: TrainedModel, path: Path) -> None:
         "training": model.training,
         "taught": model.pipeline.model.taught,
         "raw": isinstance(model.pipeline.model, Raw),
+        "decision": model.pipeline.decision and asdict(model.pipeline.decision),
     }
     fitted = [model.pipeline.chain, model.pipeline.model.estimator]
     with replacing(path) as draft:
@@ -129,7 +131,8 @@ def load_model(path: str | os.PathLike[str], *, trust: Collection[str] = ()) -> 
             raise UserError(f"{path}: needs classes that are not built in. If you trust them, add: {flags}")
         chain, estimator = skops.io.load(path, trusted=unknown)
         classes, kind = header["classes"], header["kind"]
-        pipeline = Pipeline(chain, adapter_for(estimator, header.get("raw", False)), len(classes))
+        decision = Decision.from_plain(header["decision"]) if header.get("decision") else None
+        pipeline = Pipeline(chain, adapter_for(estimator, header.get("raw", False)), len(classes), decision)
         pipeline.model.taught = header.get("taught")
         schema = _schema(kind, header["reading"])
         return TrainedModel(classes, header["steps"], header["positive"], kind, schema, pipeline, header["training"])

@@ -9,7 +9,6 @@ from loky import cpu_count
 from bench.config.settings import Config
 from bench.errors import Unsuitable, UserError, some, suggest
 from bench.features.store import FeatureStore
-from bench.pipeline.folds import inner_folds
 from bench.pipeline.tuning import choose, has_choices
 from bench.runner.machine import cpu_name
 from bench.runner.workload import load_workload
@@ -35,7 +34,7 @@ def train(config: Config, dataset_name: str | None, model_name: str | None, fing
     try:
         if has_choices(recipe, builder):
             rows = np.arange(len(dataset))
-            folds = inner_folds(rows, dataset.y, work.groups, config.tune_folds, work.split.seeds[0])
+            folds = work.inner_folds(rows, config.tune_folds, work.split.seeds[0])
             recipe = choose(recipe, builder, rows, folds, config.metric).recipe
         pipeline, shared = builder.pipeline(recipe), builder.shared_output(recipe)
         for note in shared.notes:

@@ -57,6 +57,9 @@ class TrainedModel:
         if explained:
             columns = list(self.schema.columns) if self.kind == "table" else None
             table["explanation"] = self.pipeline.explain(X, codes, self.classes, columns, self.training)
+            if decision := self.pipeline.decision:
+                steps = ["calibration"] * bool(decision.calibration) + ["the threshold"] * bool(decision.bias)
+                table["explanation"] += f"; all before {' and '.join(steps)}"
         return table
 
     def save(self, path: str | os.PathLike[str]) -> None:

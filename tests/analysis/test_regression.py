@@ -3,7 +3,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 
-from bench.analysis.regression import compare
+from bench.analysis.gate.check import check
 from bench.results.baseline import baseline_of
 from tests.helpers import arrays_entry, blobs, measure
 
@@ -23,8 +23,7 @@ def run(tmp_path):
 
 
 def found(results, before, *kinds):
-    baseline = baseline_of(before)
-    findings = compare(results.runs, results.manifest, baseline.cells, baseline.fingerprints)
+    findings = check(results, baseline_of(before)).findings
     return {(f.kind, f.model or f.subject) for f in findings if (f.kind in kinds if kinds else f.fails)}
 
 
@@ -41,7 +40,8 @@ def test_scores(run):
 
 def test_changed_data_and_splits_are_named_and_still_judged(run):
     shuffled = run(y=np.random.default_rng(0).permutation(Y))
-    assert found(shuffled, run(), "changed") == {("changed", "data"), ("changed", "splits")}
+    assert found(shuffled, run(), "changed") == {("changed", "data")}
+    assert found(run(split={"test_size": 0.3}), run(), "changed") == {("changed", "splits")}
     assert found(shuffled, run()) == {("regression", "knn"), ("regression", "gaussian_nb")}
 
 
@@ -94,12 +94,12 @@ def test_one_odd_cell_neither_raises_nor_hides_an_alarm(run, before, now, conten
     old, new = (run(models=["gaussian_nb"], regression={"time": 1.5}) for _ in range(2))
     old.runs["fit_seconds"], new.runs["fit_seconds"] = before, now
     new.runs.loc[0, "contended"] = contended
-    findings = compare(new.runs, new.manifest, baseline_of(old).cells, {})
+    findings = check(new, baseline_of(old)).findings
     assert next(((f.kind, f.detail) for f in findings if f.subject == "fit time"), None) == finding
 
 
 def test_failures_come_first_and_state_the_change(run):
     old, new = run(models=["gaussian_nb"]), run(models=["gaussian_nb"])
     old.runs.loc[7, "accuracy"], new.runs.loc[7, "accuracy"] = 0.9, 0.8
-    first = compare(new.runs, new.manifest, baseline_of(old).cells, {})[0]
+    first = check(new, baseline_of(old)).findings[0]
     assert (first.subject, first.detail) == ("seed 7, fold 0", "accuracy 0.9000 → 0.8000 (-0.1000; tolerance 0.005)")

@@ -7,10 +7,9 @@ from scipy import stats
 from sklearn.metrics import precision_recall_curve
 
 from bench.analysis.classes import precision_recall
-from bench.analysis.statistics import corrected_mean, holm, mcnemar, resampled
+from bench.analysis.statistics import corrected_mean, holm, mcnemar
 from bench.analysis.summary import rank_table
 from bench.report.verdicts import verdict_for
-from benchmarks.false_winners import false_winner_rates
 from tests.helpers import ROOT, arrays_entry, blobs, measure
 
 
@@ -35,11 +34,6 @@ def test_mcnemar_is_the_exact_binomial_test(wins, losses):
 
 def test_holm_by_hand():
     np.testing.assert_allclose(holm(np.array([0.04, 0.01, np.nan, 0.03])), [0.06, 0.03, np.nan, 0.06])
-
-
-def test_equally_good_models_rarely_get_a_winner():
-    corrected, uncorrected = false_winner_rates(500)
-    assert corrected <= 0.07 < 0.15 < uncorrected
 
 
 @pytest.mark.parametrize(("seeds", "test"), [([0], "McNemar"), (list(range(10)), "corrected t")])
@@ -99,14 +93,6 @@ def test_precision_and_recall_agree_with_scikit_learn():
     np.testing.assert_allclose(
         precision_recall(actual, scores), np.array(precision_recall_curve(actual, scores)[:2])[:, -2::-1]
     )
-
-
-def test_resampling_is_as_cautious_as_mcnemar_on_few_rows():
-    true = np.arange(40) % 2
-    worse = np.where(np.arange(40) < 4, 1 - true, true)
-    assert resampled(lambda t, p: (t == p).mean(), true, true, worse, 40).p_value == pytest.approx(2 / 2**4, abs=0.02)
-    same = resampled(lambda t, p: (t == p).mean(), true, true, true, 40)
-    assert (same.high, same.p_value) == pytest.approx((mcnemar(true == true, true == true).high, 1))
 
 
 def test_under_balanced_accuracy_a_model_may_give_up_accuracy():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import bench
-from bench.analysis.regression import compare
+from bench.analysis.gate.check import check
 from bench.catalogue.metrics import METRICS
 from bench.report.verdicts import verdict_for
 from bench.results.baseline import baseline_of, read_baseline, write_baseline
@@ -28,9 +28,8 @@ def test_tunes_ranks_and_judges_in_the_right_direction(name, seeds):
     assert results.runs[name].between(low, high).all()
     assert set(results.runs.query("model == 'knn'").tuned) == {'{"n_neighbors": 9}'}
     assert results.ranks.model.tolist() == ["knn", "majority"]
-    untestable = len(seeds) == 1 and METRICS[name].needs == "probabilities"
     verdict = verdict_for(results, "data")
-    assert (verdict.outcome, METRICS[name].title in verdict.sentence) == ("undecided" if untestable else "knn", True)
+    assert (verdict.outcome, METRICS[name].title in verdict.sentence) == ("knn", True)
 
 
 @pytest.mark.parametrize("name", METRICS)
@@ -40,7 +39,7 @@ def test_is_kept_in_a_baseline_and_gated(tmp_path, name):
         return measure(datasets=[data_for(name)], models=models, regression={name: 0.01}, split={"seeds": [0]})
 
     baseline, worse = read_baseline(write_baseline(baseline_of(run("knn")), tmp_path)), run("majority")
-    [failure] = [each for each in compare(worse.runs, worse.manifest, baseline.cells, {}) if each.fails]
+    [failure] = [each for each in check(worse, baseline).findings if each.fails]
     assert (failure.kind, failure.detail.split()[0]) == ("regression", name)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bench.analysis.regression import Finding
+from bench.analysis.gate.findings import Finding
 from bench.report import gate
 from bench.report.formats import duration
 from bench.report.html import report_html
@@ -21,7 +21,7 @@ def test_the_sentence_is_from_the_winners_side():
     results.runs[["fit_seconds", "predict_seconds"]] = np.repeat([[6.0, 1.0], [2.0, 20.0]], 10, axis=0)
     pair, sentence = results.comparisons.iloc[0], verdict_for(results, "data").sentence
     assert f"difference {-pair.difference:+.3f}, 95% interval {-pair.high:+.3f} to {-pair.low:+.3f}" in sentence
-    assert sentence.endswith("knn is 3.0x faster to fit and 20x slower to predict.")
+    assert sentence.endswith("knn is 3.0x faster to prepare and fit, and 20x slower to predict.")
 
 
 def test_a_tie_is_no_lead():

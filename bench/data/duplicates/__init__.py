@@ -33,7 +33,7 @@ class Copies:
 
 
 def find_copies(dataset: Dataset) -> Copies:
-    _, first, inverse = np.unique(_row_hashes(dataset), return_index=True, return_inverse=True)
+    _, first, inverse = np.unique(row_hashes(dataset), return_index=True, return_inverse=True)
     original, rows = first[inverse], np.arange(len(dataset))
     distinct = np.sort(first)
     pairs = np.empty((0, 2), dtype=int)
@@ -50,7 +50,7 @@ def linked(size: int, pairs: np.ndarray) -> np.ndarray:
     return connected_components(graph, directed=False)[1]
 
 
-def _row_hashes(dataset: Dataset) -> np.ndarray:
+def row_hashes(dataset: Dataset) -> np.ndarray:
     X = dataset.X
     if dataset.kind == "table":
         return pd.util.hash_pandas_object(X, index=False).to_numpy()

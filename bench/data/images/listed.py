@@ -10,7 +10,7 @@ import numpy as np
 from bench.data.class_folders import Labelled
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.files import read_sheet
-from bench.data.tables.loader import groups_in, label_column, read_test_part
+from bench.data.tables.loader import groups_in, label_column, read_test_part, times_in
 from bench.data.tables.roles import are_image_names
 from bench.data.tables.sheet import Reading, Sheet
 from bench.data.tables.targets import labelled_rows, read_labels
@@ -23,16 +23,17 @@ USUAL_SUFFIXES = (".jpg", ".png", ".jpeg", ".tif", ".JPG", ".JPEG")
 Place = tuple[str, str]  # what goes before and after a cell, to make it a path from the table's folder
 
 
-def read_list(path: Path, label: str | None, test: Path | None, group: str | None) -> Labelled:
+def read_list(path: Path, label: str | None, test: Path | None, group: str | None, time: str | None) -> Labelled:
     """Files are named by their paths from the table's folder."""
-    reading = Reading([*filter(None, [label, group])], as_written=True, has_sentences=True)
+    reading = Reading([*filter(None, [label, group, time])], as_written=True, has_sentences=True)
     first = read_sheet(path, reading)
     column = _needed_column(first, path)
     group = group and first.find(group, "`group`")
+    time = time and first.find(time, "`by`")
     label = (
         first.find(label, "`label`")
         if label
-        else label_column(first, [n for n in first.columns if n not in (column, group)])
+        else label_column(first, [n for n in first.columns if n not in (column, group, time)])
     )
     files, sheet = _files(first, column, path, path.parent), first
     if test:
@@ -44,9 +45,9 @@ def read_list(path: Path, label: str | None, test: Path | None, group: str | Non
     rows = labelled_rows(ColumnReader(sheet), [label])
     y, classes, _ = read_labels(ColumnReader(sheet.take(rows)), [label])
     groups = groups_in(sheet.take(rows), group) if group else None
-    return Labelled(
-        [files[row] for row in rows], [classes[code] for code in y], rows >= len(first) if test else None, groups
-    )
+    times = times_in(ColumnReader(sheet.take(rows)), time) if time else None
+    is_test = rows >= len(first) if test else None
+    return Labelled([files[row] for row in rows], [classes[code] for code in y], is_test, groups, times)
 
 
 def listed_files(path: Path) -> list[str]:

@@ -13,6 +13,7 @@ from bench.data.images.listed import read_list
 from bench.data.images.stack import Size, read_images
 from bench.data.labels import encode_labels
 from bench.data.schema import Schema
+from bench.data.tables.loader import no_time_column
 from bench.errors import UserError
 
 
@@ -24,10 +25,13 @@ def images(
     label: str | None = None,
     test: Path | None = None,
     group: str | None = None,
+    _time: str | None = None,
 ) -> Dataset:
     """Your images: a folder for each class, a folder with the class in each name, or a table of files and labels."""
     if path.is_file():
-        root, found = path.parent, read_list(path, label, test, group)
+        root, found = path.parent, read_list(path, label, test, group, _time)
+    elif _time:
+        raise no_time_column(str(path))
     elif test or group:
         raise UserError(f"{path}: `test` and `group` are for a table of files. A folder may hold train/ and test/.")
     else:
@@ -35,7 +39,7 @@ def images(
     stack, files = read_images(root, found.files, size, color, skip_unreadable)
     found = found.only(files)
     dataset = image_dataset(stack.pixels, found.labels, files, is_test=found.is_test)
-    return replace(dataset, groups=found.groups, schema=replace(dataset.schema, depth=stack.depth))
+    return replace(dataset, groups=found.groups, times=found.times, schema=replace(dataset.schema, depth=stack.depth))
 
 
 def image_dataset(

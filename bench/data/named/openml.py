@@ -21,6 +21,7 @@ def openml(
     label: Names = (),
     group: str | None = None,
     ignore: Names = (),
+    _time: str | None = None,
 ) -> Dataset:
     """A data set from openml.org, by `id`, or by its name as `dataset` with an optional `version`."""
     from sklearn.datasets import fetch_openml
@@ -34,11 +35,11 @@ def openml(
         raise UserError(f"{source}: cannot be fetched from https://www.openml.org ({error}).") from None
     if found.target is None and not label:
         raise UserError(f"{source}: does not say which column to predict. Set `label`.")
-    if not (label or group or ignore):
+    if not (label or group or ignore or _time):
         return replace(from_arrays(source, found.data, found.target), credit=f"{source}: {found.url}")
     if not isinstance(found.data, pd.DataFrame):
-        raise UserError(f"{source}: is sparse, so `label`, `group` and `ignore` do not apply.")
+        raise UserError(f"{source}: is sparse, so `label`, `group`, `ignore` and `by` do not apply.")
     targets = pd.DataFrame(found.target)
-    sheet = joined([frame_to_sheet(pd.concat([found.data, targets], axis=1), source)], ignore)
-    read = sheet_dataset(ColumnReader(sheet), label or list(map(str, targets.columns)), group, {})
+    sheet = joined([frame_to_sheet(pd.concat([found.data, targets], axis=1), source)], ignore, _time)
+    read = sheet_dataset(ColumnReader(sheet), label or list(map(str, targets.columns)), group, {}, _time)
     return replace(read, credit=f"{source}: {found.url}")

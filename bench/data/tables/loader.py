@@ -21,7 +21,7 @@ from bench.data.tables.formats.libsvm import fitted_to, holds_libsvm, read_libsv
 from bench.data.tables.roles import NO_NAME, warn_if_useless
 from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet
 from bench.data.tables.targets import has_words_first, labelled_rows, read_labels
-from bench.errors import UserError, some
+from bench.errors import UserError, brief, some
 from bench.spelling import value_key
 
 
@@ -58,18 +58,21 @@ def table(
     encoding: str | None = None,
     sheet: str | None = None,
     day_first: bool | None = None,
+    _time: str | None = None,
 ) -> Dataset:
     """Your table: CSV, TSV, xlsx, Parquet, JSON, ARFF or libsvm. The label is the last column unless you name it."""
     if holds_libsvm(path):
+        if _time:
+            raise no_time_column(path.name)
         if group or ignore or categorical or text or set(label) - {NO_NAME}:
             raise UserError(f"{path.name}: is in the libsvm format, which has no columns to name. Give only `path`.")
         return _from_libsvm(path, test)
-    expected = [*label, *ignore, *categorical, *text, *filter(None, [group])]
+    expected = [*label, *ignore, *categorical, *text, *filter(None, [group, _time])]
     reading = Reading(expected, encoding, delimiter, header, sheet, as_written=missing is not None or decimal == ",")
     sheets = [read_sheet(path, reading)]
     sheets += [read_test_part(test, reading, sheets[0])] if test else []
-    reader = ColumnReader(joined(sheets, ignore), decimal, missing, day_first, exact_case)
-    return sheet_dataset(reader, label, group, declared_types(reader.sheet, categorical, text))
+    reader = ColumnReader(joined(sheets, ignore, _time), decimal, missing, day_first, exact_case)
+    return sheet_dataset(reader, label, group, declared_types(reader.sheet, categorical, text), _time)
 
 
 def read_test_part(path: Path, reading: Reading, first: Sheet) -> Sheet:
@@ -77,9 +80,10 @@ def read_test_part(path: Path, reading: Reading, first: Sheet) -> Sheet:
     return read_sheet(path, replace(reading, like=first.layout, needed=tuple(first.columns)))
 
 
-def joined(sheets: list[Sheet], ignore: Sequence[str]) -> Sheet:
+def joined(sheets: list[Sheet], ignore: Sequence[str], time: str | None) -> Sheet:
     """The table without the ignored columns, and below it the test part if there is one."""
-    ignored = [sheets[0].find(name, "`ignore`") for name in ignore]
+    needed = time and sheets[0].find(time, "`by`")
+    ignored = [found for name in ignore if (found := sheets[0].find(name, "`ignore`")) != needed]
     first, *test = (sheet.without(ignored) for sheet in sheets)
     return first.followed_by(test[0]) if test else first
 
@@ -104,13 +108,16 @@ def declared_types(sheet: Sheet, categorical: Sequence[str], text: Sequence[str]
 
 
 def sheet_dataset(
-    reader: ColumnReader, label: Sequence[str], group: str | None, types: dict[str, ColumnType]
+    reader: ColumnReader, label: Sequence[str], group: str | None, types: dict[str, ColumnType], time: str | None
 ) -> Dataset:
-    """Every column but the label and the group is a feature."""
+    """Every column but the label, the group and the time is a feature."""
     whole = reader.sheet
     group = group and whole.find(group, "`group`")
-    others = [name for name in whole.columns if name != group]
+    time = time and whole.find(time, "`by`")
+    others = [name for name in whole.columns if name not in (group, time)]
     labels = [whole.find(name, "`label`") for name in label] or _default_label(whole, others)
+    if time in labels:
+        raise UserError(f"{whole.source}: column '{time}' cannot be both the label and the time.")
     if not (features := [name for name in others if name not in labels]):
         raise UserError(f"{whole.source}: has no column besides the label. Check `delimiter` and `ignore`.")
     rows = labelled_rows(reader, labels)
@@ -130,6 +137,7 @@ def sheet_dataset(
         samples=None if len(rows) == len(whole) else rows,
         shares=shares,
         groups=groups_in(reader.sheet, group) if group else None,
+        times=times_in(reader, time) if time else None,
         is_test=rows >= min(whole.later) if whole.later else None,
         schema=replace(
             schema, label=tuple(labels), decimal=reader.decimal, missing=reader.missing, layout=whole.layout
@@ -166,3 +174,23 @@ def groups_in(sheet: Sheet, name: str) -> np.ndarray:
     if (keys == "").any():
         raise UserError(f"{cells.first(keys == '')[0]}: the group column '{name}' is empty. Give every row a group.")
     return pd.factorize(keys)[0][cells.codes]
+
+
+def times_in(reader: ColumnReader, name: str) -> np.ndarray:
+    """Dates or numbers. Words would be put in the order of the alphabet, which is rarely that of time."""
+    column = reader.read(name)
+    if column.dtype.kind != "f":
+        raise UserError(
+            f"{reader.sheet.source}: the time column '{name}' needs dates or numbers, but has values such as "
+            f"{brief(column.dropna().iloc[0])}. Write dates as 2024-03-31."
+        )
+    if (lacking := column.isna().to_numpy()).any():
+        where = reader.sheet.where(int(lacking.argmax()))
+        raise UserError(
+            f"{where}: has no time in column '{name}', like {lacking.sum():,} row(s) in all. Give each one."
+        )
+    return column.to_numpy()
+
+
+def no_time_column(source: str) -> UserError:
+    return UserError(f"{source}: has no columns for `by` to name. Without `by`, the samples' own order is their time.")

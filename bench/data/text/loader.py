@@ -12,7 +12,15 @@ from bench.data.folders import printable
 from bench.data.labels import encode_labels
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.files import read_sheet
-from bench.data.tables.loader import Delimiter, Header, Names, label_column, read_test_part, sheet_dataset
+from bench.data.tables.loader import (
+    Delimiter,
+    Header,
+    Names,
+    label_column,
+    no_time_column,
+    read_test_part,
+    sheet_dataset,
+)
 from bench.data.tables.sheet import Reading, Sheet
 from bench.errors import UserError
 from bench.textfile import read_text
@@ -32,28 +40,33 @@ def text(
     delimiter: Delimiter | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    day_first: bool | None = None,
+    _time: str | None = None,
 ) -> Dataset:
     """Your text: label-tab-text lines, a table with label and text columns, or a folder for each class."""
     if path.is_dir():
+        if _time:
+            raise no_time_column(str(path))
         if label[1:] or text or test or group:
             raise UserError(f"{path}: is a folder, so `text`, `test`, `group` and a list of labels do not apply.")
         return _from_folders(path, next(iter(label), None), encoding)
-    expected = [*label, *filter(None, [text, group])]
+    expected = [*label, *filter(None, [text, group, _time])]
     reading = Reading(expected, encoding, delimiter, header, sheet, as_written=True, has_sentences=True)
     first = read_sheet(path, reading)
     others = [read_test_part(test, reading, first)] if test else []
     if len(first.columns) < 2:
         raise UserError(f"{first.where(0)}: has one column. Write a label, a tab and the text on each line.")
     group = group and first.find(group, "`group`")
+    time = _time and first.find(_time, "`by`")
     labels = [first.find(name, "`label`") for name in label or first.label]
-    free = [name for name in first.columns if name not in (*labels, group)]
+    free = [name for name in first.columns if name not in (*labels, group, time)]
     text = first.find(text, "`text`") if text else text_column(first, free)
     labels = labels or [label_column(first, [name for name in free if name != text])]
     if len(first.columns) == 2 and (bare := _lines_without_text(first, labels[0], text)):
         raise UserError(f"{first.where(bare[0])}: has no text after its label. Write both, or remove the line.")
-    first = replace(first, columns={name: first.columns[name] for name in filter(None, [*labels, text, group])})
-    reader = ColumnReader(first.followed_by(others[0]) if others else first, exact_case=exact_case)
-    return sheet_dataset(reader, labels, group, {text: "text"})
+    first = replace(first, columns={name: first.columns[name] for name in filter(None, [*labels, text, group, time])})
+    reader = ColumnReader(first.followed_by(others[0]) if others else first, day_first=day_first, exact_case=exact_case)
+    return sheet_dataset(reader, labels, group, {text: "text"}, time)
 
 
 def text_column(sheet: Sheet, candidates: list[str]) -> str:

@@ -1,0 +1,74 @@
+"""How far chance moves a mean score when the data is edited, as that deals other rows to every split."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bench.analysis.answers import Answers, answers_in
+from bench.analysis.gate.scores import Held
+from bench.analysis.statistics import quantile
+from bench.results.baseline import hits_of
+from bench.results.store import StoredRun
+
+# For a whole check. It is well under 5%, as every later run meets the same baseline, which may be a lucky one.
+FALSE_ALARMS = 0.01
+DEGREES_OF_A_FORMULA = 30
+
+
+@dataclass(frozen=True)
+class Chance:
+    """For one model of a run. `first` is the first cell that both sides finished."""
+
+    run: StoredRun
+    first: pd.Series
+    turnover: float
+
+    def reach(self, held: Held, tests: int) -> float:
+        """The loss that it causes in any of so many tests only rarely.
+
+        The changes of the splits show their own variance, but few splits show it poorly, so that of the test rows is
+        a floor. New samples add Nadeau and Bengio's term, in proportion to their share.
+        """
+        if not (count := len(held.gains)):
+            return 0.0
+        by_rows, row_degrees = next(self._by_rows(held), (0.0, 1.0))
+        beyond = max(0.0, held.gains.var(ddof=1) - by_rows) if count > 1 else 0.0
+        if not (variance := by_rows + beyond):
+            return 0.0
+        degrees = variance**2 / (by_rows**2 / row_degrees + beyond**2 / max(1, count - 1))  # Satterthwaite's
+        overlap = self.turnover * held.cells.n_test.mean() / held.cells.n_train.mean()
+        return quantile(degrees, FALSE_ALARMS / tests) * float(np.sqrt(variance * (1 / count + overlap)))
+
+    def _by_rows(self, held: Held) -> Iterator[tuple[float, float]]:
+        """The variance of one split's change, and its degrees of freedom; nothing if the run does not show them."""
+        if held.of_class is not None and self._labels:
+            code = self.run.manifest["datasets"][held.dataset]["classes"].index(held.of_class)
+            units, recall = (
+                max(1, len(np.unique(self._labels.units[self._labels.classes == code]))),
+                np.mean(held.means),
+            )
+            yield 2 * recall * (1 - recall) / units * self._unsettled, DEGREES_OF_A_FORMULA
+        elif answers := answers_in(self.run, self.first, held.metric):
+            error, degrees = answers.error()
+            if np.isfinite(error):
+                yield 2 * error**2 * self._unsettled, degrees
+
+    @cached_property
+    def _labels(self) -> Answers | None:
+        return answers_in(self.run, self.first, "accuracy")
+
+    @cached_property
+    def _unsettled(self) -> float:
+        """How often the two sides differ on the n-th test row, over how often unrelated rows would.
+
+        That is near 1 after a reshuffle, and far less where the same rows are tested, as with a `test` file.
+        """
+        if pd.isna(self.first.hits_before) or pd.isna(self.first.hits):
+            return 1.0
+        short, long = sorted(map(hits_of, (self.first.hits_before, self.first.hits)), key=len)
+        unrelated = short.mean() + long.mean() - 2 * short.mean() * long.mean()
+        differing = (short != long[: len(short)]).sum() + unrelated * (len(long) - len(short))
+        return float(min(1, (differing + 2) / (unrelated * len(long) + 2)))

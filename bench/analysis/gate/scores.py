@@ -1,0 +1,120 @@
+"""The scores that are held, and their judgement where the data is the baseline's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bench.analysis.gate.findings import Finding, Kind
+from bench.catalogue.metrics import METRICS
+
+DEFAULT_TOLERANCE = 0.005
+ROUNDING = 1e-9  # of the scores in a baseline file
+RECALL_ROUNDING = 1e-6
+RECALL = "recall"
+
+
+@dataclass(frozen=True)
+class Held:
+    """One score of a model, on each split that both sides finished. With `of_class`, it is that class's recall."""
+
+    dataset: str
+    model: str
+    cells: pd.DataFrame
+    metric: str
+    tolerance: float
+    before: np.ndarray
+    now: np.ndarray
+    of_class: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.metric if self.of_class is None else f"recall of '{self.of_class}'"
+
+    @property
+    def gains(self) -> np.ndarray:
+        """On the splits where both have a score."""
+        gains = (METRICS[self.metric].sign if self.of_class is None else 1) * (self.now - self.before)
+        return gains[np.isfinite(gains)]
+
+    @property
+    def means(self) -> tuple[float, float]:
+        both = np.isfinite(self.before + self.now)
+        return (float(self.before[both].mean()), float(self.now[both].mean())) if both.any() else (np.nan, np.nan)
+
+    def judged(self, noise: float | None = None) -> Finding:
+        """By its mean. `noise` is how far chance may move that, beyond the tolerance."""
+        share, (before, now) = self.cells.train_share.iloc[0], self.means
+        subject = f"mean of {len(self.cells):,} splits" if len(self.cells) > 1 else "the split"
+        place = (self.dataset, self.model, subject + share_text(share))
+        if not len(self.gains):
+            is_lost = self.of_class is None and np.isfinite(self.before).any()
+            return Finding("regression" if is_lost else "same", *place, f"{self.name} is now undefined", self.name)
+        limit = self.tolerance + (noise or 0) + (ROUNDING if self.of_class is None else RECALL_ROUNDING)
+        allowance = f"tolerance {self.tolerance:g}" + ("" if noise is None else f", and {noise:.4f} for chance")
+        return Finding(_kind(self.gains.mean(), limit), *place, _moved(self.name, before, now, allowance), self.name)
+
+
+def tolerances(config: dict[str, Any]) -> dict[str, float]:
+    """The configured ones. Without any for a metric, the run's own is held to the default."""
+    given = {key: value for key, value in config["regression"].items() if key in METRICS and value is not None}
+    recall = config["regression"].get(RECALL)
+    return (given or {config["metric"]: DEFAULT_TOLERANCE}) | ({} if recall is None else {RECALL: recall})
+
+
+def metrics_for(cells: Any, allowed: dict[str, float]) -> dict[str, float]:
+    """Accuracy stands in if the baseline has none of the gated metrics, or nothing would be checked."""
+    gated = {metric: tolerance for metric, tolerance in allowed.items() if metric != RECALL}
+    return (
+        gated
+        if any(np.any(pd.notna(cells[f"{metric}_before"])) for metric in gated)
+        else {"accuracy": DEFAULT_TOLERANCE}
+    )
+
+
+def held_metrics(cells: pd.DataFrame, allowed: dict[str, float]) -> Iterator[Held]:
+    """`cells` are one model's, at one training share."""
+    for metric, tolerance in metrics_for(cells, allowed).items():
+        before, now = (cells[name].to_numpy(dtype=float) for name in (f"{metric}_before", metric))
+        yield Held(cells.dataset.iloc[0], cells.model.iloc[0], cells, metric, tolerance, before, now)
+
+
+def held_recalls(cells: pd.DataFrame, old: list[str], new: list[str], tolerance: float) -> Iterator[Held]:
+    """Of the classes that both sides have."""
+    if cells.recall_before.isna().any():
+        return
+    before, now = (np.array(cells[name].tolist(), dtype=float).T for name in ("recall_before", RECALL))
+    earlier = dict(zip(old, before, strict=True))
+    for name, own in zip(new, now, strict=True):
+        if name in earlier:
+            yield Held(cells.dataset.iloc[0], cells.model.iloc[0], cells, RECALL, tolerance, earlier[name], own, name)
+
+
+def judge_cell(cell: dict[str, Any], allowed: dict[str, float]) -> list[Finding]:
+    """One that both sides finished."""
+    place, changes = (cell["dataset"], cell["model"], cell_text(cell)), []
+    for metric, tolerance in metrics_for(cell, allowed).items():
+        before, now = cell[f"{metric}_before"], cell[metric]
+        if pd.isna(now) and pd.notna(before):
+            changes.append(Finding("regression", *place, f"{metric} was {before:.4f} and is now undefined", metric))
+        elif (kind := _kind(METRICS[metric].sign * (now - before), tolerance + ROUNDING)) != "same":
+            changes.append(Finding(kind, *place, _moved(metric, before, now, f"tolerance {tolerance:g}"), metric))
+    return changes or [Finding("same", *place, "within tolerance")]
+
+
+def cell_text(cell: dict[str, Any]) -> str:
+    return f"seed {cell['seed']}, fold {cell['fold']}{share_text(cell['train_share'])}"
+
+
+def share_text(share: float) -> str:
+    return "" if share == 1 else f", share {share:g}"
+
+
+def _kind(gain: float, limit: float) -> Kind:
+    return "improvement" if gain > limit else "regression" if gain < -limit else "same"
+
+
+def _moved(name: str, before: float, now: float, allowance: str) -> str:
+    return f"{name} {before:.4f} → {now:.4f} ({now - before:+.4f}; {allowance})"

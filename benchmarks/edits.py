@@ -1,0 +1,100 @@
+"""How often the gate fails when a real file is edited, harmlessly or not.
+
+The files are two that ship with scikit-learn, and two more if `BENCH_SUITE` names the folder of the `compare`
+benchmark. A tenth of each is kept out of the baseline, so that there are real rows to add.
+"""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from sklearn.datasets import load_breast_cancer, load_wine
+
+from bench.analysis.gate.check import check
+from bench.report.results import Results
+from bench.results.baseline import Baseline, baseline_of
+from benchmarks.rig import header, measure, row
+
+TRIALS = 100
+LABEL = "target"
+MODELS = ["mixed_nb", {"model": "knn", "features": ["scale"]}]
+SPLITS: dict[str, dict[str, Any]] = {
+    "ten holdouts": {},
+    "five folds": {"folds": 5, "seeds": [0]},
+    "one holdout": {"seeds": [0]},
+}
+
+Edit = Callable[[pd.DataFrame, pd.DataFrame, np.random.Generator], pd.DataFrame]
+
+
+def harmless(rows: pd.DataFrame, spare: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """Up to a tenth of the rows are added, or up to a twentieth removed, or all are reordered."""
+    kind, count = random.integers(3), random.integers(1, len(spare) + 1)
+    if kind == 0:
+        return pd.concat([rows, spare.sample(count, random_state=random)])
+    return (
+        rows.drop(rows.sample(-(-count // 2), random_state=random).index)
+        if kind == 1
+        else rows.sample(frac=1, random_state=random)
+    )
+
+
+def flipped(rows: pd.DataFrame, _: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    codes, classes = pd.factorize(rows[LABEL])
+    chosen = random.choice(len(rows), len(rows) // 6, replace=False)
+    codes[chosen] = (codes[chosen] + random.integers(1, len(classes), len(chosen))) % len(classes)
+    return rows.assign(**{LABEL: classes[codes]})
+
+
+def class_lost(rows: pd.DataFrame, spare: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
+    """Its rows are gone, or have become another class's; along with a harmless edit."""
+    rows, (lost, other) = harmless(rows, spare, random), random.choice(rows[LABEL].unique(), 2, replace=False)
+    return rows[rows[LABEL] != lost] if random.integers(2) else rows.replace({LABEL: {lost: other}})
+
+
+def real_files() -> dict[str, pd.DataFrame]:
+    files = {"breast cancer": load_breast_cancer(as_frame=True).frame, "wine": load_wine(as_frame=True).frame}
+    if suite := os.environ.get("BENCH_SUITE"):
+        titanic = pd.read_csv(Path(suite, "titanic.csv")).drop(columns=["PassengerId", "Name", "Ticket", "Cabin"])
+        glass = pd.read_csv(Path(suite, "glass.csv"))
+        files["Titanic"] = titanic.rename(columns={"Survived": LABEL})
+        files["glass"] = glass.rename(columns={glass.columns[-1]: LABEL})
+    return files
+
+
+def run_on(rows: pd.DataFrame, split: dict[str, Any]) -> Results:
+    with TemporaryDirectory() as folder:
+        rows.to_csv(path := Path(folder, "data.csv"), index=False)
+        dataset = {"loader": "table", "path": path, "label": LABEL}
+        return measure(datasets=[dataset], models=MODELS, split=split, regression={"recall": 0.1})
+
+
+def as_format_1(baseline: Baseline) -> Baseline:
+    return replace(baseline, cells=baseline.cells.assign(recall=np.nan, hits=np.nan), records={})
+
+
+def trial(edit: Edit, parts: list[pd.DataFrame], split: dict[str, Any], baseline: Baseline, seed: int) -> list[bool]:
+    results = run_on(edit(parts[0], parts[1], np.random.default_rng(seed)), split)
+    return [check(results, each).fails for each in (baseline, as_format_1(baseline))]
+
+
+def main() -> None:
+    print(f"Failures in {TRIALS} edits; in brackets, with a baseline of format 1.\n")
+    header("file", "splits", "harmless", "a sixth of the labels flipped", "a class lost")
+    with Parallel(-1) as parallel:
+        for name, frame in real_files().items():
+            spare = frame.sample(frac=0.1, random_state=0)
+            parts = [frame.drop(spare.index), spare]
+            for manner, split in SPLITS.items():
+                baseline, counts = baseline_of(run_on(parts[0], split)), []
+                # With one of two classes lost, there is nothing to run: that is exit code 2.
+                for edit in [harmless, flipped, class_lost][: 2 + (frame[LABEL].nunique() > 2)]:
+                    failures = parallel(delayed(trial)(edit, parts, split, baseline, seed) for seed in range(TRIALS))
+                    counts.append("{} ({})".format(*np.sum(failures, axis=0)))
+                row(name, manner, *[*counts, ""][:3])
