@@ -8,7 +8,11 @@ from benchmarks.rig import header, measure, row
 
 SHOWN = ["accuracy", "balanced_accuracy", "log_loss", "brier"]
 MODELS: list[dict[str, Any]] = [{"model": "knn", "features": ["scale"]}, {"model": "mixed_nb"}]
-VARIANTS = {"": {}, "`threshold: auto`": {"threshold": "auto"}, "`calibrate: true`": {"calibrate": True}}
+VARIANTS: dict[str, dict[str, Any]] = {
+    "": {},
+    "`threshold: auto`": {"threshold": "auto"},
+    "`calibrate: true`": {"calibrate": True},
+}
 
 
 def main() -> None:

@@ -61,9 +61,11 @@ class Scenario:
 ONE, FIVE, TEN = ({"seeds": list(range(count))} for count in (1, 5, 10))
 LARGER, RARE = partial(independent, rows=1000), partial(independent, rows=3000, one_in=50)
 THRESHOLDED = {"model": "gaussian_nb", "threshold": "auto"}
+TUNED = {"model": "knn", "tune": {"n_neighbors": [1, 5, 15, 45]}}
 SCENARIOS = {
     "300 rows, ten holdouts": Scenario(independent, TEN),
     "300 rows, five holdouts": Scenario(independent, FIVE),
+    "300 rows, ten holdouts, 5-NN": Scenario(independent, TEN, model={"model": "knn"}),
     "300 rows, ten holdouts, the best of three a side": Scenario(independent, TEN, models_a_side=3, trials=500),
     "1,000 rows, one split": Scenario(LARGER, ONE),
     "1,000 rows, one split, ROC AUC": Scenario(LARGER, ONE, "roc_auc"),
@@ -72,6 +74,7 @@ SCENARIOS = {
     "100 patients, one split, ROC AUC": Scenario(patients, ONE, "roc_auc"),
     "30 patients, one split, log loss": Scenario(partial(patients, count=30), ONE, "log_loss"),
     "100 patients, five holdouts": Scenario(patients, FIVE),
+    "30 patients, ten holdouts": Scenario(partial(patients, count=30), TEN),
     "3,000 drifting rows, five periods": Scenario(drifting, {"method": "time"}),
     "3,000 drifting rows, the last fifth": Scenario(drifting, {"method": "time", "test_size": 0.2}),
     "2% of 3,000 rows, five holdouts, average precision": Scenario(RARE, FIVE, "average_precision"),
@@ -80,6 +83,7 @@ SCENARIOS = {
         RARE, FIVE, "balanced_accuracy", THRESHOLDED, trials=500
     ),
     "2% of 3,000 rows, one split, MCC, thresholds": Scenario(RARE, ONE, "mcc", THRESHOLDED, trials=500),
+    "300 rows, ten holdouts, KNN with k tuned": Scenario(independent, TEN, model=TUNED, trials=500),
     "300 rows, five holdouts, `auto_nb`": Scenario(independent, FIVE, model={"model": "auto_nb"}, trials=400),
     "300 rows, five holdouts, `auto_knn`": Scenario(independent, FIVE, model={"model": "auto_knn"}, trials=400),
 }

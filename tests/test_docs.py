@@ -13,7 +13,7 @@ from bench.config.load import load_config
 from bench.config.sections import Split
 from bench.config.settings import Config
 from bench.options import options_of
-from bench.results.columns import COLUMNS
+from bench.results.columns import COLUMNS, all_columns
 from tests.helpers import ROOT, write
 
 PAGES = [ROOT / "README.md", ROOT / "datasets/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -40,5 +40,5 @@ def test_every_name_is_documented():
     documented = set(re.findall(r"`(\w+)`", "".join(page.read_text("utf-8") for page in PAGES)))
     options = [option for name in LOADERS for option in options_of(loader_for(name))]
     options += [key for section in (Config, Split, ModelKeys) for key in section.model_fields if key != "timing"]
-    columns = [column for table in COLUMNS.values() for column in table]
+    columns = [column for table in COLUMNS for column in all_columns(table)]
     assert {*LOADERS, *STEPS, *MODELS, *METRICS, *options, *columns} - documented == set()

@@ -49,7 +49,7 @@ def _difference(run: StoredRun, first: pd.DataFrame, second: pd.DataFrame, metri
     """Of two models' cells on the same splits; and the name of the test."""
     differences = (first[metric] - second[metric]).to_numpy(dtype=float)
     if len(differences) > 1:
-        return mean_over(run, first, differences)
+        return mean_over(run, first, differences, metric)
     if not len(differences):
         return Estimate(np.nan), "none"
     a, b = (answers_in(run, cells.iloc[0], metric) for cells in (first, second))

@@ -12,8 +12,6 @@ ALPHA = 0.05
 Z = float(special.ndtri(1 - ALPHA / 2))
 PERMUTATIONS = 2048
 MOST_BLOCKS = 100
-# Periods share training rows but no test rows. In simulations, false winners reach 5% at half of this.
-OVERLAP_OF_PERIODS = 0.5
 ROUNDING = 1e-12  # scores that are closer than this are equal
 
 Score = Callable[[np.ndarray, np.ndarray], float]  # of the truth and a model's answers
@@ -57,15 +55,17 @@ class Estimate:
         return replace(self, low=low, high=high)
 
 
-def corrected_mean(values: np.ndarray, n_train: float, n_test: float, by_time: bool = False) -> Estimate:
-    """Nadeau and Bengio's t-test. Splits of one data set overlap, so their scores vary too little."""
+def corrected_mean(values: np.ndarray, n_train: float, n_test: float, weight: float = 1) -> Estimate:
+    """Nadeau and Bengio's t-test. Splits of one data set overlap, so their scores vary too little.
+
+    `weight` scales their allowance for that.
+    """
     mean, count = float(values.mean()), len(values)
     if count < 2:
         return Estimate(mean)
     # Equal scores on a few splits show only that the spread is below what the test rows can resolve.
     variance = values.var(ddof=1) if np.ptp(values) > ROUNDING else 1 / (count * n_test**2)
-    overlap = n_test / n_train * (OVERLAP_OF_PERIODS if by_time else 1)
-    return Estimate.by_t(mean, float(np.sqrt(variance * (1 / count + overlap))), count - 1)
+    return Estimate.by_t(mean, float(np.sqrt(variance * (1 / count + weight * n_test / n_train))), count - 1)
 
 
 def mcnemar(first_right: np.ndarray, second_right: np.ndarray) -> Estimate:

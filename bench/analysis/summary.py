@@ -13,6 +13,7 @@ from bench.results.store import StoredRun
 
 MEANS = ["majority_accuracy", "bayes_optimal_accuracy", "n_test", "n_test_copies", "accuracy_without_copies"]
 MEDIANS = ["features_seconds", "fit_seconds", "predict_seconds", "tune_seconds", "peak_mb", "model_mb"]
+FEW_UNITS = 100  # in a test part
 WORST_FIRST = ("error", "timeout", "skipped", "ok")
 
 
@@ -51,14 +52,28 @@ def _mean(run: StoredRun, cells: pd.DataFrame, metric: str) -> Estimate:
     is_wanted = len(values) == 1 and metric in ("accuracy", run.manifest["config"]["metric"])
     if is_wanted and (answers := answers_in(run, cells.dropna(subset=metric).iloc[0], metric)):
         return replace(answers.estimate(), value=values[0])
-    return mean_over(run, cells, values)[0].within(*METRICS[metric].limits)
+    return mean_over(run, cells, values, metric)[0].within(*METRICS[metric].limits)
 
 
-def mean_over(run: StoredRun, cells: pd.DataFrame, values: np.ndarray) -> tuple[Estimate, str]:
+def mean_over(run: StoredRun, cells: pd.DataFrame, values: np.ndarray, metric: str) -> tuple[Estimate, str]:
     """Of values on the splits of these cells; and the name of its test."""
-    by_time = run.manifest["datasets"][cells.dataset.iloc[0]]["split"]["method"] == "time"
-    mean = corrected_mean(values, cells.n_train.mean(), cells.n_test.mean(), by_time)
-    return mean, "t over periods" if by_time else "corrected t"
+    facts, n_test = run.manifest["datasets"][cells.dataset.iloc[0]], cells.n_test.mean()
+    weight, test = overlap_weight(facts, metric, n_test)
+    return corrected_mean(values, cells.n_train.mean(), n_test, weight), test
+
+
+def overlap_weight(facts: dict[str, Any], metric: str, n_test: float) -> tuple[float, str]:
+    """Both departures from 1 keep false winners under 5% in `benchmarks/false_winners.py`.
+
+    Periods share training rows but no test rows. A few groups, or a few rows of a rare class, sway every model when
+    they train and every score when they are tested, which can double the variance.
+    """
+    if facts["split"]["method"] == "time":
+        return 0.5, "t over periods"
+    rows, sizes = facts["shape"][0], facts.get("sizes")
+    units = min(facts.get("groups") or rows, len(sizes) * min(sizes) if sizes and METRICS[metric].by_class else rows)
+    is_few = units <= rows / 2 and units * n_test / rows < FEW_UNITS
+    return (2, "doubly corrected t") if is_few else (1, "corrected t")
 
 
 def rank_table(summary: pd.DataFrame, metric: str) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bench.analysis.statistics import quantile
-from bench.analysis.summary import full_cells
+from bench.analysis.summary import full_cells, overlap_weight
 from bench.results.store import StoredRun
 
 FOR_POWER = 2  # data on which the interval just leaves out 0 shows a difference half the time; twice that, 4 times in 5
@@ -31,7 +31,9 @@ def settling_line(run: StoredRun, dataset: str, pair: dict[str, Any]) -> str:
         f"If the difference holds, about {factor} times the data ({size}{', in new groups' * grouped}) would {outcome}."
     )
     if facts["split"]["method"] == "holdout" and 1 < (seeds := pair["n_splits"]) < MANY_SEEDS:
-        overlap = cells.n_test.mean() / cells.n_train.mean()
+        overlap = (
+            overlap_weight(facts, pair["metric"], n_test := cells.n_test.mean())[0] * n_test / cells.n_train.mean()
+        )
         now, then = (quantile(count - 1) * (1 / count + overlap) ** 0.5 for count in (seeds, MANY_SEEDS))
         line += f" {MANY_SEEDS} seeds may be enough." if reach * then / now < room else ""
     return line

@@ -50,6 +50,7 @@ def dataset_facts(planned: Planned) -> dict[str, Any]:
         "columns": dataset.schema.columns,
         "classes": list(dataset.classes),
         "sizes": np.bincount(dataset.y, minlength=len(dataset.classes)).tolist(),
+        "groups": None if work.groups is None else len(np.unique(work.groups)),
         "positive": None if work.positive is None else dataset.classes[work.positive],
         "split": split,
         "pipelines": {name: builder.describe(recipe) for name, recipe in planned.recipes.items()},

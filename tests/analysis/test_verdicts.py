@@ -9,6 +9,7 @@ from sklearn.metrics import precision_recall_curve
 from bench.analysis.classes import precision_recall
 from bench.analysis.statistics import corrected_mean, holm, mcnemar
 from bench.analysis.summary import rank_table
+from bench.report.settling import settling_line
 from bench.report.verdicts import verdict_for
 from tests.helpers import ROOT, arrays_entry, blobs, measure
 
@@ -118,3 +119,61 @@ def test_mostly_empty_documents_give_a_caution_and_no_verdict():
     results = measure(datasets=[dataset], models=models)
     assert results.verdicts.verdict.item() == "undecided"
     assert "of the test documents are empty to knn" in verdict_for(results, "d").cautions[0]
+
+
+def test_other_models_leave_the_headline_as_it_is_and_a_pick_widens_it():
+    def run(*more):
+        return measure(datasets=[blobs(200, gap=0.6)], models=["gaussian_nb", "knn", *more], split={"seeds": range(5)})
+
+    plain, crowded = run(), run("majority", "sklearn.tree.DecisionTreeClassifier")
+    pd.testing.assert_frame_equal(plain.verdicts, crowded.verdicts)
+    assert len({verdict_for(each, "data").sentence.partition(";")[0] for each in (plain, crowded)}) == 1
+    [alone], [picked] = plain.verdicts.itertuples(), run({"model": "knn", "name": "twin"}).verdicts.itertuples()
+    assert (picked.p_value, picked.low < alone.low, picked.high > alone.high) == (min(1, 2 * alone.p_value), True, True)
+
+
+def test_the_interval_of_a_difference_stays_within_what_is_possible():
+    results = measure(datasets=[blobs(15, gap=0.3)], models=["gaussian_nb", "knn"], split={"seeds": [0, 1]})
+    assert results.verdicts[["low", "high"]].values.tolist() == [[-1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("difference", "reach", "words"),
+    [
+        (0.02, 0.04, "about 8 times the data (960 samples) would name the winner."),
+        (0.0, 0.01, "about 8 times the data (960 samples) would show that they are equivalent."),
+        (0.003, 0.04, "Even 100 times the data might not settle it"),
+        (0.02, 0.021, "would name the winner. 20 seeds may be enough."),
+    ],
+)
+def test_how_much_more_data_would_settle_it(difference, reach, words):
+    results = measure(datasets=[blobs()], models=["gaussian_nb"], split={"seeds": range(5)})
+    pair = {
+        "difference": difference,
+        "low": difference - reach,
+        "high": difference + reach,
+        "p_value": 0.2,
+        "n_splits": 5,
+    }
+    assert words in settling_line(results, "data", pair | {"metric": "accuracy"})
+
+
+def test_costs_count_the_features():
+    results = measure(datasets=[blobs()], models=["majority", "knn"], split={"seeds": [0, 1]})
+    results.runs[["features_seconds", "fit_seconds", "predict_seconds"]] = np.repeat(
+        [[0.0, 1, 1], [9, 1, 1]], 2, axis=0
+    )
+    assert "knn is 10x slower to prepare and fit" in verdict_for(results, "data").sentence
+    assert results.comparisons[["fit_ratio", "total_ratio"]].values.tolist() == [[1, 2 / 11]]
+
+
+@pytest.mark.parametrize(
+    ("metric", "group_size", "weight"), [("accuracy", 1, 1), ("accuracy", 10, 2), ("roc_auc", 1, 2), ("log_loss", 1, 1)]
+)
+def test_few_groups_or_few_rows_of_a_class_double_the_allowance_for_overlap(metric, group_size, weight):
+    y = np.arange(500) // 10 % 10 == 0
+    data = (np.random.default_rng(0).normal(y[:, None], size=(500, 3)), y, np.arange(500) // group_size)
+    results = measure(datasets=[data], models=["gaussian_nb", "knn"], metric=metric, split={"seeds": range(5)})
+    differences = np.subtract(*results.runs[metric].to_numpy().reshape(2, 5))
+    t = stats.ttest_1samp(differences, 0).statistic / np.sqrt(1 + 5 * weight / 4)
+    assert results.verdicts.p_value[0] == pytest.approx(2 * stats.t.sf(abs(t), 4))

@@ -57,8 +57,10 @@ def test_the_gate_and_a_rerun_into_a_shared_folder(tmp_path):
     mine = write(tmp_path / "out/confusion/mine.png", "mine")
     run(5, "a")
     cli("baseline", "out", "base", cwd=tmp_path)
-    assert len((tmp_path / "base/baseline.json").read_text().splitlines()) < 10
-    assert "passed" in cli("check", "out", "base", cwd=tmp_path).stdout
+    assert (tmp_path / "base/baseline.json").stat().st_size < 8000
+    assert "this very run" in cli("check", "out", "out", cwd=tmp_path).stdout
+    cli("check", "out", "nowhere", cwd=tmp_path, code=2)
+    assert not (tmp_path / "out/regression.md").exists()
     assert "regression: a, knn, seed 0" in run(200, "a", "--baseline", "base", code=1).stdout
     assert "<failure" in (tmp_path / "out/junit.xml").read_text()
     run(5, "b")

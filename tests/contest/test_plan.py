@@ -22,8 +22,7 @@ COLOURS = np.array(["red", "green", "blue"])[np.arange(N) % 3]
 
 
 def plan(*data, **options):
-    blank = dict.fromkeys(["label", "test", "ignore", "group", "metric", "seeds", "also"])
-    return plan_contest(list(data), **blank | options)
+    return plan_contest(list(data), **options)
 
 
 def entry(*data, **options):
@@ -162,3 +161,31 @@ def test_yardsticks_run_only_where_they_are_cheap():
 def test_mistakes_name_the_flag(tmp_path, options, message):
     with pytest.raises(UserError, match=message):
         plan(saved(tmp_path, **COLUMNS, label=YES_NO), **options)
+
+
+def test_a_repeated_id_becomes_the_group_unless_it_is_ignored_or_all_but_the_label():
+    frame = pd.DataFrame(
+        {"patient_id": np.arange(120) // 4, "pulse": RNG.normal(size=120), "y": np.arange(120) // 4 % 2}
+    )
+    keys, said = entry(frame)
+    assert (keys["group"], "ignore" in keys, "--ignore it to split by rows" in said) == ("patient_id", False, True)
+    for keys, _ in (entry(frame, ignore="patient_id"), entry(frame.assign(y=frame.patient_id // 2))):
+        assert ("group" in keys, keys["ignore"]) == (False, ["patient_id"])
+
+
+def test_a_time_column_orders_the_splits_and_is_suggested(tmp_path):
+    path = saved(tmp_path, Closed=pd.date_range("2024-01-01", periods=N), **COLUMNS, label=YES_NO)
+    assert "'Closed' holds dates" in entry(path)[1]
+    keys, said = entry(path, time="closed", positive="no")
+    assert (keys["split"], keys["positive"]) == ({"method": "time", "by": "Closed", "folds": 5}, "no")
+    assert "holds dates" not in said
+    with pytest.raises(UserError, match="--time and --test"):
+        plan(path, time="closed", test=path)
+
+
+def test_imbalance_is_noticed_and_the_yardsticks_follow_the_metric():
+    frame = pd.DataFrame(COLUMNS).assign(label=np.where(np.arange(N) % 10, "no", "yes"))
+    assert "10% of the samples are 'yes', and always answering 'no' has an accuracy of 0.900" in entry(frame)[1]
+    assert "imbalanced" not in entry(frame, metric="mcc")[1] + entry(frame.assign(label=YES_NO))[1]
+    for metric, threshold in {"mcc": "auto", "roc_auc": None}.items():
+        assert plan(frame, metric=metric).config["models"][2].get("threshold") == threshold

@@ -15,6 +15,7 @@ from bench.results.store import StoredRun
 
 # For a whole check. It is well under 5%, as every later run meets the same baseline, which may be a lucky one.
 FALSE_ALARMS = 0.01
+UNSEEN_TRAINING = 1.5  # a single split does not show how much the luck of the training rows adds
 DEGREES_OF_A_FORMULA = 30
 
 
@@ -35,6 +36,7 @@ class Chance:
         if not (count := len(held.gains)):
             return 0.0
         by_rows, row_degrees = next(self._by_rows(held), (0.0, 1.0))
+        by_rows *= 1 if count > 1 else UNSEEN_TRAINING
         beyond = max(0.0, held.gains.var(ddof=1) - by_rows) if count > 1 else 0.0
         if not (variance := by_rows + beyond):
             return 0.0
@@ -54,7 +56,7 @@ class Chance:
         elif answers := answers_in(self.run, self.first, held.metric):
             error, degrees = answers.error()
             if np.isfinite(error):
-                yield 2 * error**2 * self._unsettled, degrees
+                yield error**2 * (1 + _spread_before(held, answers)) * self._unsettled, degrees
 
     @cached_property
     def _labels(self) -> Answers | None:
@@ -72,3 +74,10 @@ class Chance:
         unrelated = short.mean() + long.mean() - 2 * short.mean() * long.mean()
         differing = (short != long[: len(short)]).sum() + unrelated * (len(long) - len(short))
         return float(min(1, (differing + 2) / (unrelated * len(long) + 2)))
+
+
+def _spread_before(held: Held, answers: Answers) -> float:
+    """The baseline's variance over the run's. A score that is nearer its best varies less, as a share does."""
+    low, high = answers.spec.limits
+    before, now = ((mean - low) * (high - mean) for mean in held.means)
+    return min(1.0, before / now) if np.isfinite(high) and now > 0 else 1.0
