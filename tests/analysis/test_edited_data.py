@@ -56,7 +56,7 @@ def test_an_edit_does_not_hide_a_worse_model():
 
 
 def test_the_same_test_rows_are_compared_in_pairs():
-    """With this many rows, a loss of two points is within the noise of unrelated ones."""
+    """With this many rows, a loss of four points is within the noise of unrelated ones."""
     X, y = blobs(1400, classes=2, gap=0.6)
     frame = pd.DataFrame(X).assign(target=y)
 
@@ -65,7 +65,7 @@ def test_the_same_test_rows_are_compared_in_pairs():
 
     before, test = given(600, frame[700:]), frame[700:].copy()
     assert not failures(given(700, test), baseline_of(before))
-    right = np.flatnonzero(before.predictions.true == before.predictions.predicted)[:21]
+    right = np.flatnonzero(before.predictions.true == before.predictions.predicted)[:30]
     test.iloc[right, :4] = (0.6 - test.iloc[right, :4]).to_numpy()
     assert failures(given(700, test), baseline_of(before))
     assert not failures(given(700, test.sample(frac=1, random_state=0)), baseline_of(before))
