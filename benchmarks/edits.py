@@ -2,6 +2,7 @@
 
 The files are two that ship with scikit-learn, and two more if `BENCH_SUITE` names the folder of the `compare`
 benchmark. A tenth of each is kept out of the baseline, so that there are real rows to add.
+For a split by time the rows get random days, and those to add the latest.
 """
 
 import os
@@ -22,12 +23,12 @@ from bench.results.baseline import Baseline, baseline_of
 from benchmarks.rig import header, measure, row
 
 TRIALS = 100
-LABEL = "target"
+LABEL, TIME = "target", "day"
 MODELS = ["mixed_nb", {"model": "knn", "features": ["scale"]}]
 SPLITS: dict[str, dict[str, Any]] = {
     "ten holdouts": {},
-    "five folds": {"folds": 5, "seeds": [0]},
     "one holdout": {"seeds": [0]},
+    "five periods": {"by": TIME},
 }
 
 Edit = Callable[[pd.DataFrame, pd.DataFrame, np.random.Generator], pd.DataFrame]
@@ -70,6 +71,7 @@ def real_files() -> dict[str, pd.DataFrame]:
 
 def run_on(rows: pd.DataFrame, split: dict[str, Any]) -> Results:
     with TemporaryDirectory() as folder:
+        rows = rows if "by" in split else rows.drop(columns=TIME)
         rows.to_csv(path := Path(folder, "data.csv"), index=False)
         dataset = {"loader": "table", "path": path, "label": LABEL}
         return measure(datasets=[dataset], models=MODELS, split=split, regression={"recall": 0.1})
@@ -89,8 +91,9 @@ def main() -> None:
     header("file", "splits", "harmless", "a sixth of the labels flipped", "a class lost")
     with Parallel(-1) as parallel:
         for name, frame in real_files().items():
-            spare = frame.sample(frac=0.1, random_state=0)
-            parts = [frame.drop(spare.index), spare]
+            frame = frame.assign(**{TIME: np.random.default_rng(0).permutation(len(frame))})
+            is_spare = frame[TIME] >= 0.9 * len(frame)
+            parts = [frame[~is_spare], frame[is_spare]]
             for manner, split in SPLITS.items():
                 baseline, counts = baseline_of(run_on(parts[0], split)), []
                 # With one of two classes lost, there is nothing to run: that is exit code 2.

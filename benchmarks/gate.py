@@ -1,5 +1,6 @@
 """The regression gate with `time: 1.5`: quiet on unchanged reruns, and loud on each kind of harm."""
 
+import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,6 +11,7 @@ from bench.data.load import load_dataset
 from benchmarks.rig import BENCH, execute, header, row, run_command
 
 RERUNS = 20
+FINDING = re.compile(r"^  (regression|missing|failed|slower|changed): ", re.MULTILINE)
 SLOWED_MODEL = """
 from bench.models import GaussianNB
 
@@ -37,12 +39,12 @@ def main() -> None:
             datasets = [{"loader": "arrays", "name": "faces", "path": "faces.npz"}]
             command = run_command(folder, "run", datasets=datasets, models=models[:keep], regression={"time": 1.5})
             done = execute([*command, *flags], codes=(0, 1))
-            return done.returncode, "".join(done.stdout.partition("Regression check")[2].splitlines()[1:2]).strip()
+            return done.returncode, ", ".join(dict.fromkeys(FINDING.findall(done.stdout)))
 
         run()
         execute([*BENCH, "baseline", str(folder / "run"), str(folder / "baseline")])
         gated = ("--baseline", str(folder / "baseline"))
-        header("change", "alarms", "first finding")
+        header("change", "alarms", "findings")
         row("none", f"{sum(run(*gated)[0] for _ in range(RERUNS))} of {RERUNS}", "")
         changes: dict[str, dict[str, Any]] = {
             "n_neighbors 5 to 25": {"k": 25},

@@ -57,6 +57,8 @@ def choose(recipe: Recipe, builder: Builder, train: np.ndarray, folds: list[Fold
 def _decided(choice: Choice, builder: Builder, train: np.ndarray, folds: list[Fold]) -> Choice:
     recipe, labels = choice.recipe, builder.labels
     if not recipe.learns_decision:
+        if not hasattr(builder.model(recipe).estimator, "predict_proba"):
+            raise Unsuitable("`threshold` is a probability, but the model gives none; add `calibrate: true`")
         return replace(choice, recipe=replace(recipe, decision=Decision().cut_at(float(recipe.threshold or 0), labels)))
     answers = list(_out_of_fold(recipe, builder, train, folds))
     truth = labels[np.concatenate([held for _, held in folds])]

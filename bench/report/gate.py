@@ -17,12 +17,13 @@ COUNTS = {
     "slower": "slower",
     "improvement": "improved",
     "new": "new",
+    "chance": "within chance",
     "same": "unchanged",
 }
 
 
 def headline(findings: list[Finding]) -> str:
-    counts = Counter[str](finding.kind for finding in findings)
+    counts = Counter("chance" if finding.by_chance else finding.kind for finding in findings)
     tally = ", ".join(f"{counts[kind]:,} {word}" for kind, word in COUNTS.items() if kind in counts)
     return f"Regression check {'FAILED' if any(finding.fails for finding in findings) else 'passed'}: {tally}"
 
@@ -36,6 +37,8 @@ def _figure(value: float) -> str:
 
 
 def _result(outline: Outline) -> str:
+    if outline.by_chance:
+        return COUNTS["chance"]
     return "within tolerance" if outline.kind == "same" and outline.cause else COUNTS[outline.kind]
 
 
@@ -54,21 +57,25 @@ def terminal_text(check: Check) -> str:
 
 
 def regression_markdown(check: Check) -> str:
-    """For a reviewer: a line for each model, then what concerns no single model, and the cells last."""
+    """For a reviewer: a line for each model, and the cells last. A failure of no single model comes first."""
     outlines = [
         [each.dataset, each.model, each.score, _figure(each.before), _figure(each.after), _result(each), each.cause]
         for each in check.outlines
     ]
-    parts = [f"# {headline(check.findings)}"]
+    parts = [f"# {headline(check.findings)}", _general([f for f in check.findings if f.fails])]
     parts.append(markdown_table(["data set", "model", "score", "before", "after", "result", "likely cause"], outlines))
-    general = (f"{f.kind}: {_place(f)}: {f.detail}.".replace("`", "") for f in check.findings if not f.model)
-    parts.append("\n".join(f"- {markdown(line)}" for line in general))
+    parts.append(_general([f for f in check.findings if not f.fails]))
     edited = {finding.dataset for finding in check.findings if finding.subject == "data"}
     shown = [f for f in check.findings if f.model and (f.kind != "same" or f.dataset in edited)]
-    if rows := [[f.kind, f.dataset, f.model, f.subject, f.detail] for f in shown]:
+    if rows := [[f.kind, f.dataset, f.model, f.subject, f.detail.replace("`", "")] for f in shown]:
         parts += ["## Cells", markdown_table(["finding", "data set", "model", "where", "detail"], rows)]
     parts.append(f"Tolerance: {', '.join(f'{name} {value:g}' for name, value in check.tolerances.items())}.")
     return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _general(findings: list[Finding]) -> str:
+    lines = (f"{each.kind}: {_place(each)}: {each.detail}.".replace("`", "") for each in findings if not each.model)
+    return "\n".join(f"- {markdown(line)}" for line in lines)
 
 
 def junit_xml(findings: list[Finding]) -> bytes:

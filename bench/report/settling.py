@@ -27,16 +27,14 @@ def settling_line(run: StoredRun, dataset: str, pair: dict[str, Any]) -> str:
     factor = _roughly(max(1, reach / room) ** 2 * FOR_POWER)
     is_given, grouped = facts["split"]["method"] == "given", facts["split"]["grouped"]
     size = f"{_roughly(factor * (cells.n_test.max() if is_given else facts['shape'][0])):,} {'test ' * is_given}samples"
-    line = (
-        f"If the difference holds, about {factor} times the data ({size}{', in new groups' * grouped}) would {outcome}."
-    )
+    more = f"about {factor} times the data ({size}{', in new groups' * grouped})"
     if facts["split"]["method"] == "holdout" and 1 < (seeds := pair["n_splits"]) < MANY_SEEDS:
-        overlap = (
-            overlap_weight(facts, pair["metric"], n_test := cells.n_test.mean())[0] * n_test / cells.n_train.mean()
-        )
+        n_test = cells.n_test.mean()
+        overlap = overlap_weight(facts, pair["metric"], n_test)[0] * n_test / cells.n_train.mean()
         now, then = (quantile(count - 1) * (1 / count + overlap) ** 0.5 for count in (seeds, MANY_SEEDS))
-        line += f" {MANY_SEEDS} seeds may be enough." if reach * then / now < room else ""
-    return line
+        if reach * then / now < room:
+            return f"If the difference holds, {MANY_SEEDS} seeds may {outcome}; with {seeds}, that takes {more}."
+    return f"If the difference holds, {more} would {outcome}."
 
 
 def _roughly(number: float) -> int:

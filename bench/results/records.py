@@ -6,6 +6,7 @@ from typing import Any, Self
 import xxhash
 from pydantic import BaseModel, model_validator
 
+MOST_COLUMNS = 200
 PLACES = ("path", "test")  # they differ from machine to machine, and the fingerprint covers what they hold
 
 
@@ -20,6 +21,7 @@ class DataRecord(BaseModel):
 
     classes: list[str]
     sizes: list[int]
+    columns: list[str] = []  # of a table that is not too wide to list
     settings: dict[str, str]
     models: dict[str, ModelRecord]
     sketch: dict[str, int]  # some samples' checksums, each with the number of its class, or -1
@@ -54,6 +56,7 @@ def data_records(manifest: dict[str, Any]) -> dict[str, DataRecord]:
         records[entry["name"]] = DataRecord(
             classes=facts["classes"],
             sizes=facts.get("sizes", []),
+            columns=list(columns) if len(columns := facts.get("columns", {})) <= MOST_COLUMNS else [],
             settings=_checksums(settings),
             models=models,
             sketch=facts.get("sketch", {}),

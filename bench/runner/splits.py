@@ -86,11 +86,16 @@ def _by_time(dataset: Dataset, groups: np.ndarray | None, split: Split) -> list[
     size = n // (split.folds + 1)
     if "test_size" in split.model_fields_set:
         size = ceil(split.test_size * (n if split.test_size < 1 else 1))
-    periods = forward_folds(np.arange(n), times, [size] * split.folds) if 0 < size * split.folds < n else []
+        if size * split.folds >= n:
+            raise UserError(f"{split.folds} period(s) of {size:,} leave none of the {n:,} samples to train on.")
+    periods = forward_folds(np.arange(n), times, [size] * split.folds) if size else []
     if not periods:
         raise UserError(f"{n:,} samples with {len(np.unique(times)):,} different time(s) are too few for this split.")
     if len(periods) < split.folds:
         warnings.warn(f"rows of one time stay together, which leaves {len(periods)} period(s) to test.", stacklevel=2)
+    if dataset.times is None and (dates := _unsorted_dates(dataset)):
+        message = f"the rows are split in their own order, which is not that of '{dates[0]}'; name the time with `by`."
+        warnings.warn(message, stacklevel=2)
     advice = "Check that the times are right, or set fewer `folds`"
     if len(first := np.unique(dataset.y[periods[0][0]])) < 2:
         start = f"the first {len(periods[0][0]):,} rows in time"
@@ -98,11 +103,20 @@ def _by_time(dataset: Dataset, groups: np.ndarray | None, split: Split) -> list[
     return [_kept_apart(dataset, groups, train, test, advice) for train, test in periods]
 
 
+def _unsorted_dates(dataset: Dataset) -> list[str]:
+    """A table's columns of dates, unless the rows are in the order of one."""
+    dates = [name for name in dataset.schema.columns if dataset.schema.is_date(name)]
+    return [] if any(dataset.X[name].dropna().is_monotonic_increasing for name in dates) else dates
+
+
 def _kept_apart(dataset: Dataset, groups: np.ndarray | None, train: np.ndarray, test: np.ndarray, advice: str) -> Rows:
     """Without the training rows that share a group with a test row. `advice` is for parts with no class in common."""
     if groups is not None and (shared := np.isin(groups[train], groups[test])).any():
         if shared.all():
-            raise UserError("every training row shares a group with a test row, so none is left to train on.")
+            raise UserError(
+                "every training row shares a group with a test row, so none is left to train on. If the model is to "
+                "meet the same ones again, set no group."
+            )
         message = f"{shared.sum():,} training rows are left out, as their group or a copy is in the test part."
         warnings.warn(message, stacklevel=2)
         train = train[~shared]

@@ -52,7 +52,7 @@ def test_a_harmless_edit_passes_and_flipped_labels_fail_with_either_format(seed)
 def test_an_edit_does_not_hide_a_worse_model():
     [outline] = check(run(WINE, {"model": "knn"}), usual()).outlines
     assert outline.kind == "regression"
-    assert re.fullmatch(r"config \(.*scale \+ knn is now .*knn\); data \(160 → 178 samples\)", outline.cause)
+    assert re.fullmatch(r"config \(scale \+ knn is now knn\); data \(160 → 178 samples\)", outline.cause)
 
 
 def test_the_same_test_rows_are_compared_in_pairs():
@@ -69,6 +69,22 @@ def test_the_same_test_rows_are_compared_in_pairs():
     test.iloc[right, :4] = (0.6 - test.iloc[right, :4]).to_numpy()
     assert failures(given(700, test), baseline_of(before))
     assert not failures(given(700, test.sample(frac=1, random_state=0)), baseline_of(before))
+
+
+def test_a_bad_latest_batch_fails_and_a_good_one_does_not():
+    X, y = blobs(900, classes=2, gap=1)
+    frame, by_time = pd.DataFrame(X).assign(target=y), {"split": {"method": "time"}}
+    before = baseline_of(run(frame[:800], **by_time))
+    assert not failures(run(frame, **by_time), before)
+    inverted = run(frame.assign(target=np.where(frame.index < 800, y, 1 - y)), **by_time)
+    assert [f.subject for f in check(inverted, before).findings if f.fails][-1] == "the latest period"
+
+
+def test_the_cause_says_what_differs_in_the_data_and_chance_is_called_so():
+    fewer = ROWS.drop(ROWS.index[ROWS.target == 2][:20]).drop(columns="proline")
+    outcome = check(run(fewer), usual())
+    assert outcome.outlines[0].cause == "data (160 → 140 samples, class '2' 43 → 23, without the column 'proline')"
+    assert "| within chance |" in regression_markdown(outcome)
 
 
 def test_a_class_that_is_gone_or_has_dwindled_fails_and_a_renamed_one_does_not():

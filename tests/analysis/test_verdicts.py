@@ -143,7 +143,7 @@ def test_the_interval_of_a_difference_stays_within_what_is_possible():
         (0.02, 0.04, "about 8 times the data (960 samples) would name the winner."),
         (0.0, 0.01, "about 8 times the data (960 samples) would show that they are equivalent."),
         (0.003, 0.04, "Even 100 times the data might not settle it"),
-        (0.02, 0.021, "would name the winner. 20 seeds may be enough."),
+        (0.02, 0.021, "20 seeds may name the winner; with "),
     ],
 )
 def test_how_much_more_data_would_settle_it(difference, reach, words):

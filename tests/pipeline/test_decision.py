@@ -125,3 +125,10 @@ def test_a_saved_model_keeps_both(tmp_path):
     assert ((saved.predict(X) == "1") == (chances >= threshold)).mean() > 0.998
     assert (saved.apply(X, threshold=0.5).predicted == "1").tolist() == (chances >= 0.5).tolist()
     assert saved.apply(X[:1], explained=True).explanation[0].endswith("before calibration and the threshold")
+
+
+def test_a_probability_to_cut_at_needs_a_model_that_gives_one():
+    model = {"model": "sklearn.svm.LinearSVC", "threshold": 0.2}
+    models = [model, model | {"name": "calibrated", "calibrate": True}]
+    runs = measure(datasets=[blobs(classes=2)], models=models, split={"seeds": [0]}).runs
+    assert (runs.status.tolist(), "add `calibrate: true`" in runs.message[0]) == (["skipped", "ok"], True)

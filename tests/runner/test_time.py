@@ -94,6 +94,9 @@ def test_texts_go_by_a_column_too(tmp_path):
         (FRAME, {"by": "day", "method": "kfold"}, "`by` names the column for `method: time`"),
         (FRAME.assign(day=FRAME.day.mask(FRAME.index == 7)), {"by": "day"}, "has no time in column 'day'"),
         (FRAME.assign(day=FRAME.day.dt.month_name()), {"by": "day"}, "needs dates or numbers"),
+        (FRAME.assign(day=FRAME.day.dt.strftime("%m.%Y")), {"by": "day"}, "such as 01.2024, which end in a year"),
+        (FRAME.assign(day=FRAME.day.dt.strftime("%d%m%Y")), {"by": "day"}, "which end in a year"),
+        (FRAME, {"by": "day", "test_size": 0.3, "folds": 4}, r"4 period\(s\) of 36 leave none of the 120 samples"),
         (FRAME.assign(day=1), {"by": "day"}, r"1 different time\(s\) are too few"),
         (FRAME.assign(y=np.sort(Y)), {"by": "day"}, "the first 20 rows in time all have the class '0'"),
     ],
@@ -101,6 +104,11 @@ def test_texts_go_by_a_column_too(tmp_path):
 def test_mistakes_are_named(frame, split, words):
     with pytest.raises(bench.UserError, match=words):
         periods(split, data=frame, label="y")
+
+
+def test_rows_that_are_out_of_their_dates_order_get_a_warning():
+    with pytest.warns(UserWarning, match="not that of 'day'; name the time with `by`"):
+        periods({"method": "time"}, data=FRAME[::-1], label="y")
 
 
 def test_data_without_columns_goes_by_its_order_alone():

@@ -14,7 +14,7 @@ def likely_cause(before: Baseline, now: Baseline, dataset: str, model: str, edit
         return "; ".join(causes) or "not the data; this baseline does not record the config, code or libraries"
     old, new = before.records[dataset], now.records[dataset]
     was, has = old.models[model], new.models[model]
-    keys = [f"{was.steps} is now {has.steps}"] if was.steps != has.steps and was.settings != has.settings else []
+    keys = [_changed_steps(was.steps, has.steps)] if was.steps != has.steps and was.settings != has.settings else []
     keys = (keys or _differing(was.settings, has.settings)) + _differing(old.settings, new.settings)
     causes = [f"config ({some(keys)})"] * bool(keys) + causes
     causes += ["code (the model's, a step's or the loader's)"] * _both_differ(was.code, has.code)
@@ -24,6 +24,14 @@ def likely_cause(before: Baseline, now: Baseline, dataset: str, model: str, edit
     if versions := [f"{name} {before.versions[name]} → {now.versions[name]}" for name in names]:
         causes.append(f"library versions ({some(versions)})")
     return "; ".join(causes) or "nothing that is recorded; perhaps the CPU, or randomness or code within an object"
+
+
+def _changed_steps(before: str, now: str) -> str:
+    """Without the first steps, as far as both have them."""
+    old, new = before.split(" + "), now.split(" + ")
+    while min(len(old), len(new)) > 1 and old[0] == new[0]:
+        old, new = old[1:], new[1:]
+    return f"{' + '.join(old)} is now {' + '.join(new)}"
 
 
 def _differing(before: dict[str, str], now: dict[str, str]) -> list[str]:

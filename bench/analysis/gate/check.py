@@ -10,7 +10,7 @@ import pandas as pd
 from bench.analysis.gate.causes import likely_cause
 from bench.analysis.gate.edits import Edit, edit_between
 from bench.analysis.gate.findings import Check, Finding, Kind, Outline
-from bench.analysis.gate.noise import Chance
+from bench.analysis.gate.noise import Chance, is_by_time
 from bench.analysis.gate.notices import notices
 from bench.analysis.gate.scores import RECALL, Held, cell_text, held_metrics, held_recalls, judge_cell, tolerances
 from bench.analysis.gate.times import judge_times
@@ -70,20 +70,25 @@ def _unmatched(cell: dict[str, Any]) -> Finding:
 
 
 def _judge_means(run: StoredRun, scores: list[Held], edits: dict[str, Edit]) -> Iterator[Finding]:
-    """A class has too few rows in one split, so its recall always goes by the mean."""
+    """A class has too few rows in one split, so its recall always goes by the mean.
+
+    New rows of dated data all fall into the latest period, so that is judged alone too.
+    """
+    of_edited = [held for held in scores if held.dataset in edits and held.metric != RECALL]
+    scores = scores + [held.latest() for held in of_edited if len(held.cells) > 1 and is_by_time(run, held)]
     tests = Counter(held.metric == RECALL for held in scores if held.dataset in edits)
-    chances: dict[tuple[str, str], Chance] = {}
+    chances: dict[tuple[str, str, float], Chance] = {}
     for held in scores:
-        if (edit := edits.get(held.dataset)) and not edit.relabelled:
+        if (edit := edits.get(held.dataset)) and not edit.is_relabelled:
             first = held.cells.iloc[0]
-            chance = Chance(run, first, edit.turnover)
-            chance = chances.setdefault((held.dataset, held.model), chance) if first.train_share == 1 else chance
+            key = (held.dataset, held.model, first.train_share)  # the latest period's own noise may be the harm
+            chance = chances.setdefault(key, Chance(run, first, edit.turnover))
             finding = held.judged(chance.reach(held, len(tests) * tests[held.metric == RECALL]))
         elif edit or held.metric == RECALL:
             finding = held.judged()
         else:
             continue
-        if held.metric != RECALL or finding.kind != "same":
+        if finding.kind != "same" or not (held.metric == RECALL or held.is_latest):
             yield finding
 
 
@@ -112,5 +117,5 @@ def _outlines(
             cause = ""
         else:
             cause = likely_cause(before, now, dataset, model, edits.get(dataset))
-        outlines.append(Outline(finding.kind, dataset, model, score, *known[score], cause))
+        outlines.append(Outline(finding.kind, dataset, model, score, *known[score], cause, finding.by_chance))
     return sorted(outlines, key=lambda outline: GRAVEST_FIRST.index(outline.kind))

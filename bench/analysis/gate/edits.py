@@ -12,6 +12,7 @@ NOTABLE_TURNOVER = 0.05
 RELABELLED_SHARE = 0.05
 LEAST_RELABELLED = 3
 LEFT_OF_A_LOST_CLASS = 0.25
+LEFT_OF_A_SHRUNK_CLASS = 0.8
 LEAST_ROWS_TO_DWINDLE = 10
 
 
@@ -23,6 +24,7 @@ class Edit:
     now: DataRecord
     turnover: float = ASSUMED_TURNOVER
     relabelled: float = 0.0
+    is_relabelled: bool = False  # by too much to be a mere correction
 
     @property
     def words(self) -> str:
@@ -30,13 +32,29 @@ class Edit:
             return ""
         old, new = (sum(record.sizes) for record in (self.before, self.now))
         parts = [f"{old:,} → {new:,} samples"] * bool(old and new and old != new)
-        parts += [f"about {self.relabelled:.0%} of the labels changed"] * bool(self.relabelled)
-        if self.before.rows and self.now.rows and self.turnover > abs(old - new) / (old + new) + NOTABLE_TURNOVER:
-            parts.append(f"about {self.turnover:.0%} of the samples have other values")
+        parts += [f"about {max(self.relabelled, 0.01):.0%} of the labels changed"] * bool(self.relabelled)
+        parts += self._resized_classes(self.before)
+        if gone := [f"'{name}'" for name in self.before.columns if self.now.columns and name not in self.now.columns]:
+            parts.append(f"without the column {some(gone)}")
+        if come := [
+            f"'{name}'" for name in self.now.columns if self.before.columns and name not in self.before.columns
+        ]:
+            parts.append(f"with the new column {some(come)}")
+        is_sketched = self.before.rows and self.now.rows and not gone and not come
+        if is_sketched and self.turnover > abs(old - new) / (old + new) + NOTABLE_TURNOVER:
+            parts.append(f"about {self.turnover:.0%} of the samples differ in some value")
         return ", ".join(parts)
 
+    def _resized_classes(self, before: DataRecord) -> list[str]:
+        """The one that has shrunk the most against the others, if by much."""
+        old, new = (dict(zip(each.classes, each.sizes, strict=False)) for each in (before, self.now))
+        growth = sum(new.values()) / max(1, sum(old.values()))
+        left = {name: new[name] / (old[name] * growth) for name in old if name in new and old[name]}
+        names = [name for name in sorted(left, key=left.__getitem__)[:1] if left[name] < LEFT_OF_A_SHRUNK_CLASS]
+        return [f"class '{name}' {old[name]:,} → {new[name]:,}" for name in names]
+
     def findings(self, dataset: str) -> Iterator[Finding]:
-        how = "means are held to the tolerance alone" if self.relabelled else "means are judged, allowing for chance"
+        how = "means are held to the tolerance alone" if self.is_relabelled else "means are judged, allowing for chance"
         what = f"is not the baseline's{f' ({self.words})' * bool(self.words)}"
         yield Finding("changed", dataset, "", "data", f"{what}, so {how}; a new baseline makes the gate exact again")
         if self.before is None:
@@ -66,4 +84,4 @@ def edit_between(before: DataRecord | None, now: DataRecord) -> Edit:
     labels = [(old[key], new[key]) for key in shared if old[key] in now.classes and new[key] in before.classes]
     changed = sum(first != second for first, second in labels)
     is_relabelled = changed >= max(LEAST_RELABELLED, RELABELLED_SHARE * len(labels))
-    return Edit(before, now, 1 - 2 * len(shared) / (len(old) + len(new)), changed / len(labels) if is_relabelled else 0)
+    return Edit(before, now, 1 - 2 * len(shared) / (len(old) + len(new)), changed / max(1, len(labels)), is_relabelled)

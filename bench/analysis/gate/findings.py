@@ -15,6 +15,7 @@ class Finding:
     subject: str  # a cell, the splits together, a time, or the data
     detail: str
     score: str = ""  # the one that moved
+    by_chance: bool = False  # it counts as the same only for the allowance for chance
 
     @property
     def fails(self) -> bool:
@@ -32,6 +33,7 @@ class Outline:
     before: float
     after: float
     cause: str
+    by_chance: bool
 
 
 @dataclass(frozen=True)

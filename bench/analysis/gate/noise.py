@@ -19,6 +19,10 @@ UNSEEN_TRAINING = 1.5  # a single split does not show how much the luck of the t
 DEGREES_OF_A_FORMULA = 30
 
 
+def is_by_time(run: StoredRun, held: Held) -> bool:
+    return bool(run.manifest["datasets"][held.dataset]["split"]["method"] == "time")
+
+
 @dataclass(frozen=True)
 class Chance:
     """For one model of a run. `first` is the first cell that both sides finished."""
@@ -36,27 +40,33 @@ class Chance:
         if not (count := len(held.gains)):
             return 0.0
         by_rows, row_degrees = next(self._by_rows(held), (0.0, 1.0))
+        by_rows *= 1 if held.is_latest else self._unsettled
         by_rows *= 1 if count > 1 else UNSEEN_TRAINING
-        beyond = max(0.0, held.gains.var(ddof=1) - by_rows) if count > 1 else 0.0
+        beyond = max(0.0, self._by_splits(held) - by_rows) if count > 1 else 0.0
         if not (variance := by_rows + beyond):
             return 0.0
         degrees = variance**2 / (by_rows**2 / row_degrees + beyond**2 / max(1, count - 1))  # Satterthwaite's
         overlap = self.turnover * held.cells.n_test.mean() / held.cells.n_train.mean()
         return quantile(degrees, FALSE_ALARMS / tests) * float(np.sqrt(variance * (1 / count + overlap)))
 
+    def _by_splits(self, held: Held) -> float:
+        """Harm may strike only some periods, and must not pass for noise: there the baseline's spread is a limit."""
+        variance = float(held.gains.var(ddof=1))
+        return min(variance, 2 * float(np.nanvar(held.before, ddof=1))) if is_by_time(self.run, held) else variance
+
     def _by_rows(self, held: Held) -> Iterator[tuple[float, float]]:
-        """The variance of one split's change, and its degrees of freedom; nothing if the run does not show them."""
+        """The variance of a change between unrelated test rows, and its degrees of freedom, if the run shows them."""
         if held.of_class is not None and self._labels:
             code = self.run.manifest["datasets"][held.dataset]["classes"].index(held.of_class)
             units, recall = (
                 max(1, len(np.unique(self._labels.units[self._labels.classes == code]))),
                 np.mean(held.means),
             )
-            yield 2 * recall * (1 - recall) / units * self._unsettled, DEGREES_OF_A_FORMULA
+            yield 2 * recall * (1 - recall) / units, DEGREES_OF_A_FORMULA
         elif answers := answers_in(self.run, self.first, held.metric):
             error, degrees = answers.error()
             if np.isfinite(error):
-                yield error**2 * (1 + _spread_before(held, answers)) * self._unsettled, degrees
+                yield error**2 * (1 + _spread_before(held, answers)), degrees
 
     @cached_property
     def _labels(self) -> Answers | None:

@@ -1,7 +1,7 @@
 """The scores that are held, and their judgement where the data is the baseline's."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,10 @@ class Held:
     before: np.ndarray
     now: np.ndarray
     of_class: str | None = None
+    is_latest: bool = False
+
+    def latest(self) -> "Held":
+        return replace(self, cells=self.cells[-1:], before=self.before[-1:], now=self.now[-1:], is_latest=True)
 
     @property
     def name(self) -> str:
@@ -48,13 +52,14 @@ class Held:
         """By its mean. `noise` is how far chance may move that, beyond the tolerance."""
         share, (before, now) = self.cells.train_share.iloc[0], self.means
         subject = f"mean of {len(self.cells):,} splits" if len(self.cells) > 1 else "the split"
-        place = (self.dataset, self.model, subject + share_text(share))
+        place = (self.dataset, self.model, ("the latest period" if self.is_latest else subject) + share_text(share))
         if not len(self.gains):
             is_lost = self.of_class is None and np.isfinite(self.before).any()
             return Finding("regression" if is_lost else "same", *place, f"{self.name} is now undefined", self.name)
         limit = self.tolerance + (noise or 0) + (ROUNDING if self.of_class is None else RECALL_ROUNDING)
         allowance = f"tolerance {self.tolerance:g}" + ("" if noise is None else f", and {noise:.4f} for chance")
-        return Finding(_kind(self.gains.mean(), limit), *place, _moved(self.name, before, now, allowance), self.name)
+        kind, by_chance = _kind(self.gains.mean(), limit), abs(self.gains.mean()) > limit - (noise or 0)
+        return Finding(kind, *place, _moved(self.name, before, now, allowance), self.name, kind == "same" and by_chance)
 
 
 def tolerances(config: dict[str, Any]) -> dict[str, float]:

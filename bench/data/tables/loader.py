@@ -1,5 +1,6 @@
 """The `table` loader."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,6 +24,8 @@ from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet
 from bench.data.tables.targets import has_words_first, labelled_rows, read_labels
 from bench.errors import UserError, brief, some
 from bench.spelling import value_key
+
+YEAR_LAST = re.compile(r"\s*\d{1,4}[.,]?(19|20)\d\d\s*")  # such as 02.2023 or 09022023
 
 
 def _listed(value: Any) -> Any:
@@ -183,6 +186,11 @@ def times_in(reader: ColumnReader, name: str) -> np.ndarray:
         raise UserError(
             f"{reader.sheet.source}: the time column '{name}' needs dates or numbers, but has values such as "
             f"{brief(column.dropna().iloc[0])}. Write dates as 2024-03-31."
+        )
+    if not reader.notations[name].is_date and all(map(YEAR_LAST.fullmatch, reader.sheet.text(name))):
+        raise UserError(
+            f"{reader.sheet.source}: the time column '{name}' has values such as {reader.sheet.text(name)[0]}, which "
+            "end in a year, so their order as numbers is not that of time. Write dates as 2024-03-31."
         )
     if (lacking := column.isna().to_numpy()).any():
         where = reader.sheet.where(int(lacking.argmax()))
