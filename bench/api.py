@@ -56,16 +56,25 @@ def compare(
     metric: str | None = None,
     seeds: int | None = None,
     also: Any = None,
+    pretrained: bool | str | os.PathLike[str] = False,
     out: str | os.PathLike[str] | None = None,
     jobs: int = 1,
 ) -> "Results":
     """Naive Bayes against KNN, each at its best, with no config.
 
     `data` is a path, a named set, a DataFrame or `(X, y)`; more arguments are more data sets. The keywords are the
-    command's flags. `also` is a model, a list of them, or a dict that names them. Files are written only with `out`.
+    command's flags. `also` is a model, a list of them, or a dict that names them. `pretrained` is True, or the
+    encoder. Files are written only with `out`.
     """
-    options = {"label": label, "test": test, "ignore": ignore, "group": group, "metric": metric, "seeds": seeds}
-    options |= {"time": time, "positive": positive}
+    options: dict[str, Any] = {
+        "label": label,
+        "test": test,
+        "ignore": ignore,
+        "group": group,
+        "metric": metric,
+        "seeds": seeds,
+    }
+    options |= {"time": time, "positive": positive, "pretrained": pretrained}
     return compare_into(lambda _: _folder(out), [data, *more], also=also, jobs=jobs, **options)[0]
 
 

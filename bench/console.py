@@ -6,10 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
+from rich.control import Control
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.segment import ControlType
 from rich.text import Text
 
 REDRAW_SECONDS = 0.2
+LOG_SECONDS = 30
 NOTEBOOK_REDRAW_SECONDS = 3  # a saved notebook may keep every line
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
@@ -37,6 +40,22 @@ def warn(message: str) -> None:
 
 def complain(message: str) -> None:
     stderr.print(Text.assemble(("error: ", "bold red"), visible(message)))
+
+
+def counter(what: str, total: int) -> Callable[[int], None]:
+    """A function that shows how many are done. In a terminal it writes over the run's bar, from any process."""
+    shown = -float("inf")
+
+    def show(done: int) -> None:
+        nonlocal shown
+        if stderr.is_terminal or done == total or time.monotonic() - shown > LOG_SECONDS:
+            if stderr.is_terminal:
+                stderr.control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2)))
+            end = "" if stderr.is_terminal and done < total else "\n"
+            stderr.print(visible(f"{what}: {done:,} of {total:,}"), end=end)
+            shown = time.monotonic()
+
+    return show
 
 
 @contextmanager

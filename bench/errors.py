@@ -42,6 +42,9 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
     try:
         return import_module(module)
     except ImportError as error:
-        raise UserError(
-            f"{purpose} needs the '{extra}' extra ({error}). In the nbknn-bench folder, run: pip install \".[{extra}]\""
-        ) from error
+        raise missing_extra(extra, purpose, str(error)) from error
+
+
+def missing_extra(extra: str, purpose: str, cause: str) -> UserError:
+    command = f'pip install ".[{extra}]"'
+    return UserError(f"{purpose} needs the '{extra}' extra ({cause}). In the nbknn-bench folder, run: {command}")

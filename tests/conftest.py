@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
+from tests import encoders
+
+os.environ["HF_HUB_OFFLINE"] = "1"  # no test downloads
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # tests run side by side, and spinning threads starve each other
 
 settings.register_profile(
@@ -53,3 +56,13 @@ def real():
         return paths[0]
 
     return locate
+
+
+@pytest.fixture(scope="session")
+def text_encoder(tmp_path_factory):
+    return encoders.save_text_encoder(tmp_path_factory.mktemp("encoders") / "words")
+
+
+@pytest.fixture(scope="session")
+def image_encoder(tmp_path_factory):
+    return encoders.save_image_encoder(tmp_path_factory.mktemp("encoders") / "sight")

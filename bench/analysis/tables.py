@@ -41,8 +41,11 @@ class AnalysedRun(StoredRun):
 def rivals(run: AnalysedRun, dataset: str) -> dict[str, Any] | None:
     """A data set's row of `verdicts`, in the shape of one of `comparisons`."""
     config, blind = run.manifest["config"], set(blind_models(run.runs[run.runs.dataset == dataset]))
-    ranked = list(ranked_models(run.summary, dataset, config["metric"]).index)
-    return family_pair(dataset, ranked, families(run, dataset), run.comparisons, config["margin"], blind)
+    ranked, kinds = list(ranked_models(run.summary, dataset, config["metric"]).index), families(run, dataset)
+    # A classic twin is there to be looked at, and is no further pick, unless its family has nothing else.
+    others = [model for model in ranked if model not in run.manifest["datasets"][dataset].get("classic", ())]
+    ranked = [model for model in ranked if model in others or kinds[model] not in map(kinds.get, others)]
+    return family_pair(dataset, ranked, kinds, run.comparisons, config["margin"], blind)
 
 
 def families(run: StoredRun, dataset: str) -> dict[str, Family]:

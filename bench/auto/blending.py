@@ -16,6 +16,7 @@ from bench.rows import spread_rows
 VOTE_PARTS = 8  # a KNN member's weight is a whole number of these
 WEIGHT_PULL = 10.0
 SCALE_PULL = 0.01  # only enough to keep a faultless candidate's scale finite
+LEAST_STRETCH = 0.01
 LEAST_WEIGHT_SHARE = 0.05
 CALIBRATING_ANSWERS = 30_000  # enough to find one candidate's scale and offsets
 
@@ -42,6 +43,7 @@ class Family:
 
     targets: np.ndarray
     log_prior: np.ndarray
+    by_correlation: bool = False  # the metric ignores how far the answers lie from their mean
 
     blend = Blend
 
@@ -87,10 +89,19 @@ class Neighbours(Family):
     blend = BlendedKNN
 
     def alone(self, answers: np.ndarray) -> tuple[float, np.ndarray]:
-        return 1, answers
+        """Many neighbours draw every answer towards the mean. If that does no harm, they are judged stretched."""
+        if not self.by_correlation:
+            return 1, answers
+        own, mean = answers - answers.mean(axis=1, keepdims=True), self.targets.mean(axis=1, keepdims=True)
+        stretch = max(float(np.vdot(own, self.targets - mean) / (np.vdot(own, own) or 1)), LEAST_STRETCH)
+        chances = (mean + stretch * own).clip(min=0)
+        return stretch, chances / chances.sum(axis=0)
 
     def mix(self, answers: np.ndarray, most: int) -> Mix:
-        errors = (answers - self.targets).reshape(len(answers), -1)
+        errors = answers - self.targets
+        errors = (errors - errors.mean(axis=2, keepdims=True) if self.by_correlation else errors).reshape(
+            len(answers), -1
+        )
         products, parts = errors @ errors.T, np.zeros(len(answers))
         for _ in range(VOTE_PARTS):
             losses = (products.diagonal() + 2 * products @ parts).round(6)

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bench.auto import tables, text, wide
+from bench.auto import embedded, tables, text, wide
 from bench.auto.views import Size, Steps, View
 from bench.features.coded import Codes, TextColumn
+from bench.features.embed import Embed
+from bench.features.tables import text_columns
 from bench.rows import Kind, spread_rows
 
 WIDE = 50  # columns of numbers; from here on, projections are worth a try
@@ -27,7 +29,20 @@ class Candidates:
     knn: list[View] = field(default_factory=list)
 
 
-def candidates_for(kind: Kind, X: Any, size: Size) -> Candidates:
+def candidates_for(kind: Kind, X: Any, size: Size, pretrained: bool | str = False) -> Candidates:
+    """`pretrained` adds those on an encoder's vectors: the default's, or the named one's."""
+    found = _classic(kind, X, size)
+    sources: dict[str, Steps] = {"embeddings": ()} if kind in ("images", "text") else {}
+    if kind == "table":
+        sources = {f"embeddings of {name}": (TextColumn(name),) for name in text_columns(X)}
+    for words, first in sources.items() if pretrained else ():
+        embed = Embed(None if pretrained is True else str(pretrained)).for_kind("text" if first else kind)
+        _add_vectors(found, words, (*first, embed), size)
+        _add_projections(found, words, (*first, embed), size)
+    return found
+
+
+def _classic(kind: Kind, X: Any, size: Size) -> Candidates:
     found = Candidates()
     if kind == "text":
         _add_counts(found, text.countings((), X, size), size)
@@ -38,6 +53,8 @@ def candidates_for(kind: Kind, X: Any, size: Size) -> Candidates:
         _add_table(found, X, size)
     elif not sparse.issparse(X):
         _add_matrix(found, (), X[spread_rows(len(X), SAMPLED_ROWS)], [False] * X.shape[1], size)
+        if X.shape[1] >= WIDE and X.dtype.kind == "f" and np.isfinite(X.sum()):  # they may be embeddings
+            _add_vectors(found, "the columns", (), size)
     elif X.min() >= 0:
         _add_counts(found, {"the counts": ()}, size)
     else:
@@ -76,6 +93,11 @@ def _add_matrix(found: Candidates, first: Steps, sample: np.ndarray, categorical
 def _add_counts(found: Candidates, countings: dict[str, Steps], size: Size) -> None:
     found.nb += [view for words, steps in countings.items() for view in text.nb_views(words, steps, size)]
     found.knn += text.knn_views(countings, size)
+
+
+def _add_vectors(found: Candidates, words: str, first: Steps, size: Size) -> None:
+    found.nb += embedded.nb_views(words, first)
+    found.knn += embedded.knn_views(words, first, size)
 
 
 def _add_projections(found: Candidates, words: str, first: Steps, size: Size, standardised: bool = False) -> None:

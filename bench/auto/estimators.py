@@ -1,6 +1,6 @@
 """`AutoNB` and `AutoKNN`. In a run the harness calls `search`; as scikit-learn estimators, `fit` does."""
 
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
 from typing import Any, Literal, Self
 
@@ -18,7 +18,9 @@ from bench.auto.views import Size, View
 from bench.catalogue.metrics import METRICS
 from bench.errors import Unsuitable
 from bench.features.chain import Chain
+from bench.features.encoders.weights import default_encoder, pinned
 from bench.features.shared import SharedFeatures
+from bench.features.store import FeatureStore
 from bench.pipeline.adapters import adapter_for
 from bench.pipeline.folds import inner_folds
 from bench.pipeline.labels import Labels
@@ -35,8 +37,11 @@ Metric: Any = Literal[tuple(name for name, spec in METRICS.items() if spec.needs
 
 
 class Auto(Searcher):
-    def __init__(self, *, metric: Metric | None = None, random_state: int | None = 0) -> None:
+    def __init__(
+        self, *, metric: Metric | None = None, pretrained: bool | str = False, random_state: int | None = 0
+    ) -> None:
         self.metric = metric
+        self.pretrained = pretrained
         self.random_state = random_state
 
     def _views(self, kind: Kind, X: Any, size: Size) -> list[View]:
@@ -50,7 +55,8 @@ class Auto(Searcher):
 
     def search(self, problem: Problem) -> Found:
         codes = problem.labels.codes
-        size = Size(len(codes), len(np.unique(codes)), min(len(known) for known, _ in problem.folds))
+        fewest_known = min(len(known) for known, _ in problem.folds)
+        size = Size(len(codes), len(np.unique(codes)), fewest_known, problem.labels.shares is not None)
         views = self._views(problem.kind, problem.after(Chain([], [])), size)
         return self._search(replace(problem, metric=self.metric or problem.metric), views)
 
@@ -62,11 +68,15 @@ class Auto(Searcher):
         self.kind_, samples, self.schema_ = first_samples(self, X)
         check_consistent_length(samples, y, groups)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        labels, shared = Labels(codes, None, len(self.classes_), None), SharedFeatures(samples)
+        labels, searcher, store = Labels(codes, None, len(self.classes_), None), copy(self), None
+        if self.pretrained and (self.kind_ in ("images", "text") or "text" in self.schema_.columns.values()):
+            searcher.pretrained = pinned(default_encoder(self.kind_) if self.pretrained is True else self.pretrained)
+            store = FeatureStore("untimed", timed=False)
+        shared = SharedFeatures(samples, store)
         groups = None if groups is None else pd.factorize(np.asarray(groups), use_na_sentinel=False)[0]
         try:
             folds = inner_folds(np.arange(len(codes)), codes, groups, FOLDS, self.random_state)
-            found = self.search(
+            found = searcher.search(
                 Problem(self.kind_, lambda chain: shared.output_of(chain).values, labels, folds, "accuracy")
             )
         except Unsuitable as error:
@@ -79,7 +89,8 @@ class Auto(Searcher):
 
     def evidence(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return np.asarray(self.pipeline_.predict_proba(later_samples(self, X, self.kind_, self.schema_)))
+        pipeline, X = self.pipeline_.after_encoders(SharedFeatures(later_samples(self, X, self.kind_, self.schema_)))
+        return np.asarray(pipeline.predict_proba(X))
 
     def probabilities_from(self, scores: np.ndarray) -> np.ndarray:
         return scores
@@ -93,11 +104,12 @@ class Auto(Searcher):
 class AutoNB(Auto):
     """The best of the Naive Bayes family for the training rows, chosen and blended by cross-validation within them.
 
-    `metric` is the run's, or else accuracy. After `fit`, `recipe_` says what it chose, and `candidates_` what it tried.
+    `metric` is the run's, or else accuracy. `pretrained` adds candidates on an encoder: True, or its name.
+    After `fit`, `recipe_` says what it chose, and `candidates_` what it tried.
     """
 
     def _views(self, kind: Kind, X: Any, size: Size) -> list[View]:
-        return candidates_for(kind, X, size).nb
+        return candidates_for(kind, X, size, self.pretrained).nb
 
     def _search(self, problem: Problem, views: list[View]) -> Found:
         return search(problem, views, Bayes, NB_SCORED_ROWS, most_members=4)
@@ -106,11 +118,12 @@ class AutoNB(Auto):
 class AutoKNN(Auto):
     """The best of the KNN family for the training rows, chosen and blended by cross-validation within them.
 
-    `metric` is the run's, or else accuracy. After `fit`, `recipe_` says what it chose, and `candidates_` what it tried.
+    `metric` is the run's, or else accuracy. `pretrained` adds candidates on an encoder: True, or its name.
+    After `fit`, `recipe_` says what it chose, and `candidates_` what it tried.
     """
 
     def _views(self, kind: Kind, X: Any, size: Size) -> list[View]:
-        return candidates_for(kind, X, size).knn
+        return candidates_for(kind, X, size, self.pretrained).knn
 
     def _search(self, problem: Problem, views: list[View]) -> Found:
         most_members = 2 if len(problem.labels.codes) > MANY_ROWS else 3

@@ -47,7 +47,8 @@ def search(problem: Problem, views: list[View], kind: type[Family], most_rows: i
     if not (folds := scored_folds(problem, min(most_rows, max(LEAST_ROWS, MOST_ANSWERS // problem.labels.n_classes)))):
         raise Unsuitable("choosing needs a class with training samples in two groups; here each has 1 sample or group")
     scored = problem.labels[np.concatenate([held for _, held in folds])]
-    family = kind(_targets(scored), np.log(_class_shares(problem.labels) + 1e-12))
+    log_prior = np.log(_class_shares(problem.labels) + 1e-12)
+    family = kind(_targets(scored), log_prior, by_correlation=METRICS[problem.metric].needs == "shares")
 
     rows: list[Candidate] = []
     finalists = []

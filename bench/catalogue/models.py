@@ -40,6 +40,7 @@ MODELS = {
     "gaussian_nb": ModelSpec(
         "nb", "bench.models.GaussianNB", "bench.models.reference.BatchedGaussianNB", ("sklearn.naive_bayes.GaussianNB",)
     ),
+    "pooled_nb": ModelSpec("nb", "bench.models.PooledNB"),
     "multinomial_nb": ModelSpec("nb", "bench.models.MultinomialNB", "sklearn.naive_bayes.MultinomialNB"),
     "bernoulli_nb": ModelSpec("nb", "bench.models.BernoulliNB", "sklearn.naive_bayes.BernoulliNB"),
     "complement_nb": ModelSpec("nb", "bench.models.ComplementNB", "sklearn.naive_bayes.ComplementNB"),

@@ -12,6 +12,7 @@ STEPS = {
     "select": "bench.features.selection.Select",
     "color_histogram": "bench.features.images.ColorHistogram",
     "hog": "bench.features.images.Hog",
+    "embed": "bench.features.embed.Embed",
     "counts": "bench.features.text.Counts",
     "tfidf": "bench.features.text.Tfidf",
 }

@@ -2,7 +2,7 @@
 
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -31,14 +31,27 @@ def compare(
     also: Annotated[
         list[str] | None, typer.Option(metavar="MODEL", help="Another model, by name or import path. Repeatable.")
     ] = None,
+    pretrained: Annotated[
+        bool, typer.Option("--pretrained", help="Also try a pretrained encoder's vectors; downloads it once.")
+    ] = False,
+    encoder: Annotated[
+        str | None, typer.Option(metavar="NAME|DIR", help="As --pretrained, with this encoder: a hub name or a folder.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: results/<the data's name>.")] = None,
     jobs: Jobs = 1,
 ) -> None:
     """Naive Bayes or KNN on your data, each at its best. Needs no config."""
     from bench import api
 
-    options = {"label": label, "test": test, "ignore": ignore, "group": group, "metric": metric, "seeds": seeds}
-    options |= {"time": time, "positive": positive}
+    options: dict[str, Any] = {
+        "label": label,
+        "test": test,
+        "ignore": ignore,
+        "group": group,
+        "metric": metric,
+        "seeds": seeds,
+    }
+    options |= {"time": time, "positive": positive, "pretrained": encoder or pretrained}
     results, folder = api.compare_into(lambda name: out or Path("results", name), data, also=also, jobs=jobs, **options)
     assert folder is not None
     print_outcome(results, folder)

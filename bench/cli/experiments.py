@@ -72,7 +72,7 @@ def validate(config: ConfigFile) -> None:
     from bench.runner.plan import plan_run
 
     total = 0
-    for planned in plan_run(load_config(config)):
+    for planned in plan_run(load_config(config), fetch=False):
         dataset = planned.settings
         facts, total = dataset_facts(planned), total + len(planned.cells)
         for note in [*planned.notes, *leak_cautions(planned.leaks)]:

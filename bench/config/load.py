@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +24,11 @@ SECTIONS: dict[str, type[Section]] = {"split": Split, "timing": Timing, "regress
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
-def load_config(source: ConfigSource, name: str = "run") -> Config:
-    """Settings from a YAML file, or from a mapping of the same shape, with this name and paths relative to here."""
+def load_config(source: ConfigSource, name: str = "run", also: Sequence[str] = ()) -> Config:
+    """Settings from a YAML file, or from a mapping of the same shape, with this name and paths relative to here.
+
+    Modules and encoders are `also` looked for in these folders.
+    """
     lines: dict[Place, int] = {}
     if isinstance(source, Mapping):
         top, title, folder = dict(source), "config", Path.cwd()
@@ -38,7 +41,7 @@ def load_config(source: ConfigSource, name: str = "run") -> Config:
         raise UserError(f"a config is a YAML file's path or a dict, such as {example}; got {type(source).__name__}.")
     if not isinstance(top, dict):
         raise UserError(f"{title}: a config needs `datasets` and `models`. `init` writes an example.")
-    folders = tuple(dict.fromkeys([str(folder), str(Path.cwd())]))
+    folders = tuple(dict.fromkeys([*also, str(folder), str(Path.cwd())]))
     search_also(folders)
     try:
         context = {"name": name, "folder": folder, "folders": folders, "metric": top.get("metric")}

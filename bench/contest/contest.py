@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from io import StringIO
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -72,6 +73,7 @@ def plan_contest(
     metric: str | None = None,
     seeds: int | None = None,
     also: Any = None,
+    pretrained: Any = False,
 ) -> Contest:
     sources, columns = _sources(data), Columns(_names(label), _names(ignore), _word(group), test, _word(time))
     if columns.time and test is not None:
@@ -84,7 +86,7 @@ def plan_contest(
         raise UserError("--test goes with one data set. Compare them one at a time.")
     entries: dict[str, Entry] = {}
     yardsticks: dict[str, dict[str, Any]] = {}
-    all_have_shares = True
+    all_have_shares, encoded, encoder = True, [], _encoder(pretrained)
     for source in sources:
         entry, dataset = _inspect(source, columns)
         name = entry.keys["name"] = _free_name(entry.keys["name"], [*entries, *RESERVED_NAMES])
@@ -98,15 +100,37 @@ def plan_contest(
             is_lopsided and metric is not None and METRICS[metric].by_class and METRICS[metric].needs == "labels"
         )
         all_have_shares &= dataset.shares is not None
-        for key, model in yardsticks_for(dataset, rebalanced).items():
+        if encoder and dataset.has_images_or_text:
+            encoded.append(name)
+            entry.decisions += ["The encoder reads each file whole and in colour."] * dataset.schema.from_files
+        elif encoder:
+            entry.decisions.append("It has no images or text, so there is nothing for an encoder to read.")
+        for key, model in yardsticks_for(dataset, rebalanced, name in encoded and encoder).items():
             yardsticks.setdefault(key, model | {"datasets": []})["datasets"].append(name)
-    models = [*FAMILIES, *_own_models(also)]
+    models = [*_families(encoder, encoded, len(entries)), *_own_models(also)]
     models += [
         model for model in [*_named(yardsticks, len(entries)), "majority"] if _name(model) not in map(_name, models)
     ]
-    config = {"datasets": [entry.keys for entry in entries.values()], "models": models}
+    config: dict[str, Any] = {"datasets": [entry.keys for entry in entries.values()], "models": models}
     config["metric"] = metric or ("pearson" if all_have_shares else "accuracy")
     return Contest(config, {name: entry.decisions for name, entry in entries.items()})
+
+
+def _encoder(pretrained: Any) -> bool | str:
+    """A folder gets its whole path, as the config is written elsewhere."""
+    if not isinstance(pretrained, str | os.PathLike):
+        return bool(pretrained)
+    folder = Path(pretrained).expanduser()
+    return str(folder.absolute() if str(pretrained) and folder.is_dir() else pretrained)
+
+
+def _families(encoder: bool | str, encoded: list[str], n_datasets: int) -> list[Any]:
+    """With an encoder, each also runs without it, to show what it adds."""
+    if not encoded:
+        return list(FAMILIES)
+    where = {"datasets": encoded} if len(encoded) < n_datasets else {}
+    classic = [{"model": model, "name": model.replace("auto", "classic")} | where for model in FAMILIES]
+    return [*({"model": model, "params": {"pretrained": encoder}} for model in FAMILIES), *classic]
 
 
 def _sources(data: list[Any]) -> list[Any]:

@@ -3,33 +3,22 @@
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 from PIL import Image
 
 from bench.contest.entry import Entry
 from bench.data.images.decoding import FORMATS
+from bench.data.images.sizes import LONGEST_SIDE, shrunk, usual_size
 from bench.rows import spread_rows
 
-LONGEST_SIDE = 128
-MOST_PIXELS = 200_000_000  # of all the images
 SAMPLED_HEADERS = 5000
 SAMPLED_FOR_COLOUR = 24
 LEAST_TINT = 8  # levels between a pixel's channels; JPEG leaves less in a grey picture
 
 
-def sample_sizes(root: Path, files: list[str]) -> dict[Path, tuple[int, int]]:
-    """Of those files in a sample that are images. The loader reports the others."""
-    sizes = {}
-    for path in (root / files[index] for index in spread_rows(len(files), SAMPLED_HEADERS)):
-        with suppress(Exception), warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
-            sizes[path] = image.size
-    return sizes
-
-
 def images_entry(sizes: dict[Path, tuple[int, int]], count: int) -> Entry:
-    usual = [round(median(side)) for side in zip(*sizes.values(), strict=True)]
+    usual = usual_size(sizes)
     size, paths = shrunk(usual, count), list(sizes)
     colour = any(_has_colour(paths[index]) for index in spread_rows(len(paths), SAMPLED_FOR_COLOUR))
     entry = Entry({"size": size, "color": colour})
@@ -38,11 +27,6 @@ def images_entry(sizes: dict[Path, tuple[int, int]], count: int) -> Entry:
     elif size != usual:
         entry.decisions.append(f"The images are resized from {usual[0]}x{usual[1]} to {size[0]}x{size[1]}.")
     return entry
-
-
-def shrunk(size: list[int], count: int = 1) -> list[int]:
-    factor = min(1, LONGEST_SIDE / max(size), (MOST_PIXELS / (count * size[0] * size[1])) ** 0.5)
-    return [max(1, round(side * factor)) for side in size]
 
 
 def _has_colour(path: Path) -> bool:

@@ -11,11 +11,12 @@ import pandas as pd
 from bench.catalogue.loaders import LOADERS, PYTHON_DATA, loader_for
 from bench.config.entries import LONGEST_NAME, is_samples
 from bench.contest.entry import Columns, Entry
-from bench.contest.images import SAMPLED_HEADERS, images_entry, sample_sizes, shrunk
+from bench.contest.images import SAMPLED_HEADERS, images_entry
 from bench.contest.tables import named_columns, table_entry
 from bench.data.archives import ARCHIVE_SUFFIXES, content_of, data_files
 from bench.data.folders import printable
 from bench.data.images.listed import file_column, read_list
+from bench.data.images.sizes import sample_sizes, shrunk
 from bench.data.tables.files import TABLE_SUFFIXES, read_sheet
 from bench.data.tables.formats.libsvm import holds_libsvm
 from bench.data.tables.frames import frame_to_sheet
@@ -109,7 +110,7 @@ def _path_entry(path: Path, columns: Columns) -> Entry:
 def _listed_entry(path: Path, sheet: Sheet, listed: str, columns: Columns) -> Entry:
     label, group, time, decisions = named_columns(sheet, replace(columns, ignore=(*columns.ignore, listed)))
     files = read_list(path, label[0], None, group, None).files
-    if not (sizes := sample_sizes(path.parent, files)):
+    if not (sizes := sample_sizes(path.parent, files, SAMPLED_HEADERS)):
         raise UserError(f"{path}: the files that column '{listed}' names cannot be read as images.")
     entry = images_entry(sizes, len(files))
     entry.decisions += [
@@ -129,7 +130,7 @@ def _name_of(path: Path) -> str:
 
 def _folder_entry(folder: Path, given: Path, columns: Columns) -> Entry:
     files = data_files(folder)
-    sizes = sample_sizes(folder, files)
+    sizes = sample_sizes(folder, files, SAMPLED_HEADERS)
     tables = [file for file in files if file.lower().endswith(TABLE_SUFFIXES)]
     are_images = len(sizes) > min(len(files), SAMPLED_HEADERS) / 2
     is_flat = len({file.rpartition("/")[0] for file in files if file not in tables}) == 1

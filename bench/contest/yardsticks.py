@@ -13,14 +13,16 @@ MOST_FOR_LOGISTIC = 30_000_000
 MOST_FOR_BOOSTING = 5_000_000
 MOST_CLASSES_FOR_BOOSTING = 30  # it grows a tree for each
 VALUES_IN_HOG = 1000
+VALUES_IN_EMBEDDING = 400
 LEAST_SIDE_FOR_HOG = 16
 QUICK_BOOSTING = {"max_iter": 40, "learning_rate": 0.25}
 
 
-def yardsticks_for(dataset: Dataset, rebalanced: bool) -> dict[str, dict[str, Any]]:
+def yardsticks_for(dataset: Dataset, rebalanced: bool, encoder: bool | str = False) -> dict[str, dict[str, Any]]:
     """Entries of `models`, each under a name that tells it from those for other kinds of data.
 
-    Where the families move their threshold for a rare class, the yardsticks are `rebalanced` too.
+    Where the families move their threshold for a rare class, the yardsticks are `rebalanced` too. Where they may use
+    an `encoder` on whole samples, so does a yardstick.
     """
     X, found = dataset.X, {}
     logistic: dict[str, Any] = {"model": "logistic"}
@@ -35,6 +37,9 @@ def yardsticks_for(dataset: Dataset, rebalanced: bool) -> dict[str, dict[str, An
     elif dataset.kind == "images" and min(X.shape[1:3]) >= LEAST_SIDE_FOR_HOG:
         logistic["features"] = ["hog"]
         values, boosting, variant = VALUES_IN_HOG * len(X), None, "_hog"
+    if encoder and dataset.kind != "table":
+        logistic = {"model": "logistic", "features": ["embed" if encoder is True else {"embed": {"model": encoder}}]}
+        values, boosting, variant = VALUES_IN_EMBEDDING * len(X), None, "_embedded"
     n_classes = len(dataset.classes)
     work = values * (n_classes if n_classes > 2 else 1)
     if work <= MOST_FOR_LOGISTIC:

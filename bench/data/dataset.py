@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -38,9 +39,14 @@ class Dataset:
     credit: str = ""
     given: Any = None  # the user's own DataFrame or array, for a model that prepares its input itself
     times: np.ndarray | None = None  # of the column that a split by time names
+    files: list[Path] | None = None  # that the images were made from
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def has_images_or_text(self) -> bool:
+        return self.kind in ("images", "text") or "text" in self.schema.columns.values()
 
     def sample_names(self) -> np.ndarray:
         return np.arange(len(self)) if self.samples is None else np.asarray(self.samples, dtype=object)

@@ -12,14 +12,16 @@ from bench.data.tables.loader import no_time_column
 from bench.errors import UserError
 
 
-def load_dataset(loader: str, options: dict[str, Any], time: str | None = None) -> Dataset:
-    """`time` is the column that a split goes by."""
+def load_dataset(loader: str, options: dict[str, Any], time: str | None = None, encoded: bool = False) -> Dataset:
+    """`time` is the column that a split goes by, and `encoded` whether an encoder will read the samples."""
     is_built_in = loader in LOADERS or loader == PYTHON_DATA
-    if time and not (is_built_in and "_time" in inspect.signature(loader_for(loader)).parameters):
+    takes = inspect.signature(loader_for(loader)).parameters if is_built_in else {}
+    if time and "_time" not in takes:
         raise no_time_column(loader)
     if is_built_in:
         unpacked = {key: content_of(value) for key, value in options.items() if isinstance(value, Path)}
-        dataset = loader_for(loader)(**options | unpacked, **{"_time": time} if time else {})
+        hidden = {key: value for key, value in {"_time": time, "_encoded": encoded}.items() if key in takes}
+        dataset = loader_for(loader)(**options | unpacked | hidden)
     else:
         dataset = from_function(loader, loader_for(loader), options)
     if len(dataset.classes) < 2:

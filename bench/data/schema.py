@@ -49,6 +49,7 @@ class Schema:
     color: bool = False
     white: int = WHITE  # the brightest level
     depth: int = 16  # the bits that its 16-bit files use
+    from_files: bool = False  # so an encoder saw them whole, and not at `size`
     # Numbers.
     width: int = 0
     first_index: int = 1  # of a libsvm file's features

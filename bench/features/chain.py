@@ -3,6 +3,7 @@
 Saved models name these classes and their attributes.
 """
 
+from collections.abc import Callable, Iterator
 from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self
@@ -14,6 +15,8 @@ from scipy import sparse
 from bench.features.library import adapt, as_matrix, float_copy
 from bench.rows import take
 
+Stored = Callable[["Transformer", Any], tuple[np.ndarray, float]]  # a step's output by way of the store, and its time
+
 
 class Transformer:
     """Our own steps. One that does not `learn` treats each row alone, so all splits share its output."""
@@ -23,9 +26,20 @@ class Transformer:
     reads_labels = True  # if it learns. If not, a search may fit it once for all its inner folds
     costly = False  # it gives each sample a row of numbers that is worth keeping between runs, and never warns
     is_view = False  # its output is its input arranged anew, and not worth a file
+    is_encoder = False  # it gets photos as they came, not the data set's pixels, and runs once in a saved model
+    batch = 256  # if it is costly, the samples that are stored together
+    activity = ""  # if it is slow enough to show its progress, in words
 
     def warm_up(self) -> None:
         """Import and load whatever the step needs, which is not part of its time."""
+
+    def identity(self) -> Any:
+        """Of a costly step: all that its output for a sample depends on."""
+        return self
+
+    def through(self, stored: Stored, X: Any) -> tuple[Any, float]:
+        """Of a costly step: its output and time, with what is worth keeping passed through the store."""
+        return stored(self, X)
 
     def fit(self, X: Any, y: np.ndarray) -> Self:
         return self
@@ -98,6 +112,13 @@ class Chain:
         for step in self.steps:
             given = step.names(given)
         return given
+
+    def walk(self) -> Iterator[Transformer]:
+        """Its steps, and those of the chains within them."""
+        for step in self.steps:
+            yield step
+            for part in step.parts if isinstance(step, Fork) else ():
+                yield from part.walk()
 
     def divide(self) -> tuple["Chain", "Chain"]:
         """The work that comes before any learning, and the rest. Fitting the rest fits this chain."""

@@ -26,10 +26,15 @@ class Output:
 
 
 class SharedFeatures:
-    """Outputs go to files whose names start with `stem`, where other processes find them. With none, to memory."""
+    """Outputs go to files whose names start with `stem`, where other processes find them. With none, to memory.
 
-    def __init__(self, X: Any, store: FeatureStore | None = None, stem: Path | None = None) -> None:
-        self.X, self.store, self.stem = X, store, stem
+    `originals` are the images of X as they came.
+    """
+
+    def __init__(
+        self, X: Any, store: FeatureStore | None = None, stem: Path | None = None, originals: Any = None
+    ) -> None:
+        self.X, self.store, self.stem, self.originals = X, store, stem, originals
         self._fingerprints = Fingerprints()
         self._in_memory: dict[str, Output] = {}
         self._read = lru_cache(KEPT_OPEN)(_read)
@@ -63,10 +68,16 @@ class SharedFeatures:
     def _compute(self, steps: list[Transformer]) -> Output:
         """The last step's output, from those of the steps before it."""
         *earlier, step = steps
-        before = self._output(earlier)
+        is_original = step.is_encoder and not earlier and self.originals is not None
+        before = Output(self.originals) if is_original else self._output(earlier)
         if isinstance(step, Fork):
             inputs = [self._output([*earlier, *part.steps]) for part in step.parts]
-            spent = before.seconds + sum(each.seconds - before.seconds for each in inputs)
+            # A saved model, too, encodes a sample once however many branches read it.
+            charged = {
+                self._key(part.steps) if any(each.is_encoder for each in part.steps) else place: output.seconds
+                for place, (part, output) in enumerate(zip(step.parts, inputs, strict=True))
+            }
+            spent = before.seconds + sum(seconds - before.seconds for seconds in charged.values())
         else:
             inputs, spent = [before], before.seconds
         with collect_notes() as notes:
@@ -76,7 +87,7 @@ class SharedFeatures:
 
     def _run(self, step: Transformer, inputs: list[Any]) -> tuple[Any, float]:
         if step.costly and self.store:
-            return self.store.transform(step, *inputs)
+            return step.through(self.store.transform, *inputs)
         step.warm_up()
         start = perf_counter()
         values = step.join(inputs) if isinstance(step, Fork) else step.transform(*inputs)

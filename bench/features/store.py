@@ -18,13 +18,13 @@ import numpy as np
 import xxhash
 
 from bench.atomic import replacing
+from bench.console import counter
 from bench.errors import UserError
 from bench.features.chain import Transformer
 from bench.identity.values import Fingerprints
 from bench.locations import cache_home
 from bench.rows import blocks, take
 
-BATCH = 256
 LIMIT_VARIABLE = "BENCH_FEATURES_MB"
 DEFAULT_LIMIT_MB = 2048
 
@@ -45,17 +45,19 @@ def size_limit() -> int:
 
 
 class FeatureStore:
-    """`conditions` are what a time depends on, such as the CPU. Entries serve only under the same ones."""
+    """`conditions` are what a time depends on, such as the CPU. Where it is `timed`, only their entries serve."""
 
-    def __init__(self, conditions: object) -> None:
-        self.conditions, self.folder, self.limit = conditions, cache_home() / "features", size_limit()
+    def __init__(self, conditions: object, timed: bool = True) -> None:
+        self.conditions, self.timed = conditions, timed
+        self.folder, self.limit = cache_home() / "features", size_limit()
         self._fingerprints = Fingerprints()
 
     def transform(self, step: Transformer, X: Any) -> tuple[np.ndarray, float]:
         """The step's output, and the seconds that all of it took, whenever that was."""
-        keys = np.array([self._fingerprints.of(take(X, np.array([row]))) for row in range(len(X))], dtype=bytes)
+        keys = np.array([self._fingerprints.of(getattr(sample, "checksum", sample)) for sample in X], dtype=bytes)
         keys, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-        step_key = self._fingerprints.of(step, self.conditions)
+        own_key = self._fingerprints.of(step.identity())
+        step_key = f"{own_key}-{self._fingerprints.of(self.conditions)}"
         values, seconds = np.empty(0), np.full(len(keys), np.nan)
 
         def place(batch: Batch) -> None:
@@ -65,26 +67,30 @@ class FeatureStore:
             found, wanted = _positions(keys, batch.keys)
             values[found], seconds[found] = batch.values[wanted], batch.seconds[wanted]
 
-        for batch in self._stored(step_key, keys):
+        for batch in self._stored(step_key if self.timed else own_key, keys):
             place(batch)
         missing = np.flatnonzero(np.isnan(seconds))
         missing = missing[np.argsort(first[missing])]
-        room = self._make_room()
-        for block in blocks(len(missing), BATCH):
+        room, show = self._make_room(), counter(step.activity, len(missing))
+        for block in blocks(len(missing), step.batch):
+            if step.activity and not block.start:
+                show(0)
             place(batch := _compute(step, take(X, first[missing[block]]), keys[missing[block]]))
             room -= self._write(step_key, batch)
             if room < 0:
                 room = self._make_room()
+            if step.activity:
+                show(block.stop)
         return values[inverse], float(seconds[inverse].sum())
 
-    def _stored(self, step_key: str, keys: np.ndarray) -> Iterator[Batch]:
-        """The sound entries that hold any of these samples."""
-        for file in sorted(self.folder.glob(f"{step_key}-*.npz")):
+    def _stored(self, start: str, keys: np.ndarray) -> Iterator[Batch]:
+        """The sound entries whose names start so, and that hold any of these samples."""
+        for file in sorted(self.folder.glob(f"{start}-*.npz")):
             try:
                 with np.load(file) as entry:
                     if not len(_positions(keys, entry["keys"])[0]):
                         continue
-                if file != self._file(step_key, data := file.read_bytes()):
+                if file != self._file(file.stem.rpartition("-")[0], data := file.read_bytes()):
                     raise ValueError("the checksum differs")
                 batch = Batch(**np.load(BytesIO(data)))
             except Exception:  # damage can surface anywhere in the reader

@@ -14,7 +14,7 @@ from bench.models.tabular import is_number, level_codes, observed_levels
 MOST_DENSE_LEVELS = 1000
 
 
-def _text_columns(X: pd.DataFrame) -> list[str]:
+def text_columns(X: pd.DataFrame) -> list[str]:
     return [name for name, column in X.items() if not is_number(column) and column.dtype != "category"]
 
 
@@ -30,7 +30,7 @@ class CutColumns(Transformer):
         self.terms.warm_up()
 
     def transform(self, X: pd.DataFrame) -> Branches:
-        return Branches(tuple(self.terms.transform(X[name].fillna("")) for name in _text_columns(X)))
+        return Branches(tuple(self.terms.transform(X[name].fillna("")) for name in text_columns(X)))
 
 
 class Uncategorise(Transformer):
@@ -53,7 +53,7 @@ class Encode(Transformer):
     learns = True
 
     def __init__(self, counts: Counts) -> None:
-        self.counts = counts
+        self.counts: Any = counts
 
     def divide(self) -> tuple[Transformer, Transformer]:
         return self._cutter(), self
@@ -63,7 +63,7 @@ class Encode(Transformer):
 
     def _table_and_bags(self, X: pd.DataFrame | Branches) -> tuple[pd.DataFrame, dict[str, Any]]:
         table, bags = (X if isinstance(X, Branches) else self._cutter().transform(X)).parts
-        return table, dict(zip(_text_columns(table), bags.parts, strict=True))
+        return table, dict(zip(text_columns(table), bags.parts, strict=True))
 
     def fit(self, X: pd.DataFrame | Branches, y: np.ndarray) -> Self:
         table, bags = self._table_and_bags(X)

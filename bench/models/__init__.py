@@ -11,6 +11,7 @@ from bench.models.counting import BernoulliNB, ComplementNB, MultinomialNB
 from bench.models.discretized import DiscretizedNB
 from bench.models.gaussian import GaussianNB
 from bench.models.knn import KNN
+from bench.models.pooled import PooledNB
 from bench.models.tabular import CategoricalNB, MixedNB
 from bench.models.tan import TAN
 from bench.models.weighted import AODE, WeightedNB
@@ -29,6 +30,7 @@ __all__ = [
     "GaussianNB",
     "MixedNB",
     "MultinomialNB",
+    "PooledNB",
     "WeightedNB",
 ]
 

@@ -46,9 +46,12 @@ class GaussianNB(NaiveBayes):
         overall = self.var_.sum(axis=0) + np.einsum("c,cf,cf->f", counts.astype(float), offsets, offsets)
         self.var_ /= np.maximum(counts - self.ddof, 1)[:, None]
         self.var_ += self.var_smoothing * overall.max() / len(codes)
+        self._check_variances(len(codes))
+
+    def _check_variances(self, n_samples: int) -> None:
         if not self.var_.all():
             raise ValueError(
-                f"a feature has no variance within a class (n_samples={len(codes)}): "
+                f"a feature has no variance within a class (n_samples={n_samples}): "
                 "all features are constant, or var_smoothing is 0"
             )
 

@@ -12,7 +12,7 @@ from bench.models.knn import KNN
 from bench.models.search.grid import nearest_on_grid, on_grid
 
 Distance = Literal["euclidean", "manhattan", "cosine"]
-Votes = Literal["uniform", "distance", "linear", "cubic"]
+Votes = Literal["uniform", "distance", "similarity", "linear", "cubic"]
 
 
 class GridKNN(KNN):

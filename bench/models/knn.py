@@ -25,7 +25,8 @@ class KNN(LearnsDistributions):
     """Exact KNN whose answer does not depend on the CPU or the thread count.
 
     Neighbours are ordered by distance, then by training row. A tied vote goes to the first class.
-    Parameters are scikit-learn's. The training rows are kept as given, without a copy.
+    Parameters are scikit-learn's; `weights="similarity"` weighs by the cosine, and needs that metric.
+    The training rows are kept as given, without a copy.
     """
 
     learns_shares = True
@@ -34,7 +35,7 @@ class KNN(LearnsDistributions):
         self,
         n_neighbors: PositiveInt = 5,
         *,
-        weights: Literal["uniform", "distance"] = "uniform",
+        weights: Literal["uniform", "distance", "similarity"] = "uniform",
         metric: Metric = "minkowski",
         p: Literal[1, 2] = 2,
     ) -> None:
@@ -48,7 +49,7 @@ class KNN(LearnsDistributions):
 
     @classmethod
     def grid_evidence(cls, variants: list[Self], X: Any, y: np.ndarray, held: Any) -> Iterator[tuple[Self, np.ndarray]]:
-        """One search for each distance serves every k and both kinds of weight."""
+        """One search for each distance serves every k and kind of weight."""
         deepest = max(variant.n_neighbors for variant in variants)
         searches: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         for variant in variants:
@@ -58,6 +59,8 @@ class KNN(LearnsDistributions):
             yield fitted, cls._votes(fitted, *searches[distance])
 
     def _fit(self, X: Matrix, codes: np.ndarray) -> None:
+        if self.weights == "similarity" and self.metric != "cosine":
+            raise ValueError("weights='similarity' needs metric='cosine'")
         self.rows_ = X
         self.labels_ = codes
 
@@ -85,6 +88,8 @@ class KNN(LearnsDistributions):
         distances = distances[:, : self.n_neighbors]
         if self.weights == "uniform":
             return np.ones(distances.shape)
+        if self.weights == "similarity":  # where none is alike at all, they count the same
+            return np.where(distances[:, :1] < 1, np.maximum(1 - distances, 0), 1)
         # As in scikit-learn, neighbours at distance 0 outvote all others.
         touching = distances == 0
         return np.where(touching[:, :1], touching, 1 / np.where(touching, 1, distances))

@@ -3,6 +3,8 @@
 from bench.catalogue.factories import Prototype, instantiate
 from bench.errors import Unsuitable
 from bench.features.chain import Chain, Foreign, Transformer, Union
+from bench.features.embed import Embed, EncodeEmbedded
+from bench.features.encoders.weights import title_of
 from bench.features.images import Flatten
 from bench.features.library import declares_input, is_vectorizer
 from bench.features.scale import Scale
@@ -64,6 +66,13 @@ def _add(chain: Chain, label: str, step: Transformer, kind: str) -> None:
     if isinstance(step, Counts) and kind == "table":
         chain.add(f"encode (median for missing numbers, one-hot categories, {label} for text)", Encode(step))
         return
+    if isinstance(step, Embed):
+        label = f"embed ({title_of(str(step.for_kind(kind).model))})"
+        if kind == "table":
+            chain.add(
+                f"encode (median for missing numbers, one-hot categories, {label} for text)", EncodeEmbedded(step)
+            )
+            return
     if step.takes == "numbers":
         _add_default(chain, kind)
     elif step.takes != kind:

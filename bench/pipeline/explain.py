@@ -10,6 +10,7 @@ from scipy import sparse
 
 from bench.errors import some
 from bench.models.base import dense_rows
+from bench.models.knn import KNN
 
 SHOWN = 5
 
@@ -21,6 +22,15 @@ def by_neighbours(distances: np.ndarray, rows: np.ndarray, training: Training) -
         return _neighbour(row, f"distance {distance:.4g}", training)
 
     return [f"neighbours: {'; '.join(map(neighbour, *found))}" for found in zip(distances, rows, strict=True)]
+
+
+def by_likeness(vectors: np.ndarray, known: np.ndarray, training: Training) -> list[str]:
+    """An embedding's dimensions mean nothing to a reader, but the training samples that lie near it do."""
+    search = KNN(min(SHOWN, len(known)), metric="cosine").fit(known, np.zeros(len(known), dtype=int))
+    return [
+        text.replace("neighbours", "nearest training samples", 1)
+        for text in by_neighbours(*search.kneighbors(vectors), training)
+    ]
 
 
 def by_votes(rows: np.ndarray, shares: np.ndarray, training: Training) -> list[str]:

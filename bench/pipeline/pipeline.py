@@ -13,6 +13,8 @@ from scipy import sparse
 
 from bench.errors import Unsuitable
 from bench.features.chain import Chain
+from bench.features.embed import embed_steps
+from bench.features.shared import SharedFeatures
 from bench.models.blend import Blend, BlendedKNN
 from bench.models.levels import Binned
 from bench.pipeline.adapters import Adapter
@@ -39,6 +41,16 @@ class Pipeline:
         shared, rest = self.chain.divide()
         return shared, Pipeline(rest, self.model, self.n_classes, self.decision)
 
+    def after_encoders(self, samples: SharedFeatures) -> tuple["Pipeline", Any]:
+        """What is left to do, and its input. An encoder runs once, however many members of a blend read it."""
+        if not embed_steps(self.chain):
+            return self, samples.X
+        shared, rest = self.divide()
+        output = samples.output_of(shared)
+        for note in output.notes:
+            warnings.warn(note, stacklevel=1)
+        return rest, output.values
+
     def fit(self, X: Any, labels: Labels) -> None:
         with self._timed("features"):
             numbers = [self.chain.fit_transform(X, labels.codes)]
@@ -55,7 +67,7 @@ class Pipeline:
 
     def predict(self, X: Any) -> Prediction:
         with self._timed("features"):
-            features = self._features(X)
+            features = self.features(X)
         self.model.check_samples(features)
         with self._timed("predict"):
             raw = self.model.predict(features, self.n_classes)
@@ -81,10 +93,16 @@ class Pipeline:
             yield from zip(positions, variants[0].predict_grid(variants, features, labels, held), strict=True)
 
     def explain(
-        self, X: Any, codes: np.ndarray, classes: list[str], columns: list[str] | None, training: Training
+        self,
+        samples: SharedFeatures,
+        codes: np.ndarray,
+        classes: list[str],
+        columns: list[str] | None,
+        training: Training,
     ) -> list[str]:
         """Why each sample got the class in `codes`. `columns` names a table's."""
-        features, estimator = self._features(X), self.model.estimator
+        rest, prepared = self.after_encoders(samples)
+        X, features, estimator = samples.X, rest.features(prepared), self.model.estimator
         if isinstance(estimator, BlendedKNN):
             return by_votes(*estimator.voters(features), training)
         if self.model.has_neighbours:
@@ -116,7 +134,7 @@ class Pipeline:
             message = f"the scale of column '{name}' swamps the rest in KNN's distances; add `features: [scale]`"
             warnings.warn(message, stacklevel=2)
 
-    def _features(self, X: Any) -> Any:
+    def features(self, X: Any) -> Any:
         return self.model.as_input(self.chain.transform(X))
 
     @contextmanager

@@ -8,6 +8,8 @@ from bench.analysis.families import pair_of
 from bench.analysis.statistics import ALPHA
 from bench.analysis.tables import AnalysedRun, families
 from bench.catalogue.metrics import METRICS
+from bench.errors import some
+from bench.features.encoders.weights import short_name
 from bench.report.formats import duration, score
 from bench.results.columns import PHASES
 
@@ -30,10 +32,32 @@ def blends(results: AnalysedRun, dataset: str) -> dict[str, str]:
 
 def recipe_lines(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) -> Iterator[str]:
     for model, members in blends(results, dataset).items():
-        if model in ranked.index:
+        if model in ranked.index and model not in results.manifest["datasets"][dataset].get("classic", ()):
             row = ranked.loc[model]
             choosing, rest = duration(row.tune_seconds), duration(row[PHASES].sum())
-            yield f"{model} relies on {members}. Choosing takes {choosing} a split; fitting and predicting {rest}."
+            yield f"{model} relies on {members}. Choosing takes {choosing} a split, and the rest {rest}."
+
+
+def encoder_lines(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) -> Iterator[str]:
+    """Each family's best with an encoder beside its best without, and all that each costs on one split."""
+    metric, kinds = results.manifest["config"]["metric"], families(results, dataset)
+    encoders = results.manifest["datasets"][dataset].get("encoders", {})
+
+    def standing(model: str) -> str:
+        seconds = ranked.loc[model, ["tune_seconds", *PHASES]].sum()
+        return f"{score(ranked[metric][model])} in {duration(seconds)} a split ({model})"
+
+    for family, title in (("nb", "Naive Bayes"), ("knn", "KNN")):
+        members = [model for model in ranked.index if kinds[model] == family]
+        pretrained, classic = ([model for model in members if (model in encoders) == own] for own in (True, False))
+        if pretrained and classic:
+            yield f"{title} scores {standing(pretrained[0])} with an encoder, and {standing(classic[0])} without."
+
+
+def encoder_cautions(results: AnalysedRun, dataset: str) -> Iterator[str]:
+    encoders = results.manifest["datasets"][dataset].get("encoders", {})
+    if names := dict.fromkeys(short_name(encoder) for own in encoders.values() for encoder in own):
+        yield f"If this data set is public, {some(names)} may have seen it in training, and score too well."
 
 
 def yardstick_line(results: AnalysedRun, dataset: str, ranked: pd.DataFrame, rivals: list[str]) -> Iterator[str]:

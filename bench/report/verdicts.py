@@ -13,7 +13,7 @@ from bench.analysis.tables import AnalysedRun, families, rivals
 from bench.catalogue.metrics import METRICS
 from bench.errors import some
 from bench.report.formats import counted, p_text, score
-from bench.report.recipes import recipe_lines, yardstick_line
+from bench.report.recipes import encoder_cautions, encoder_lines, recipe_lines, yardstick_line
 from bench.report.settling import settling_line
 
 BARELY = 0.1  # a model that removes less than this share of the majority class's errors
@@ -41,10 +41,10 @@ def verdict_for(results: AnalysedRun, dataset: str) -> Verdict:
     cautions = leak_cautions(results.manifest["datasets"][dataset].get("leaks", {})) + _empty_cautions(blind)
     if METRICS[metric].needs != "shares":  # or the top label's accuracy is beside the point
         cautions += _class_cautions(results, dataset, ranked)
-    cautions += _data_cautions(results, dataset, summary)
+    cautions += [*encoder_cautions(results, dataset), *_data_cautions(results, dataset, summary)]
     if ranked.empty:
         return Verdict("", f"No model has a score for {name}.", cautions)
-    details = list(recipe_lines(results, dataset, ranked))
+    details = [*encoder_lines(results, dataset, ranked), *recipe_lines(results, dataset, ranked)]
     if len(ranked) == 1:
         sentence = f"{ranked.index[0]} has {name} {score(ranked[metric].iloc[0])}, and no rival with a score."
         return Verdict("", sentence, cautions, details)
@@ -127,7 +127,8 @@ def _class_cautions(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) ->
     kinds, metric = families(results, dataset), METRICS[results.manifest["config"]["metric"]]
     classes_alike = metric.needs == "labels" and not metric.counts_hits  # so a model may rightly give up accuracy
     left_out = ("yardstick", "trivial") if classes_alike else ("yardstick",)
-    ranked = ranked.loc[[model for model in ranked.index if kinds[model] not in left_out]]
+    twins = results.manifest["datasets"][dataset].get("classic", ())
+    ranked = ranked.loc[[model for model in ranked.index if kinds[model] not in left_out and model not in twins]]
     by_accuracy = ranked.sort_values("accuracy", ascending=False, kind="stable")
     for index, (model, row) in enumerate(by_accuracy.iterrows()):
         below = by_accuracy.iloc[index + 1 :]

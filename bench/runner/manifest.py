@@ -14,10 +14,13 @@ from bench.catalogue.factories import text_of
 from bench.catalogue.loaders import PYTHON_DATA
 from bench.config.entries import DatasetSettings
 from bench.config.settings import Config
+from bench.features.encoders.weights import library_versions, parts_of, short_name
 from bench.identity.modules import own_source
 from bench.pipeline.builder import chooses
+from bench.pipeline.encoders import classic_twins
 from bench.pipeline.recipe import Recipe, Step
 from bench.runner import machine
+from bench.runner.encoders import encoders_for
 from bench.runner.plan import Planned
 from bench.runner.splits import method_of
 
@@ -25,11 +28,14 @@ LEARNED = ("found", "decision")  # the parts of a recipe that only a cell fills 
 
 
 def describe_run(config: Config, plan: list[Planned]) -> dict[str, Any]:
+    datasets = {planned.settings.name: dataset_facts(planned) for planned in plan}
+    encoders = [each for facts in datasets.values() for own in facts["encoders"].values() for each in own]
+    weights = library_versions() | {short_name(each): parts_of(each)[1] for each in encoders} if encoders else {}
     return {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "config": _settings(config),
-        "datasets": {planned.settings.name: dataset_facts(planned) for planned in plan},
-        "versions": machine.versions(),
+        "datasets": datasets,
+        "versions": machine.versions() | weights,
         "code": own_source(),
         "platform": f"{platform.system()} {platform.machine()}",
         "cpu": machine.cpu_name(),
@@ -59,6 +65,8 @@ def dataset_facts(planned: Planned) -> dict[str, Any]:
         "leaks": planned.leaks,
         "credit": dataset.credit,
         "choosers": [name for name, recipe in planned.recipes.items() if chooses(recipe)],
+        "encoders": {name: own for name, recipe in planned.recipes.items() if (own := encoders_for(recipe, dataset))},
+        "classic": classic_twins(planned.recipes) if dataset.has_images_or_text else [],
         "code": planned.code,
         "sketch": planned.sketch,
     }

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import joblib
 import numpy as np
@@ -20,6 +21,7 @@ from bench.data.dataset import Dataset
 from bench.data.leaks import find_leaks
 from bench.data.sketch import sketch_of
 from bench.errors import UserError, some
+from bench.features.encoders.weights import library_versions
 from bench.identity.modules import foreign_source, own_code
 from bench.identity.values import Fingerprints
 from bench.imports import import_object, is_import_path, split_path
@@ -27,6 +29,7 @@ from bench.notes import collect_notes
 from bench.pipeline.builder import chooses
 from bench.pipeline.recipe import Recipe
 from bench.runner.cell import Cell, Parcel
+from bench.runner.encoders import encoders_for, pin_encoders
 from bench.runner.splits import make_splits, seeds_of
 from bench.runner.workload import Workload, load_workload
 
@@ -61,17 +64,17 @@ class Planned:
         return replace(self, work=joblib.load(file, mmap_mode="r"))
 
 
-def plan_run(config: Config) -> Iterator[Planned]:
-    """One data set at a time, so that each can leave memory before the next is loaded."""
+def plan_run(config: Config, fetch: bool = True) -> Iterator[Planned]:
+    """One data set at a time, so that each can leave memory before the next is loaded. `fetch` gets encoders."""
     fingerprints = Fingerprints()
-    return (_plan_dataset(config, settings, fingerprints) for settings in config.datasets)
+    return (_plan_dataset(config, settings, fingerprints, fetch) for settings in config.datasets)
 
 
-def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Fingerprints) -> Planned:
+def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Fingerprints, fetch: bool) -> Planned:
     recipes, shares = config.models_for(settings), sorted({*config.learning_curve, 1.0}, reverse=True)
     try:
         with collect_notes() as notes:
-            work = load_workload(settings)
+            work = load_workload(settings, recipes.values())
             if METRICS[config.metric].needs == "shares" and work.dataset.shares is None:
                 raise UserError(f"`metric: {config.metric}` needs labels that are distributions: `label: [a, b, ...]`.")
             _warn_of_frozen_parts(recipes)
@@ -81,6 +84,7 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
                     splits.append((seed, number, rows.fingerprint()))
                     tested[work.dataset.y[rows.test]] = True
             _warn_of_untested(work.dataset, tested)
+            recipes = pin_encoders(recipes, work.dataset, config.folders, fetch)
     except UserError as error:
         before = "".join(f"\n  while reading it: {note}" for note in notes)  # often the real cause
         raise UserError(f"data set '{settings.name}': {error}{before}") from error
@@ -94,8 +98,12 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
     common = (content, loader, own_code(), work.positive, work.split.duplicates, config.timing.model_dump(), keeps)
     raw = [name for name, recipe in recipes.items() if builder.is_raw(recipe)]
     given = fingerprints.of(work.dataset.given) if raw else None
+    inputs: dict[str, Any] = {name: given if name in raw else None for name in recipes}
+    if encoding := [name for name, recipe in recipes.items() if encoders_for(recipe, work.dataset)]:
+        photos = [getattr(each, "checksum", "") for each in ([] if work.originals is None else work.originals)]
+        inputs |= dict.fromkeys(encoding, fingerprints.of(given, photos, library_versions()))
     templates = [
-        _template(config, settings.name, name, recipe, (common, given if name in raw else None), fingerprints)
+        _template(config, settings.name, name, recipe, (common, inputs[name]), fingerprints)
         for name, recipe in recipes.items()
     ]
     templates, cells = [replace(template, keeps_probabilities=keeps) for template in templates], []

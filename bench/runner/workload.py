@@ -1,5 +1,6 @@
 """A data set as cells and `train` need it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,13 +10,16 @@ from bench.config.entries import DatasetSettings
 from bench.config.sections import Split
 from bench.data.dataset import Dataset
 from bench.data.duplicates import Copies, find_copies
+from bench.data.images.originals import originals_of
 from bench.data.load import load_dataset
 from bench.errors import UserError, suggest
 from bench.features.shared import SharedFeatures
 from bench.features.store import FeatureStore
 from bench.pipeline.builder import Builder
+from bench.pipeline.encoders import encoders_of
 from bench.pipeline.folds import Fold, inner_folds, inner_periods
 from bench.pipeline.labels import Labels
+from bench.pipeline.recipe import Recipe
 from bench.runner.splits import inseparable, times_of
 from bench.spelling import find_class
 
@@ -31,11 +35,12 @@ class Workload:
     copies: Copies | None
     groups: np.ndarray | None
     positive: int | None
+    originals: np.ndarray | None = None  # of the images, if an encoder reads them
 
     def builder(self, store: FeatureStore | None = None, stem: Path | None = None) -> Builder:
         dataset = self.dataset
         labels = Labels(dataset.y, dataset.shares, len(dataset.classes), self.positive, dataset.classes)
-        return Builder(dataset.kind, labels, SharedFeatures(dataset.X, store, stem), dataset.given)
+        return Builder(dataset.kind, labels, SharedFeatures(dataset.X, store, stem, self.originals), dataset.given)
 
     def inner_folds(self, train: np.ndarray, folds: int, seed: int) -> list[Fold]:
         """The training rows, divided as the data set itself is."""
@@ -47,13 +52,16 @@ class Workload:
         return replace(self, dataset=replace(self.dataset, given=None))
 
 
-def load_workload(settings: DatasetSettings) -> Workload:
-    dataset = load_dataset(settings.loader, settings.options, settings.split.by)
+def load_workload(settings: DatasetSettings, recipes: Iterable[Recipe] = ()) -> Workload:
+    encoded = any(encoders_of(recipe, "images") for recipe in recipes)
+    dataset = load_dataset(settings.loader, settings.options, settings.split.by, encoded)
+    originals = originals_of(dataset.X, dataset.schema, dataset.files) if encoded and dataset.kind == "images" else None
     # Rows drawn from a network are independent, so equal ones are no leak.
     audited = settings.split.duplicates != "ignore" and dataset.optimal is None
     copies = find_copies(dataset) if audited else None
     groups = inseparable(dataset, copies, settings.split)
-    return Workload(dataset, settings.split, copies, groups, _positive_class(dataset, settings.positive))
+    positive = _positive_class(dataset, settings.positive)
+    return Workload(replace(dataset, files=None), settings.split, copies, groups, positive, originals)
 
 
 def _positive_class(dataset: Dataset, wanted: str | None) -> int | None:

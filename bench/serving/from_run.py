@@ -9,7 +9,6 @@ from bench.catalogue.loaders import PYTHON_DATA
 from bench.config.load import load_config
 from bench.config.settings import Config
 from bench.errors import UserError
-from bench.imports import search_also
 from bench.serving.train import pick, train
 from bench.serving.trained import TrainedModel
 
@@ -20,7 +19,9 @@ def train_from_run(run: AnalysedRun, config: Config | None, dataset: str | None,
     """`config` is the run's own, if it is still at hand."""
     facts = run.manifest["datasets"][dataset := pick(dataset, run.manifest["datasets"], "dataset")]
     model = pick(model, facts["pipelines"], "model") if model else _winner(run, dataset)
-    return train(config or _config_of(run.manifest["config"], dataset, model), dataset, model, facts["fingerprint"])
+    return train(
+        config or _config_of(run.manifest["config"], facts, dataset, model), dataset, model, facts["fingerprint"]
+    )
 
 
 def _winner(run: AnalysedRun, dataset: str) -> str:
@@ -35,24 +36,24 @@ def _winner(run: AnalysedRun, dataset: str) -> str:
     return winner
 
 
-def _config_of(stored: dict[str, Any], dataset_name: str, model_name: str) -> Config:
+def _config_of(stored: dict[str, Any], facts: dict[str, Any], dataset_name: str, model_name: str) -> Config:
     [dataset] = (each for each in stored["datasets"] if each["name"] == dataset_name)
     [recipe] = (each["recipe"] for each in stored["models"] if each["name"] == model_name)
     if dataset["loader"] == PYTHON_DATA:
         raise _not_stored("its data")
     if recipe.get("source"):
         raise _not_stored(f"the model '{model_name}'")
-    search_also(stored.get("folders", ()))
     split = {key: dataset["split"][key] for key in ("seeds", "duplicates")}
     split |= {"method": "time", "by": dataset["split"]["by"]} if dataset["split"]["method"] == "time" else {}
     entry = {key: dataset[key] for key in ("loader", "name", "positive")} | dataset["options"]
     entry |= {"features": _steps(dataset["features"]), "split": split | {"seeds": list(split["seeds"])}}
+    if dataset["loader"] == "images" and facts.get("encoders"):  # another model's encoder may have settled it
+        entry["size"] = facts["shape"][2:0:-1]
     model = {key: recipe.get(key) for key in ("model", "params", "engine", "raw", "threshold")}
     model |= {"name": model_name, "features": _steps(recipe["steps"]), "tune": recipe["grid"]}
     model["calibrate"] = recipe.get("calibrate", False)
-    return load_config(
-        {"datasets": [entry], "models": [model]} | {key: stored[key] for key in ("metric", "tune_folds")}
-    )
+    settings = {"datasets": [entry], "models": [model]} | {key: stored[key] for key in ("metric", "tune_folds")}
+    return load_config(settings, also=stored.get("folders", ()))
 
 
 def _steps(stored: list[dict[str, Any]]) -> list[dict[str, Any]]:

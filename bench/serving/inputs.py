@@ -28,7 +28,7 @@ from bench.data.tables.typed import typed_by_schema, without_notes
 from bench.data.text.loader import TEXT_NAMES
 from bench.errors import UserError
 from bench.rows import blocks
-from bench.serving.samples import as_samples, decoded, texts_in
+from bench.serving.samples import Photos, as_samples, decoded, texts_in
 from bench.spelling import find_class
 from bench.textfile import MAX_BYTES, decode, read_bytes, read_text
 
@@ -69,10 +69,11 @@ def read_batches(
             X = typed_by_schema(sheet, schema) if kind == "table" else texts_in(sheet, schema)
         else:
             X = _messages(given, classes)
-        about = pd.DataFrame({"sample": np.arange(count, count + X.shape[0])} | kept)
-        for block in blocks(X.shape[0], BATCH):
+        size = len(X) if isinstance(X, Photos) else X.shape[0]
+        about = pd.DataFrame({"sample": np.arange(count, count + size)} | kept)
+        for block in blocks(size, BATCH):
             yield about[block].reset_index(drop=True), X[block]
-        count += X.shape[0]
+        count += size
 
 
 @dataclass(frozen=True)
@@ -171,16 +172,20 @@ def _file_batches(given: _Input, kind: str) -> Iterator[Batch]:
     else:
         files = [(source, given.path)]
     for block in blocks(len(files), IMAGE_BATCH):
-        names, samples = [], []
+        names, samples, paths = [], [], list[Any]()
         for name, path in files[block]:
             try:
                 samples.append(
                     read_text(path, given.reading.encoding) if kind == "text" else decoded(path, given.schema)
                 )
                 names.append(printable(name))
+                paths.append(path)
             except NotAnImage:
                 if not in_folder:
                     raise UserError(f"{printable(name)}: is not an image, and this model takes images.") from None
                 warnings.warn(f"{printable(name)}: skipped, as it is not an image.", stacklevel=2)
         if names:
-            yield pd.DataFrame({"sample": names}), np.array(samples, dtype=object if kind == "text" else np.uint8)
+            yield (
+                pd.DataFrame({"sample": names}),
+                (np.array(samples, dtype=object) if kind == "text" else Photos(np.array(samples), paths)),
+            )

@@ -19,6 +19,8 @@ from bench.atomic import replacing
 from bench.data.schema import WHITE, Layout, Notation, Schema
 from bench.errors import UserError
 from bench.features.chain import Chain, Transformer
+from bench.features.embed import embed_steps
+from bench.features.encoders.weights import relocated
 from bench.imports import import_object, path_of
 from bench.pipeline.adapters import Raw, adapter_for
 from bench.pipeline.decision import Decision
@@ -54,6 +56,7 @@ def save_model(model: TrainedModel, path: Path) -> None:
         "classes": model.classes,
         "steps": model.steps,
         "positive": model.positive,
+        "encoders": sorted({str(step.model) for step in embed_steps(model.pipeline.chain)}),
         "kind": model.kind,
         "reading": _reading(model.kind, model.schema),
         "training": model.training,
@@ -62,6 +65,7 @@ def save_model(model: TrainedModel, path: Path) -> None:
         "decision": model.pipeline.decision and asdict(model.pipeline.decision),
     }
     fitted = [model.pipeline.chain, model.pipeline.model.estimator]
+    fitted += [] if model.vectors is None else [model.vectors]
     with replacing(path) as draft:
         try:
             skops.io.dump(fitted, draft, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
@@ -74,7 +78,8 @@ def save_model(model: TrainedModel, path: Path) -> None:
 def _reading(kind: str, schema: Schema) -> dict[str, Any]:
     """The schema as the header has it. `levels` is an image's brightest level, or a table's categories."""
     if kind == "images":
-        return {"size": schema.size, "color": schema.color, "levels": schema.white, "depth": schema.depth}
+        levels = {"levels": schema.white, "depth": schema.depth}
+        return {"size": schema.size, "color": schema.color, "from_files": schema.from_files} | levels
     if kind == "numbers":
         return {"width": schema.width, "first_index": schema.first_index}
     spelling: dict[str, Any] = {
@@ -89,7 +94,9 @@ def _reading(kind: str, schema: Schema) -> dict[str, Any]:
 def _schema(kind: str, reading: dict[str, Any]) -> Schema:
     if kind == "images":
         levels = {"white": reading.get("levels", WHITE), "depth": reading.get("depth", Schema.depth)}
-        return Schema(size=tuple(reading["size"]), color=reading["color"], **levels)
+        return Schema(
+            size=tuple(reading["size"]), color=reading["color"], from_files=reading.get("from_files", False), **levels
+        )
     if kind == "numbers":
         return Schema(width=reading["width"], first_index=reading.get("first_index", 1))
     missing = None if reading.get("missing") is None else tuple(reading["missing"])
@@ -129,13 +136,16 @@ def load_model(path: str | os.PathLike[str], *, trust: Collection[str] = ()) -> 
         if refused := [name for name in unknown if name not in trust and not _is_built_in(name)]:
             flags = " ".join(f"--trust {name}" for name in refused)
             raise UserError(f"{path}: needs classes that are not built in. If you trust them, add: {flags}")
-        chain, estimator = skops.io.load(path, trusted=unknown)
+        chain, estimator, *vectors = skops.io.load(path, trusted=unknown)
+        for step in embed_steps(chain) if header.get("encoders") else ():
+            step.model = relocated(str(step.model), path.parent)
         classes, kind = header["classes"], header["kind"]
         decision = Decision.from_plain(header["decision"]) if header.get("decision") else None
         pipeline = Pipeline(chain, adapter_for(estimator, header.get("raw", False)), len(classes), decision)
         pipeline.model.taught = header.get("taught")
         schema = _schema(kind, header["reading"])
-        return TrainedModel(classes, header["steps"], header["positive"], kind, schema, pipeline, header["training"])
+        steps, positive = header["steps"], header["positive"]
+        return TrainedModel(classes, steps, positive, kind, schema, pipeline, header["training"], *vectors)
     except UserError:
         raise
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:

@@ -2,9 +2,11 @@
 
 import os
 import warnings
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -23,6 +25,20 @@ from bench.spelling import as_text
 from bench.textfile import read_bytes
 
 
+@dataclass(frozen=True)
+class Photos:
+    """New images as training read its own, and the files or whole arrays that they were made from."""
+
+    pixels: np.ndarray
+    sources: list[Path | np.ndarray]
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+    def __getitem__(self, rows: slice) -> "Photos":
+        return Photos(self.pixels[rows], self.sources[rows])
+
+
 def as_samples(samples: Any, kind: str, schema: Schema) -> Any:
     """Python values as the data that the pipeline was trained on."""
     if isinstance(samples, str | os.PathLike | dict) or (kind == "images" and _is_one_image(samples, schema)):
@@ -39,7 +55,8 @@ def as_samples(samples: Any, kind: str, schema: Schema) -> Any:
         return typed_by_schema(frame_to_sheet(frame, "the table", schema.columns), schema)
     if kind == "numbers":
         return _numbers(samples if sparse.issparse(samples) else np.asarray(samples), schema, "the samples")
-    return np.stack([_pixels(sample, schema) for sample in samples])
+    pixels, sources = zip(*(_pixels(sample, schema) for sample in samples), strict=True)
+    return Photos(np.stack(pixels), list(sources))
 
 
 def _is_one_image(samples: Any, schema: Schema) -> bool:
@@ -83,10 +100,11 @@ def decoded(file: str | os.PathLike[str], schema: Schema) -> np.ndarray:
     return np.rint(resize(pixels, schema.size) * (schema.white / WHITE)).astype(np.uint8)
 
 
-def _pixels(sample: Any, schema: Schema) -> np.ndarray:
+def _pixels(sample: Any, schema: Schema) -> tuple[np.ndarray, Path | np.ndarray]:
+    """And their source."""
     if isinstance(sample, str | os.PathLike):
         try:
-            return decoded(sample, schema)
+            return decoded(sample, schema), Path(sample)
         except NotAnImage:
             raise UserError(f"{sample}: is not an image.") from None
     pixels, (width, height) = np.asarray(sample), schema.size
@@ -94,7 +112,11 @@ def _pixels(sample: Any, schema: Schema) -> np.ndarray:
     channels = (3,) if schema.color else ()
     if pixels.shape == (height * width * max(channels, default=1),):
         pixels = pixels.reshape(height, width, *channels)
-    if pixels.ndim < 2 or pixels.shape[2:] != channels or (pixels != pixels.astype(np.uint8)).any():
+    allowed = ((), (3,)) if schema.from_files else (channels,)  # as a file may be either
+    if pixels.ndim < 2 or pixels.shape[2:] not in allowed or (pixels != pixels.astype(np.uint8)).any():
         shape = "(height, width, 3) in RGB" if channels else "(height, width)"
         raise UserError(f"an image must be a path, or an array {shape} of whole numbers from 0 to 255.")
-    return resize(pixels.astype(np.uint8), (width, height))
+    whole = pixels = pixels.astype(np.uint8)
+    if pixels.shape[2:] != channels:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if schema.color else cv2.COLOR_RGB2GRAY)
+    return resize(pixels, (width, height)), whole

@@ -10,9 +10,10 @@ from bench.config.settings import Config
 from bench.errors import Unsuitable, UserError, some, suggest
 from bench.features.store import FeatureStore
 from bench.pipeline.tuning import choose, has_choices
+from bench.runner.encoders import pin_encoders
 from bench.runner.machine import cpu_name
 from bench.runner.workload import load_workload
-from bench.serving.trained import TrainedModel
+from bench.serving.trained import TrainedModel, whole_sample_encoder
 
 PREVIEW_LENGTH = 60
 
@@ -24,13 +25,14 @@ def train(config: Config, dataset_name: str | None, model_name: str | None, fing
     recipes = config.models_for(settings)
     model_name = pick(model_name, recipes, "model")
     # New samples will be read by the schema, so the model learns from what that gave.
-    recipe, work = recipes[model_name], load_workload(settings).without_given()
+    work = load_workload(settings, recipes.values()).without_given()
     dataset, threads = work.dataset, cpu_count()
+    recipe = pin_encoders({model_name: recipes[model_name]}, dataset, config.folders)[model_name]
     if fingerprint and fingerprint != dataset.fingerprint():
         warnings.warn(
             f"{settings.name} has changed since the run; the model learns from it as it is now.", stacklevel=2
         )
-    builder = work.builder(FeatureStore((cpu_name(), threads)))
+    builder = work.builder(FeatureStore((cpu_name(), threads), timed=False))
     try:
         if has_choices(recipe, builder):
             rows = np.arange(len(dataset))
@@ -43,8 +45,10 @@ def train(config: Config, dataset_name: str | None, model_name: str | None, fing
     except Exception as error:
         cause = "" if isinstance(error, Unsuitable) else f"{type(error).__name__}: "
         raise UserError(f"{model_name} cannot be trained on {settings.name}: {cause}{error}") from error
-    training = {}
-    if pipeline.model.has_neighbours:
+    training, vectors = {}, None
+    if not pipeline.model.has_neighbours and (step := whole_sample_encoder(pipeline.chain)):
+        vectors = builder.features.output_of(step).values
+    if pipeline.model.has_neighbours or vectors is not None:
         training["names"] = [str(name) for name in dataset.sample_names()]
         training["labels"] = [dataset.classes[code] for code in dataset.y]
         training["texts"] = [
@@ -52,7 +56,8 @@ def train(config: Config, dataset_name: str | None, model_name: str | None, fing
         ]
     positive = None if work.positive is None else dataset.classes[work.positive]
     steps = builder.describe(recipe)
-    return TrainedModel(list(dataset.classes), steps, positive, dataset.kind, dataset.schema, pipeline, training)
+    classes = list(dataset.classes)
+    return TrainedModel(classes, steps, positive, dataset.kind, dataset.schema, pipeline, training, vectors)
 
 
 def pick(name: str | None, choices: Collection[str], what: str) -> str:

@@ -8,12 +8,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bench.data.images.originals import originals_of
 from bench.data.schema import Schema
 from bench.errors import UserError
-from bench.pipeline.explain import Training
+from bench.features.chain import Chain
+from bench.features.coded import TextColumn
+from bench.features.embed import embed_steps
+from bench.features.shared import SharedFeatures
+from bench.pipeline.explain import Training, by_likeness
 from bench.pipeline.pipeline import Pipeline
 from bench.rows import Kind
-from bench.serving.samples import as_samples
+from bench.serving.samples import Photos, as_samples
+
+
+def whole_sample_encoder(chain: Chain) -> Chain | None:
+    """The step, if any, that makes a vector of a whole image or text."""
+    steps = [step for step in embed_steps(chain) if step.takes != "table"]
+    is_of_column = any(isinstance(step, TextColumn) for step in chain.walk())
+    return Chain(["embed"], [steps[0]]) if steps and not is_of_column else None
 
 
 @dataclass(repr=False)
@@ -30,6 +42,7 @@ class TrainedModel:
     schema: Schema
     pipeline: Pipeline
     training: Training  # empty unless the model has neighbours to show
+    vectors: np.ndarray | None = None  # the training samples' embeddings, if it has no neighbours of its own
 
     def predict(self, samples: Any) -> np.ndarray:
         """The class name of each sample."""
@@ -42,8 +55,10 @@ class TrainedModel:
 
     def apply(self, X: Any, threshold: float | None = None, explained: bool = False) -> pd.DataFrame:
         """`predicted`, `p_<class>` (empty if the model has no probabilities), and `explanation` if asked."""
+        samples = self._shared(X)
         try:
-            prediction = self.pipeline.predict(X)
+            rest, prepared = self.pipeline.after_encoders(samples)
+            prediction = rest.predict(prepared)
             codes, chances = prediction.codes, prediction.probabilities
         except ValueError as error:
             raise UserError(f"the model cannot label these samples: {error}") from error
@@ -56,11 +71,23 @@ class TrainedModel:
         table.insert(0, "predicted", np.array(self.classes, dtype=object)[codes])
         if explained:
             columns = list(self.schema.columns) if self.kind == "table" else None
-            table["explanation"] = self.pipeline.explain(X, codes, self.classes, columns, self.training)
+            table["explanation"] = self.pipeline.explain(samples, codes, self.classes, columns, self.training)
             if decision := self.pipeline.decision:
                 steps = ["calibration"] * bool(decision.calibration) + ["the threshold"] * bool(decision.bias)
                 table["explanation"] += f"; all before {' and '.join(steps)}"
+            if self.vectors is not None and (step := whole_sample_encoder(self.pipeline.chain)):
+                likeness = by_likeness(samples.output_of(step).values, self.vectors, self.training)
+                table["explanation"] = [f"{near}. {why}" for near, why in zip(likeness, table.explanation, strict=True)]
         return table
+
+    def _shared(self, X: Any) -> SharedFeatures:
+        if self.kind != "images":
+            return SharedFeatures(X)
+        pixels, sources = (X.pixels, X.sources) if isinstance(X, Photos) else (X, None)
+        if not embed_steps(self.pipeline.chain):
+            return SharedFeatures(pixels)
+        originals = originals_of(pixels, self.schema, sources if self.schema.from_files else None)
+        return SharedFeatures(pixels, originals=originals)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `load_model` and the `predict` command."""

@@ -11,6 +11,14 @@ from tests.helpers import LOANS, ONE_SPLIT, load, measure, reopened, trained
 LABELS = np.arange(30) % 2
 
 
+@pytest.fixture(autouse=True)
+def small_default_encoder(request, monkeypatch):
+    if "embed" in request.node.name:
+        monkeypatch.setattr(
+            "bench.features.encoders.weights.TEXT_ENCODER", str(request.getfixturevalue("text_encoder"))
+        )
+
+
 def kind_of(name):
     return getattr(step_factory(name), "takes", "numbers")
 
@@ -42,7 +50,9 @@ def test_once_fitted_it_treats_each_row_alone(name):
     whole = chain.fit_transform(X, LABELS)
     if not any(step.learns for step in chain.steps):
         chain = to_numbers((Step(name),), kind_of(name))
-    assert abs(chain.transform(X[3:4]) - whole[3:4]).max() < 1e-9
+    assert abs(chain.transform(X[3:4]) - whole[3:4]).max() < (
+        1e-5 if name == "embed" else 1e-9
+    )  # a batch's padding moves the last digits
 
 
 @pytest.mark.parametrize("step", [*STEPS, {"union": ["hog", ["color_histogram", "scale"]]}], ids=str)

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bench
-from bench.features import store as store_module
 from bench.features.chain import Transformer
 from bench.features.images import Hog
 from bench.features.store import FeatureStore
@@ -17,6 +16,7 @@ X = np.arange(40.0).reshape(20, 2)
 
 class Scaled(Transformer):
     costly = True
+    batch = 8
 
     def __init__(self, factor=2, width=1):
         self.factor, self.width = factor, width
@@ -30,7 +30,6 @@ def computed(monkeypatch, tmp_path, clock):
     """The first value of each sample that is computed. Each takes a second."""
     seen, plain = [], Scaled.transform
     monkeypatch.setenv("BENCH_CACHE", str(tmp_path))
-    monkeypatch.setattr(store_module, "BATCH", 8)
     monkeypatch.setattr(Scaled, "transform", lambda s, X: (seen.extend(X[:, 0]), clock.spend(len(X)), plain(s, X))[2])
     return seen
 

@@ -1,6 +1,7 @@
 """The `images` loader."""
 
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from bench.data.dataset import Dataset
 from bench.data.folders import printable
 from bench.data.images.decoding import is_image
 from bench.data.images.listed import read_list
+from bench.data.images.sizes import MOST_PIXELS, sample_sizes, shrunk, usual_size
 from bench.data.images.stack import Size, read_images
 from bench.data.labels import encode_labels
 from bench.data.schema import Schema
@@ -26,6 +28,7 @@ def images(
     test: Path | None = None,
     group: str | None = None,
     _time: str | None = None,
+    _encoded: bool = False,
 ) -> Dataset:
     """Your images: a folder for each class, a folder with the class in each name, or a table of files and labels."""
     if path.is_file():
@@ -36,10 +39,25 @@ def images(
         raise UserError(f"{path}: `test` and `group` are for a table of files. A folder may hold train/ and test/.")
     else:
         root, found = path, label_files(path, label, lambda file: is_image(path / file))
+    if _encoded and size is None:
+        size = _fitting_size(root, found.files)
     stack, files = read_images(root, found.files, size, color, skip_unreadable)
     found = found.only(files)
-    dataset = image_dataset(stack.pixels, found.labels, files, is_test=found.is_test)
+    dataset = with_files(image_dataset(stack.pixels, found.labels, files, is_test=found.is_test), root, files)
     return replace(dataset, groups=found.groups, times=found.times, schema=replace(dataset.schema, depth=stack.depth))
+
+
+def _fitting_size(root: Path, files: list[str]) -> Size | None:
+    """An encoder reads the files themselves, so their sizes are no obstacle. None keeps them as they are."""
+    sizes = sample_sizes(root, files, len(files))
+    if not sizes or (len(set(sizes.values())) == 1 and len(sizes) * prod(usual_size(sizes)) <= MOST_PIXELS):
+        return None
+    width, height = shrunk(usual_size(sizes), len(sizes))
+    return width, height
+
+
+def with_files(dataset: Dataset, root: Path, files: list[str]) -> Dataset:
+    return replace(dataset, files=[root / file for file in files], schema=replace(dataset.schema, from_files=True))
 
 
 def image_dataset(

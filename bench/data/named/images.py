@@ -12,7 +12,7 @@ import numpy as np
 from bench.data.dataset import Dataset
 from bench.data.folders import list_files
 from bench.data.images.decoding import resize
-from bench.data.images.loader import image_dataset
+from bench.data.images.loader import image_dataset, with_files
 from bench.data.images.stack import Size, read_images
 from bench.data.named.download import fetch
 from bench.data.named.sources import FASHION_FILES, SOURCES
@@ -68,7 +68,8 @@ def faces94(size: Size = (180, 200), color: bool = False) -> Dataset:
     stack, files = read_images(root, files, size, color)
     credit = "Faces94: Libor Spacek, University of Essex"
     names = ["/".join(file.split("/")[-3:]) for file in files]
-    return image_dataset(stack.pixels, [name.split("/")[-2] for name in names], names, credit=credit)
+    dataset = image_dataset(stack.pixels, [name.split("/")[-2] for name in names], names, credit=credit)
+    return with_files(dataset, root, files)
 
 
 def flowers(size: Size = (180, 200), color: bool = False) -> Dataset:
@@ -78,7 +79,9 @@ def flowers(size: Size = (180, 200), color: bool = False) -> Dataset:
     _expect(root, len(files), 1360)
     stack, files = read_images(root, files, size, color)
     credit = "17 Category Flower Dataset: Nilsback and Zisserman, Visual Geometry Group, University of Oxford"
-    return image_dataset(stack.pixels, np.repeat(FLOWERS.split(", "), 80), files, credit=credit)
+    return with_files(
+        image_dataset(stack.pixels, np.repeat(FLOWERS.split(", "), 80), files, credit=credit), root, files
+    )
 
 
 def fashion_mnist() -> Dataset:

@@ -1,0 +1,1 @@
+"""Pretrained networks. Nothing here imports torch until a sample must really be encoded."""

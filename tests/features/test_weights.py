@@ -1,0 +1,78 @@
+"""Finding an encoder's files, against a stand-in for the hub."""
+
+from importlib.metadata import PackageNotFoundError
+from types import SimpleNamespace
+
+import pytest
+
+import bench
+from bench.features.encoders import weights
+from tests.helpers import write
+
+COMMIT = "a" * 40
+FILES = ["config.json", "vocab.txt", "model.safetensors", "1_Pooling/config.json", "2_Dense/pytorch_model.bin"]
+NEEDLESS = ["pytorch_model.bin", "tf_model.h5", "onnx/config.json", "modeling.py", "README.md"]
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    client, root = pytest.importorskip("huggingface_hub"), tmp_path / "hub/models--some--model"
+    state = SimpleNamespace(is_online=True, asked=0, snapshot=root / "snapshots" / COMMIT)
+
+    def model_info(*_, **__):
+        state.asked += 1
+        if not state.is_online:
+            raise ConnectionError("no route")
+        return SimpleNamespace(siblings=[SimpleNamespace(rfilename=name) for name in FILES + NEEDLESS])
+
+    def snapshot_download(name, revision, allow_patterns):
+        write(root / "refs/main", COMMIT)
+        for file in allow_patterns:
+            write(state.snapshot / file, "{}")
+        return str(state.snapshot)
+
+    monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(client.constants, "HF_HUB_CACHE", str(root.parent))
+    monkeypatch.setattr(client, "model_info", model_info)
+    monkeypatch.setattr(client, "snapshot_download", snapshot_download)
+    monkeypatch.setattr(weights, "library_versions", dict)
+    return state
+
+
+def test_only_what_is_needed_is_downloaded_and_only_once(hub):
+    assert weights.pinned("some/model") == weights.pinned(f"some/model@{COMMIT}") == f"some/model@{COMMIT}"
+    found = {file.relative_to(hub.snapshot).as_posix() for file in hub.snapshot.rglob("*") if file.is_file()}
+    assert (found, hub.asked) == (set(FILES), 1)
+    (hub.snapshot / "vocab.txt").unlink()
+    assert (weights.folder_of("some/model") / "vocab.txt").exists()
+
+
+def test_offline_a_cached_one_works_and_any_other_is_named(hub, tmp_path, monkeypatch):
+    weights.pinned("some/model")
+    hub.is_online = False
+    monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "another"))
+    assert weights.folder_of("some/model") == hub.snapshot
+    for name in ("some/other", f"some/model@{'b' * 40}"):
+        with pytest.raises(bench.UserError, match=r"is not in the cache.*\(no route\)"):
+            weights.pinned(name)
+
+
+def test_a_folder_is_found_beside_the_config_and_known_by_its_content(hub, tmp_path):
+    write(tmp_path / "project/mine/config.json", "{}")
+    first = weights.pinned("mine", ["/", str(tmp_path / "project")])
+    write(tmp_path / "project/mine/README.md", "notes")
+    assert weights.pinned(first) == first
+    write(tmp_path / "project/mine/model.safetensors", "other")
+    mistakes = {first: "holds other weights", str(tmp_path): "holds no encoder", "./gone": "no such folder"}
+    for name, words in (mistakes | {"two words": "neither a folder nor a name"}).items():
+        with pytest.raises(bench.UserError, match=words):
+            weights.pinned(name)
+
+
+def test_without_the_extra_the_message_names_its_command(monkeypatch):
+    def version(name):
+        raise PackageNotFoundError(name)
+
+    monkeypatch.setattr(weights, "version", version)
+    with pytest.raises(bench.UserError, match=r'torch is not installed.*pip install "\.\[embeddings\]"'):
+        weights.library_versions.__wrapped__()
