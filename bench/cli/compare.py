@@ -51,7 +51,7 @@ def compare(
         "metric": metric,
         "seeds": seeds,
     }
-    options |= {"time": time, "positive": positive, "pretrained": encoder or pretrained}
+    options |= {"time": time, "positive": positive, "pretrained": pretrained if encoder is None else encoder}
     results, folder = api.compare_into(lambda name: out or Path("results", name), data, also=also, jobs=jobs, **options)
     assert folder is not None
     print_outcome(results, folder)

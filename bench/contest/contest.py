@@ -120,8 +120,10 @@ def _encoder(pretrained: Any) -> bool | str:
     """A folder gets its whole path, as the config is written elsewhere."""
     if not isinstance(pretrained, str | os.PathLike):
         return bool(pretrained)
+    if not str(pretrained).strip():
+        raise UserError("the encoder's name is empty. Give a name on the Hugging Face hub, or a folder.")
     folder = Path(pretrained).expanduser()
-    return str(folder.absolute() if str(pretrained) and folder.is_dir() else pretrained)
+    return str(folder.absolute() if folder.is_dir() else pretrained)
 
 
 def _families(encoder: bool | str, encoded: list[str], n_datasets: int) -> list[Any]:

@@ -131,7 +131,7 @@ class Pipeline:
         variance = X.power(2).mean(axis=0) - X.mean(axis=0) ** 2 if sparse.issparse(X) else X.var(axis=0)
         if (variance > 0).sum() > 1 and variance.max() > SWAMPING_SHARE * variance.sum():
             name = (self.chain.names() or [])[variance.argmax()]
-            message = f"the scale of column '{name}' swamps the rest in KNN's distances; add `features: [scale]`"
+            message = f"the scale of column '{name}' swamps the rest in KNN's distances; add `scale` to `features`"
             warnings.warn(message, stacklevel=2)
 
     def features(self, X: Any) -> Any:

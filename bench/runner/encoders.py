@@ -1,12 +1,13 @@
 """Settle which weights a data set's models use, once and before any cell, so that every worker agrees."""
 
+import os
 import re
 import warnings
 from collections.abc import Sequence
 from functools import cache
 
 from bench.data.dataset import Dataset
-from bench.features.encoders.weights import TEXT_ENCODER, library_versions, parts_of, pinned
+from bench.features.encoders.weights import TEXT_ENCODER, library_versions, parts_of, pinned, short_name
 from bench.pipeline.encoders import encoders_of, with_encoders
 from bench.pipeline.recipe import Recipe
 from bench.rows import spread_rows
@@ -34,6 +35,19 @@ def pin_encoders(
         _warn_of_other_scripts(dataset)
     pin = cache(lambda encoder: pinned(encoder, folders) if fetch else encoder)
     return {name: with_encoders(recipe, dataset.kind, pin) for name, recipe in recipes.items()}
+
+
+def pin_as_scored(recipe: Recipe, dataset: Dataset, folders: Sequence[str], scored: Sequence[str]) -> Recipe:
+    """The hub still has the revision that a run `scored`. A folder has only what it holds now."""
+    on_hub = {source: encoder for encoder in scored if not os.path.isabs(source := parts_of(encoder)[0])}
+    if on_hub:
+        recipe = with_encoders(recipe, dataset.kind, lambda encoder: on_hub.get(encoder, encoder))
+    [recipe] = pin_encoders({"": recipe}, dataset, folders).values()
+    for encoder in encoders_for(recipe, dataset) if scored else ():
+        if parts_of(encoder)[1] not in (parts_of(each)[1] for each in scored):
+            message = f"the encoder {short_name(encoder)} has changed since the run; the model uses it as it is now."
+            warnings.warn(message, stacklevel=2)
+    return recipe
 
 
 def _warn_of_other_scripts(dataset: Dataset) -> None:

@@ -14,7 +14,7 @@ from bench.catalogue.factories import text_of
 from bench.catalogue.loaders import PYTHON_DATA
 from bench.config.entries import DatasetSettings
 from bench.config.settings import Config
-from bench.features.encoders.weights import library_versions, parts_of, short_name
+from bench.features.encoders.weights import ENCODER, library_versions, parts_of, short_name
 from bench.identity.modules import own_source
 from bench.pipeline.builder import chooses
 from bench.pipeline.encoders import classic_twins
@@ -30,12 +30,12 @@ LEARNED = ("found", "decision")  # the parts of a recipe that only a cell fills 
 def describe_run(config: Config, plan: list[Planned]) -> dict[str, Any]:
     datasets = {planned.settings.name: dataset_facts(planned) for planned in plan}
     encoders = [each for facts in datasets.values() for own in facts["encoders"].values() for each in own]
-    weights = library_versions() | {short_name(each): parts_of(each)[1] for each in encoders} if encoders else {}
+    weights = {f"{ENCODER}{short_name(each)}": parts_of(each)[1] for each in encoders}
     return {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "config": _settings(config),
         "datasets": datasets,
-        "versions": machine.versions() | weights,
+        "versions": machine.versions() | (library_versions() if encoders else {}) | weights,
         "code": own_source(),
         "platform": f"{platform.system()} {platform.machine()}",
         "cpu": machine.cpu_name(),

@@ -18,6 +18,7 @@ from bench.features.store import FeatureStore
 from bench.features.text import have_no_terms
 from bench.notes import collect_notes
 from bench.pipeline.adapters import Dummy
+from bench.pipeline.encoders import STEP as EMBED
 from bench.pipeline.labels import Labels
 from bench.pipeline.pipeline import Pipeline
 from bench.pipeline.prediction import Prediction
@@ -110,7 +111,8 @@ class Measurer:
         row |= {f"{phase}_seconds": median(seconds[phase] for seconds in passes) for phase in pipeline.seconds}
         row["features_seconds"] += shared.seconds
         row |= {"peak_mb": peak.mb, "model_mb": size_mb((pipeline.chain, pipeline.model.estimator))}
-        is_prepared = recipe.steps or recipe.found or builder.is_raw(recipe)
+        # `embed` leaves a table's numbers as they are.
+        is_prepared = any(step.name != EMBED for step in recipe.steps) or recipe.found or builder.is_raw(recipe)
         if pipeline.model.has_neighbours and builder.kind == "table" and not is_prepared:
             pipeline.warn_if_swamped(take(train, np.arange(len(rows.train))[:ROWS_CHECKED_FOR_SCALE]))
         row |= self._scores(rows, prediction)

@@ -19,9 +19,8 @@ def train_from_run(run: AnalysedRun, config: Config | None, dataset: str | None,
     """`config` is the run's own, if it is still at hand."""
     facts = run.manifest["datasets"][dataset := pick(dataset, run.manifest["datasets"], "dataset")]
     model = pick(model, facts["pipelines"], "model") if model else _winner(run, dataset)
-    return train(
-        config or _config_of(run.manifest["config"], facts, dataset, model), dataset, model, facts["fingerprint"]
-    )
+    config = config or _config_of(run.manifest["config"], facts, dataset, model)
+    return train(config, dataset, model, facts["fingerprint"], facts.get("encoders", {}).get(model, ()))
 
 
 def _winner(run: AnalysedRun, dataset: str) -> str:

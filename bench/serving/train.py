@@ -1,7 +1,7 @@
 """Fit one of a config's models on all of a data set."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from loky import cpu_count
@@ -10,7 +10,7 @@ from bench.config.settings import Config
 from bench.errors import Unsuitable, UserError, some, suggest
 from bench.features.store import FeatureStore
 from bench.pipeline.tuning import choose, has_choices
-from bench.runner.encoders import pin_encoders
+from bench.runner.encoders import pin_as_scored
 from bench.runner.machine import cpu_name
 from bench.runner.workload import load_workload
 from bench.serving.trained import TrainedModel, whole_sample_encoder
@@ -18,8 +18,13 @@ from bench.serving.trained import TrainedModel, whole_sample_encoder
 PREVIEW_LENGTH = 60
 
 
-def train(config: Config, dataset_name: str | None, model_name: str | None, fingerprint: str = "") -> TrainedModel:
-    """A name may be left out where the config offers only one. `fingerprint` is what a run saw of the data."""
+def train(
+    config: Config, dataset_name: str | None, model_name: str | None, fingerprint: str = "", scored: Sequence[str] = ()
+) -> TrainedModel:
+    """A name may be left out where the config offers only one.
+
+    `fingerprint` is what a run saw of the data, and `scored` are the encoders that it gave the model.
+    """
     datasets = {settings.name: settings for settings in config.datasets}
     settings = datasets[pick(dataset_name, datasets, "dataset")]
     recipes = config.models_for(settings)
@@ -27,7 +32,7 @@ def train(config: Config, dataset_name: str | None, model_name: str | None, fing
     # New samples will be read by the schema, so the model learns from what that gave.
     work = load_workload(settings, recipes.values()).without_given()
     dataset, threads = work.dataset, cpu_count()
-    recipe = pin_encoders({model_name: recipes[model_name]}, dataset, config.folders)[model_name]
+    recipe = pin_as_scored(recipes[model_name], dataset, config.folders, scored)
     if fingerprint and fingerprint != dataset.fingerprint():
         warnings.warn(
             f"{settings.name} has changed since the run; the model learns from it as it is now.", stacklevel=2

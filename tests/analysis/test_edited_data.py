@@ -133,6 +133,8 @@ def test_each_cause_is_named():
 
     assert cause(usual()).endswith("knn(n_neighbors=100))")
     assert cause(replace(same_config, versions={"numpy": "1.0"})) == f"library versions (numpy 1.0 → {np.__version__})"
+    worse.manifest["versions"]["encoder mine"] = "b" * 40
+    assert cause(replace(same_config, versions={"encoder mine": "a" * 40})).endswith("mine (aaaaaaa → bbbbbbb)")
     assert cause(replace(same_config, code="0")) == "code (of nbknn-bench)"
     assert cause(as_format_1(usual())).startswith("not the data")
     assert check(run(entry={"ignore": "proline"}), usual()).outlines[0].cause.startswith("config (ignore); data")

@@ -166,6 +166,27 @@ def test_a_saved_model_follows_its_folder_and_refuses_other_weights(tmp_path):
         bench.load_model(home / "model.skops").predict("free prize")
 
 
+def test_training_from_a_run_says_that_the_folder_has_changed(tmp_path):
+    folder = save_text_encoder(tmp_path / "words")
+    results = bench.run({"datasets": [(TEXTS, LABELS)], "models": [knn_on(folder)], "split": ONE_SPLIT})
+    save_text_encoder(folder, seed=1)
+    with pytest.warns(UserWarning, match="the encoder words has changed since the run"):
+        bench.train(results)
+
+
+def test_knn_warns_when_a_number_swamps_the_vectors(text_encoder):
+    frame = pd.DataFrame({"title": TEXTS, "price": np.arange(40.0) % 7 * 1000, "y": LABELS})
+    plain = knn_on(text_encoder)
+    models = [plain, plain | {"name": "scaled", "features": [*plain["features"], "scale"]}]
+    runs = measure(datasets=[{"data": frame, "label": "y", "text": ["title"]}], models=models, split=ONE_SPLIT).runs
+    assert ("'price' swamps" in runs.message[0], runs.message[1]) == (True, "")
+
+
+def test_an_empty_name_is_no_encoder():
+    with pytest.raises(bench.UserError, match="name is empty"):
+        bench.compare((TEXTS, LABELS), pretrained="")
+
+
 def test_the_estimators_take_an_encoder(text_encoder):
     model = bench.models.AutoKNN(pretrained=str(text_encoder))
     assert cross_val_score(model, TEXTS, LABELS, cv=2).min() == 1
@@ -195,7 +216,7 @@ def test_compare_shows_both_and_a_second_run_and_training_encode_nothing(image_e
     assert results.verdicts[["nb", "knn"]].to_numpy().tolist() == [["auto_nb", "auto_knn"]]
     assert {"classic_nb", "classic_knn"} < set(results.summary.model)
     [encoder] = results.manifest["datasets"]["photos"]["encoders"]["auto_nb"]
-    assert encoder == f"{image_encoder}@{results.manifest['versions']['sight']}"
+    assert encoder == f"{image_encoder}@{results.manifest['versions']['encoder sight']}"
     assert "Encoding" not in cli("train", "results/photos", "--out", "model.skops", cwd=tmp_path).stderr
     new = photos(tmp_path / "new", [51]) / "green/51.png"
     assert "green/" in cli("predict", "model.skops", new, "--explain", cwd=tmp_path).stdout.partition("distance")[0]

@@ -1,5 +1,6 @@
 """Finding an encoder's files, against a stand-in for the hub."""
 
+import shutil
 from importlib.metadata import PackageNotFoundError
 from types import SimpleNamespace
 
@@ -7,6 +8,8 @@ import pytest
 
 import bench
 from bench.features.encoders import weights
+from bench.pipeline.recipe import Recipe, Step
+from bench.runner.encoders import pin_as_scored
 from tests.helpers import write
 
 COMMIT = "a" * 40
@@ -55,6 +58,16 @@ def test_offline_a_cached_one_works_and_any_other_is_named(hub, tmp_path, monkey
     for name in ("some/other", f"some/model@{'b' * 40}"):
         with pytest.raises(bench.UserError, match=r"is not in the cache.*\(no route\)"):
             weights.pinned(name)
+
+
+def test_training_from_a_run_takes_the_revision_that_it_scored(hub, monkeypatch):
+    monkeypatch.setattr("bench.runner.encoders.library_versions", dict)
+    weights.pinned("some/model")
+    scored = f"some/model@{'b' * 40}"
+    shutil.copytree(hub.snapshot, hub.snapshot.with_name("b" * 40))
+    recipe = Recipe("knn", steps=(Step("embed", {"model": "some/model"}),))
+    texts = SimpleNamespace(kind="text", has_images_or_text=True)
+    assert pin_as_scored(recipe, texts, ["."], [scored]).steps[0].params == {"model": scored}
 
 
 def test_a_folder_is_found_beside_the_config_and_known_by_its_content(hub, tmp_path):

@@ -2,6 +2,7 @@
 
 from bench.analysis.gate.edits import Edit
 from bench.errors import some
+from bench.features.encoders.weights import ENCODER, SHOWN_DIGITS
 from bench.results.baseline import Baseline
 
 PROGRAM = "nbknn-bench"
@@ -21,7 +22,10 @@ def likely_cause(before: Baseline, now: Baseline, dataset: str, model: str, edit
     names = [name for name in before.versions if _both_differ(before.versions[name], now.versions.get(name))]
     if PROGRAM not in names and _both_differ(before.code, now.code):
         causes.append(f"code (of {PROGRAM})")
-    if versions := [f"{name} {before.versions[name]} → {now.versions[name]}" for name in names]:
+    changes = {name: (before.versions[name], now.versions[name]) for name in names}
+    for name in (name for name in names if name.startswith(ENCODER)):
+        causes.append(f"the weights of {name} ({' → '.join(each[:SHOWN_DIGITS] for each in changes.pop(name))})")
+    if versions := [f"{name} {' → '.join(change)}" for name, change in changes.items()]:
         causes.append(f"library versions ({some(versions)})")
     return "; ".join(causes) or "nothing that is recorded; perhaps the CPU, or randomness or code within an object"
 

@@ -23,6 +23,7 @@ LIBRARIES = ("torch", "transformers", "sentence-transformers")
 DESCRIPTIONS = ("config.json", "modules.json")  # every encoder has one
 SETTINGS = (".json", ".txt", ".model", ".codes", ".jinja")
 OTHER_RUNTIMES = ("onnx", "openvino", "coreml")
+ENCODER = "encoder "  # starts its key among the versions that a run records
 HUB_SECONDS = 5
 SHOWN_DIGITS = 7
 
@@ -80,8 +81,8 @@ def _found(encoder: str, folders: Sequence[str]) -> tuple[str, Path, str]:
     if folder := next((place.resolve() for place in places if place.is_dir()), None):
         if not (revision := _checksum(folder)).startswith(wanted):
             raise UserError(
-                f"{folder}: holds other weights ({revision[:SHOWN_DIGITS]}) than those that are needed "
-                f"({wanted[:SHOWN_DIGITS]}). Put those back, or train again with these."
+                f"{folder}: holds other weights or settings ({revision[:SHOWN_DIGITS]}) than those that are needed "
+                f"({wanted[:SHOWN_DIGITS]}); every .json and .txt file in it counts. Put those back, or train again."
             )
         return "", folder, revision
     if source.startswith((".", "~")) or os.path.isabs(source) or source.count("/") > 1:
@@ -132,7 +133,7 @@ def _snapshot(name: str, revision: str | None) -> Path:
     except Exception as error:  # the client's own, and those of the network library that it happens to use
         if cached and any(file.suffix in (".safetensors", ".bin") for file in cached.rglob("*")):
             return cached
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        cause = str(error).strip().partition("\n")[0].removesuffix(": None.") or type(error).__name__
         raise UserError(
             f"the encoder '{name}'{f' at {revision}' * bool(revision)} is not in the cache, and the Hugging Face hub "
             f"did not give it ({cause}). Check the name and the connection, or name a folder that holds it."
