@@ -93,8 +93,9 @@ class Measurer:
         if has_choices(recipe, builder):
             recipe = self._tuned(row, cell, recipe, rows.train)
         shared = builder.shared_output(recipe)
-        for note in shared.notes:
-            warnings.warn(note, stacklevel=1)
+        if shared.notes and builder.family(recipe) != "trivial":
+            for note in shared.notes:
+                warnings.warn(note, stacklevel=1)
         train, test = resident_rows(shared.values, rows.train), resident_rows(shared.values, rows.test)
         labels = builder.labels[rows.train]
         if cell.model not in self._warmed:

@@ -105,6 +105,12 @@ def test_the_engine_falls_back_and_says_so():
         assert (runs.engine.tolist(), set(runs.status)) == (["sklearn", "fast"], {"ok"})
 
 
+def test_a_model_that_reads_nothing_gets_no_advice_on_words():
+    texts = np.array([f"送餐{'很快' if n % 2 else '太慢'}{n}" for n in range(20)], object)
+    runs = measure(datasets=[(texts, np.arange(20) % 2)], models=["knn", "majority"], split=ONE_SPLIT).runs
+    assert ("no a-z words" in runs.message[0], runs.message[1]) == (True, "")
+
+
 def test_knn_warns_when_a_column_swamps_the_rest():
     entry = {"loader": "table", "path": ROOT / "datasets/heights.csv"}
     runs = measure(
