@@ -13,6 +13,7 @@ from bench.catalogue.metrics import METRICS
 from bench.report.formats import duration
 
 MOST_POINTS = 300
+MOST_TIME_MARKS = 6
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ def linear_axis(title: str, values: Any) -> Axis:
 def time_axis(title: str, seconds: pd.Series) -> Axis:
     powers = np.log10(seconds.clip(lower=1e-6))
     low, high = int(np.floor(powers.min() - 0.05)), int(np.ceil(powers.max() + 0.05))
-    marks = {10.0**power: duration(10.0**power).replace(".0 ", " ") for power in range(low, high + 1)}
+    marked = range(low, high + 1, 1 + (high - low) // MOST_TIME_MARKS)
+    marks = {10.0**power: duration(10.0**power).replace(".0 ", " ") for power in marked}
     return Axis(title, low, high, marks, logarithmic=True)
 
 

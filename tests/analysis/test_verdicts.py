@@ -142,6 +142,7 @@ def test_the_interval_of_a_difference_stays_within_what_is_possible():
     [
         (0.02, 0.04, "about 8 times the data (960 samples) would name the winner."),
         (0.0, 0.01, "about 8 times the data (960 samples) would show that they are equivalent."),
+        (0.003, 0.03, "20 seeds and about "),
         (0.003, 0.04, "Even 100 times the data might not settle it"),
         (0.02, 0.021, "20 seeds may name the winner; with "),
     ],
