@@ -56,6 +56,8 @@ class Scenario:
     model: dict[str, Any] = field(default_factory=lambda: {"model": "gaussian_nb"})
     models_a_side: int = 1
     trials: int = 1000
+    rival: dict[str, Any] = field(default_factory=dict)  # what differs in the second side's models
+    handicap: float = 0  # added to the second side's gap, so that such another model scores alike
 
 
 ONE, FIVE, TEN = ({"seeds": list(range(count))} for count in (1, 5, 10))
@@ -66,6 +68,7 @@ SCENARIOS = {
     "300 rows, ten holdouts": Scenario(independent, TEN),
     "300 rows, five holdouts": Scenario(independent, FIVE),
     "300 rows, ten holdouts, 5-NN": Scenario(independent, TEN, model={"model": "knn"}),
+    "300 rows, ten holdouts, against 5-NN": Scenario(independent, TEN, rival={"model": "knn"}, handicap=0.12),
     "300 rows, ten holdouts, the best of three a side": Scenario(independent, TEN, models_a_side=3, trials=500),
     "1,000 rows, one split": Scenario(LARGER, ONE),
     "1,000 rows, one split, ROC AUC": Scenario(LARGER, ONE, "roc_auc"),
@@ -93,8 +96,9 @@ def run_of(scenario: Scenario, gap: float, seed: int) -> Results:
     """The sides pass for Naive Bayes and KNN, so that they meet in the headline. `gap` is the second's."""
     count = scenario.models_a_side
     noise, y, groups = scenario.draw(np.random.default_rng(seed), 2 * count * WIDTH)
-    X = noise + y[:, None] * np.repeat([PLAIN_GAP, gap], count * WIDTH)
-    models = [scenario.model | {"name": f"m{part}", "features": [own_columns(part)]} for part in range(2 * count)]
+    X = noise + y[:, None] * np.repeat([PLAIN_GAP, gap + scenario.handicap], count * WIDTH)
+    sides = [scenario.model] * count + [scenario.model | scenario.rival] * count
+    models = [model | {"name": f"m{part}", "features": [own_columns(part)]} for part, model in enumerate(sides)]
     dataset = {"name": "d", "data": (X, y, groups), "split": scenario.split | {"duplicates": "ignore"}}
     results = measure(datasets=[dataset], models=models, metric=scenario.metric)
     results.manifest["datasets"]["d"]["families"] = {f"m{n}": "nb" if n < count else "knn" for n in range(2 * count)}

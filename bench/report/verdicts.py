@@ -21,6 +21,7 @@ POOR_RECALL = 0.75
 FLATTERING_GAP = 0.05  # of accuracy over balanced accuracy
 CLEAR_LEAD = 0.01  # in balanced accuracy
 MOST_LEAKS = 5
+NARROW_P = 0.025
 NOTABLE_FACTOR = 1.2  # between two times
 
 
@@ -56,6 +57,7 @@ def verdict_for(results: AnalysedRun, dataset: str) -> Verdict:
     details += yardstick_line(results, dataset, ranked, [model for model in two if kinds[model] in ("nb", "knn")])
     if (leader := ranked.index[0]) not in two and kinds[leader] == "other":
         details.append(_sentence(results, ranked, _among_all(results, dataset, leader, two[0], blind=blind), blind))
+    cautions += _narrow_win_cautions(results, dataset, pair)
     next_best = ", the next best" * (not families_pair and len(ranked) > 2)
     return Verdict(pair["verdict"], _sentence(results, ranked, pair, blind, next_best), cautions, details)
 
@@ -113,6 +115,17 @@ def leak_cautions(leaks: dict[str, float]) -> list[str]:
         "known before the label is, ignore it. If it names a subject with several rows, make it the group."
         for name, share in list(leaks.items())[:MOST_LEAKS]
     ]
+
+
+def _narrow_win_cautions(results: AnalysedRun, dataset: str, pair: dict[str, Any]) -> list[str]:
+    """Two neighbours decide each other's answers. A search adds enough noise among the splits to cover for that."""
+    two, kinds = (pair["model_a"], pair["model_b"]), families(results, dataset)
+    choosers = results.manifest["datasets"][dataset].get("choosers", ())
+    has_fixed_knn = any(kinds[model] == "knn" and model not in choosers for model in two)
+    if has_fixed_knn and pair["verdict"] in two and pair["test"] == "corrected t" and pair["p_value"] > NARROW_P:
+        cause = "With a fixed k, KNN's score owes more to the luck of the sample than the splits show"
+        return [f"The win is narrow. {cause}, so rely on it only if p is under {NARROW_P}."]
+    return []
 
 
 def _empty_cautions(blind: dict[str, float]) -> list[str]:

@@ -159,6 +159,16 @@ def test_how_much_more_data_would_settle_it(difference, reach, words):
     assert words in settling_line(results, "data", pair | {"metric": "accuracy"})
 
 
+@pytest.mark.parametrize(
+    ("p_value", "knn", "is_narrow"),
+    [(0.04, {}, True), (0.01, {}, False), (0.06, {}, False), (0.04, {"tune": {"n_neighbors": [1, 3]}}, False)],
+)
+def test_a_narrow_win_against_knn_with_a_fixed_k_gets_a_caution(p_value, knn, is_narrow):
+    results = measure(datasets=[blobs()], models=["gaussian_nb", {"model": "knn"} | knn], split={"seeds": [0, 1]})
+    results.comparisons[["difference", "low", "high", "p_unadjusted"]] = [0.05, 0.001, 0.1, p_value]
+    assert any("win is narrow" in each for each in verdict_for(results, "data").cautions) == is_narrow
+
+
 def test_costs_count_the_features():
     results = measure(datasets=[blobs()], models=["majority", "knn"], split={"seeds": [0, 1]})
     results.runs[["features_seconds", "fit_seconds", "predict_seconds"]] = np.repeat(
