@@ -100,7 +100,7 @@ def jobs(folder, rng, rounds):
         for _ in range(rounds):
             write(path, (damaged_inside if data[:2] == b"PK" and rng.random() < 0.7 else damaged)(data, rng))
             yield path, lambda: load(loader, path=path)  # noqa: B023
-            yield path, lambda: plan_contest([path], *[None] * 7)  # noqa: B023
+            yield path, lambda: plan_contest([path])  # noqa: B023
             yield path, lambda: predicted(model, path)  # noqa: B023
     pixels = Image.fromarray(np.random.default_rng(0).integers(0, 256, (16, 16, 3), dtype=np.uint8))
     write(folder / "images/b/1.png", saved(lambda file: pixels.save(file, "PNG")))

@@ -91,7 +91,7 @@ def test_16_bit_files_are_scaled_by_the_depth_that_the_whole_set_uses(tmp_path, 
         write(tmp_path / name, encoded(np.full((2, 2), level, np.uint16)))
     dataset, notes = load("images", path=tmp_path)
     assert (dataset.X[:, 0, 0].tolist(), f"only {bits} bits" in notes) == ([255, 51], bits < 16)
-    assert as_samples(tmp_path / "b/1.png", "images", dataset.schema)[0, 0, 0] == 51
+    assert as_samples(tmp_path / "b/1.png", "images", dataset.schema).pixels[0, 0, 0] == 51
 
 
 def test_what_opencv_alone_would_get_wrong():

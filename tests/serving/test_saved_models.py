@@ -61,9 +61,9 @@ def test_images_are_read_as_in_training(tmp_path):
     write(tmp_path / "notes.txt", "not an image")
     model = trained({"loader": "faces", "size": [23, 28]}, "knn")
     with pytest.warns(UserWarning, match="notes.txt"):
-        [(about, pixels)] = read_batches([str(tmp_path)], "images", model.schema, None)
+        [(about, photos)] = read_batches([str(tmp_path)], "images", model.schema, None)
     names = about["sample"].tolist()
-    assert (names, pixels.shape) == ([str(tmp_path / "big.png")], (1, 28, 23))
+    assert (names, photos.pixels.shape) == ([str(tmp_path / "big.png")], (1, 28, 23))
     assert model.predict(names).tolist() == [faces.classes[faces.y[25]]]
 
 
@@ -138,7 +138,7 @@ def test_python_callers_get_one_answer_for_each_sample(tmp_path):
 
 def test_a_picture_is_brought_to_the_levels_of_the_training_images(tmp_path):
     Image.new("L", (8, 8), 255).save(tmp_path / "white.png")
-    assert set(as_samples(tmp_path / "white.png", "images", load("digits")[0].schema).ravel()) == {16}
+    assert set(as_samples(tmp_path / "white.png", "images", load("digits")[0].schema).pixels.ravel()) == {16}
 
 
 def test_messages_are_lines_and_a_table_has_its_text_column_found_by_name(tmp_path):
