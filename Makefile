@@ -9,7 +9,7 @@ demo: $(VENV)/.demo
 	$(BIN)/python -m bench run configs/faces.yaml
 
 test: $(VENV)/.dev
-	$(BIN)/python -m pytest -n 2 --dist worksteal
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(TESTS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import bench
-from tests.helpers import ONE_SPLIT
+from tests.helpers import ONE_SPLIT, measure
 
 RNG = np.random.default_rng(0)
 SUBJECTS = np.arange(200) // 5
@@ -28,6 +27,6 @@ Y = RNG.integers(0, 2, 40)[SUBJECTS]
 @pytest.mark.filterwarnings("ignore:.*looks like an id")
 def test_only_a_leak_gets_the_caution(column, is_leak):
     frame = pd.DataFrame({"noise": RNG.random(200), "extra": column, "label": Y})
-    results = bench.run({"datasets": [{"data": frame}], "models": ["mixed_nb", "knn"], "split": ONE_SPLIT})
+    results = measure(datasets=[{"data": frame}], models=["mixed_nb", "knn"], split=ONE_SPLIT)
     assert ("The column 'extra' alone gives the label of 100.0% of the rows" in str(results)) == is_leak
     assert str(results).count("likely a leak") == is_leak

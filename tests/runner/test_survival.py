@@ -66,7 +66,7 @@ def test_bad_models_cost_only_their_own_cells(folder):
 def test_a_stopped_run_leaves_no_worker_keeps_old_results_and_resumes(folder, how):
     mark, out, split = folder / "mark", folder / "out", {"seeds": [0]}
     write_config(folder, "old", datasets=["digits"], models=["majority"], split=split)
-    cli("run", "old.yaml", "--out", out, cwd=folder)
+    bench.run(folder / "old.yaml", out=out)
     write_config(folder, datasets=["digits"], models=["knn", trouble("t", how="hang", mark=mark)], split=split)
     run = start(folder, "config.yaml", "--out", out)
     try:

@@ -42,7 +42,7 @@ def test_a_student_queries_the_worked_examples(tmp_path):
         ("clinic", "categorical_nb", "Job;Symptom\nBuilder;sneeze\n", "p_cold", 12 / 19),
         ("heights", "gaussian_nb", "height,weight,foot\n6,130,8\n", "p_male", 1.1523e-5),
     ]:
-        cli("train", ROOT / f"configs/{name}.yaml", "--model", model, "--out", tmp_path / name)
+        bench.train(ROOT / f"configs/{name}.yaml", model=model).save(tmp_path / name)
         assert table_of(cli("predict", tmp_path / name, "-", stdin=row))[column][0] == pytest.approx(chance, rel=1e-4)
 
 
