@@ -16,6 +16,7 @@ from bench.serving.inputs import read_batches
 from bench.serving.model_file import load_model, save_model
 from bench.serving.train import train
 from benchmarks.rig import measure as measure
+from tests.launcher import MOST_SECONDS, launch
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "bench"]
@@ -23,11 +24,17 @@ LOANS = {"loader": "table", "path": ROOT / "datasets/loans.csv", "ignore": ["loa
 ONE_SPLIT = {"seeds": [0]}
 
 
-def cli(*arguments, cwd=None, code=0, stdin=None):
-    """Run the real command line, and check its exit code and that it shows no traceback."""
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], cwd=cwd, input=stdin, capture_output=True, encoding="utf-8", timeout=300
-    )
+def cli(*arguments, cwd=None, code=0, stdin=None, fresh=False):
+    """Run the real command line, and check its exit code and that it shows no traceback.
+
+    A `fresh` one starts a new interpreter, and does its own imports.
+    """
+    arguments = list(map(str, arguments))
+    if fresh or sys.platform != "linux":
+        options = {"capture_output": True, "encoding": "utf-8", "timeout": MOST_SECONDS}
+        done = subprocess.run([*COMMAND, *arguments], cwd=cwd, input=stdin, **options)
+    else:
+        done = launch(arguments, cwd, stdin)
     assert done.returncode == code, done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done

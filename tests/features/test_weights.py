@@ -35,7 +35,7 @@ def hub(monkeypatch, tmp_path):
         return str(state.snapshot)
 
     monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(client.constants, "HF_HUB_CACHE", str(root.parent))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(root.parent))
     monkeypatch.setattr(client, "model_info", model_info)
     monkeypatch.setattr(client, "snapshot_download", snapshot_download)
     monkeypatch.setattr(weights, "library_versions", dict)
