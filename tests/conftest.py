@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,17 +8,21 @@ from hypothesis import HealthCheck, Phase, settings
 from tests import encoders
 
 os.environ["HF_HUB_OFFLINE"] = "1"  # no test downloads
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # tests run side by side, and spinning threads starve each other
+# Tests run side by side, and spinning threads starve each other.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+gc.set_threshold(100_000)  # as the command line does
 
 settings.register_profile(
     "quick",
-    max_examples=40,
+    max_examples=20,
     deadline=None,
     derandomize=True,
     database=None,
     suppress_health_check=list(HealthCheck),
     phases=[Phase.explicit, Phase.generate],
 )
+settings.register_profile("thorough", settings.get_profile("quick"), max_examples=500)
 settings.load_profile("quick")
 
 

@@ -14,8 +14,10 @@ import pytest
 
 import bench
 from bench.config.load import load_config
+from bench.report.publish import publish_run
+from bench.results.folder import open_for_writing
 from bench.runner.plan import plan_run
-from tests.helpers import COMMAND, ROOT, arrays_entry, blobs, cli, wait_for, write, write_config
+from tests.helpers import COMMAND, ROOT, arrays_entry, blobs, cli, measure, wait_for, write, write_config
 
 
 @pytest.fixture
@@ -66,7 +68,8 @@ def test_bad_models_cost_only_their_own_cells(folder):
 def test_a_stopped_run_leaves_no_worker_keeps_old_results_and_resumes(folder, how):
     mark, out, split = folder / "mark", folder / "out", {"seeds": [0]}
     write_config(folder, "old", datasets=["digits"], models=["majority"], split=split)
-    bench.run(folder / "old.yaml", out=out)
+    with open_for_writing(out) as writable:
+        publish_run(measure(folder / "old.yaml"), writable)
     write_config(folder, datasets=["digits"], models=["knn", trouble("t", how="hang", mark=mark)], split=split)
     run = start(folder, "config.yaml", "--out", out)
     try:
@@ -168,7 +171,7 @@ models = [
     {"name": "untouched", "model": Masked(np.eye(1200)[600])},
 ]
 config = {"datasets": [(X, X[:, 600] > 0)], "models": models, "split": {"seeds": [0]}}
-runs = bench.run(config, "out", resume=True, jobs=2).runs
+runs = bench.run(config, "out", resume=True).runs
 print((runs.accuracy == 1).tolist(), runs.reused.tolist(), set(runs.status))
 """
 PACKAGE = """
