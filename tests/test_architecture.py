@@ -56,6 +56,7 @@ def test_the_examples_are_listed_validated_and_run(extended):
     assert manifest["datasets"]["ramp"]["families"]["poisson"] == "nb"
 
 
+@pytest.mark.slow
 def test_the_examples_are_enrolled_in_the_conformance_tests_and_pass(extended):
     command = [sys.executable, "-m", "pytest", "-v", "tests/catalogue", "-k", "poisson or brightness or worst_recall"]
     done = subprocess.run(command, cwd=extended, capture_output=True, encoding="utf-8")

@@ -7,6 +7,7 @@ import pytest
 from tests.helpers import ROOT
 
 
+@pytest.mark.slow
 def test_damaged_files_give_a_result_or_a_refusal(tmp_path):
     pytest.importorskip("resource")
     done = subprocess.run([sys.executable, "-m", "tests.fuzzing", tmp_path, "0", "12"], cwd=ROOT, capture_output=True)

@@ -31,6 +31,7 @@ def reused():
 """
 
 
+@pytest.mark.slow
 def test_a_notebook_passes_its_own_objects_and_displays_the_result(tmp_path, monkeypatch):
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))

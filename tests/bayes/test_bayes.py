@@ -57,6 +57,7 @@ def test_reference_posteriors(asia, name, target, state, given, chance):
     assert network.posterior(target, network.evidence(given.split()))[state] == pytest.approx(chance, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_the_commands(asia, tmp_path):
     query = ["query", "asia", "--given", "smoke=yes", "xray=yes", "--target", "lung", "--factorise", "--draw", "g.png"]
     text = cli("bayes", *query, cwd=tmp_path).stdout

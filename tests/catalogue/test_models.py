@@ -21,11 +21,15 @@ from bench.serving.samples import as_samples
 from tests.helpers import LOANS, ONE_SPLIT, arrays_entry, blobs, measure, reopened, trained, write
 
 ENGINES = [(name, engine) for name, spec in MODELS.items() for engine in spec.engines]
+SLOW = ("auto_nb", "auto_knn", "boosting")
 NUMBER = r"[+-](?:\d+\.\d\d|inf)"
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", [name for name, spec in MODELS.items() if spec.fast])
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name, spec in MODELS.items() if spec.fast],
+)
 def test_passes_scikit_learns_checks(name):
     estimator = resolve_model(name, {}, "fast").factory()
     results = check_estimator(estimator.set_params(max_iter=10) if name == "boosting" else estimator, on_fail=None)

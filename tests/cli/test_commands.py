@@ -26,6 +26,7 @@ def test_list_shows_every_name_with_its_options():
     assert [name for name in [*LOADERS, *STEPS, *MODELS, "n_neighbors=5", "skip_unreadable"] if name not in text] == []
 
 
+@pytest.mark.slow
 def test_init_validate_run(tmp_path):
     cli("init", "faces", cwd=tmp_path)
     assert "30 cells" in cli("validate", "faces.yaml", cwd=tmp_path).stdout

@@ -38,6 +38,7 @@ def test_the_leak_is_measured_and_grouping_stops_it(tmp_path):
 
 
 @pytest.mark.parametrize(("name", "least", "most"), [("17flowers", 60, 70), ("faces94", 0, 0)])
+@pytest.mark.slow
 def test_real_images(real, name, least, most):
     real(name)
     dataset = load(name)[0]

@@ -157,6 +157,7 @@ def test_grouped_numbers_read_back(cents, marks):
 
 
 @pytest.mark.parametrize("name", ["car", "diabetes", "kr.vs.kp", "letter", "mushroom", "nursery", "segment", "vote"])
+@pytest.mark.slow
 def test_every_sample_table_runs(real, name):
     summary = measure(
         datasets=[{"loader": "table", "path": real(f"samples/tables/{name}.arff")}],

@@ -129,7 +129,7 @@ def test_texts_that_are_cut_are_counted_even_from_the_store(text_encoder, encode
 
 
 def test_a_tables_text_columns_lie_beside_its_other_columns(text_encoder, tmp_path):
-    frame = pd.DataFrame({"title": TEXTS, "price": np.arange(40.0) % 7, "body": TEXTS[::-1], "y": LABELS})
+    frame = pd.DataFrame({"title": TEXTS, "price": np.arange(40.0) % 7, "body": list(TEXTS[::-1]), "y": LABELS})
     frame.loc[3, "body"] = None
     entry = {"data": frame, "label": "y", "text": ["title", "body"]}
     live = trained(entry, knn_on(text_encoder, model="pooled_nb"))

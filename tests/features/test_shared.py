@@ -39,6 +39,7 @@ def samples_by_step(calls):
     return sorted((name, count) for (name, _), count in Counter(step for step, _ in calls).items())
 
 
+@pytest.mark.slow
 def test_in_the_tuned_config(calls):
     """Its own steps, models and grids, on small data in place of the named sets."""
     config, labels = YAML(typ="safe").load(ROOT / "configs/tuned.yaml"), np.arange(250) % 2

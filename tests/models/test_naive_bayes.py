@@ -131,6 +131,7 @@ print(hashlib.md5(np.array(found)).hexdigest())
 """
 
 
+@pytest.mark.slow
 def test_predictions_do_not_depend_on_threads_or_numpys_simd():
     from numpy._core._multiarray_umath import __cpu_dispatch__
 

@@ -84,6 +84,7 @@ def test_tan_learns_exclusive_or():
         ("mushroom", 0.953, 1.0),
     ],
 )
+@pytest.mark.slow
 def test_reference_accuracies(real, name, plain, tan):
     summary = measure(
         datasets=[{"loader": "table", "path": real(f"samples/tables/{name}.arff")}],

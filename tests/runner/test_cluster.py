@@ -49,6 +49,7 @@ def cluster(tmp_path):
             process.wait()
 
 
+@pytest.mark.slow
 def test_same_predictions_though_a_worker_is_killed_and_timeouts_hold(cluster, tmp_path, monkeypatch):
     mark, sent, plain = tmp_path / "mark", [], cluster_module.ClusterPool._finish
 
@@ -95,6 +96,7 @@ def test_objects_their_classes_and_shared_features_are_sent(cluster):
     pd.testing.assert_frame_equal(results.predictions, measure(**config).predictions)
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_no_process_or_data_on_the_cluster(cluster, tmp_path):
     hang = {"model": "troublemakers.Trouble", "params": {"how": "hang", "mark": (mark := tmp_path / "mark")}}
     write_config(tmp_path, datasets=["digits"], models=[hang], split={"seeds": [0]})

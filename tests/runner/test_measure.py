@@ -22,6 +22,7 @@ def test_classic_digits(engine):
     assert set(runs.engine) == {engine}
 
 
+@pytest.mark.slow
 def test_the_classic_config_on_real_data(real):
     real("17flowers", "faces94", "sms")
     results = measure(ROOT / "configs/classic.yaml")
@@ -48,6 +49,7 @@ def test_the_sms_vocabulary_is_built_after_the_split(real):
     assert (len(bag.terms), learned.fit_transform(bag[train], None).shape[1]) == (7785, 6915)
 
 
+@pytest.mark.slow
 def test_fashion_mnist_on_its_own_split(real):
     real("fashion_mnist")
     assert measure(ROOT / "configs/fashion.yaml").runs.accuracy.tolist() == [0.5856, 0.8554]

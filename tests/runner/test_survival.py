@@ -64,7 +64,9 @@ def test_bad_models_cost_only_their_own_cells(folder):
     assert "chatter" not in done.stdout
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "SIGKILL"])
+@pytest.mark.parametrize(
+    "how", [pytest.param(signal.SIGINT, marks=pytest.mark.slow), signal.SIGKILL], ids=["Ctrl-C", "SIGKILL"]
+)
 def test_a_stopped_run_leaves_no_worker_keeps_old_results_and_resumes(folder, how):
     mark, out, split = folder / "mark", folder / "out", {"seeds": [0]}
     write_config(folder, "old", datasets=["digits"], models=["majority"], split=split)
@@ -99,6 +101,7 @@ def test_resume_jobs_and_a_fresh_run_agree(folder):
     pd.testing.assert_frame_equal(first.predictions, fresh.predictions.query("seed < 2").reset_index(drop=True))
 
 
+@pytest.mark.slow
 def test_a_full_disk_gets_a_message_and_resumes(folder):
     """A limit on file size fails writes as a full disk does."""
     import resource
@@ -189,6 +192,7 @@ class Model(GaussianNB):
 """
 
 
+@pytest.mark.slow
 def test_a_script_sends_its_own_class_and_resume_reuses_only_what_did_not_change(tmp_path):
     """The masks differ only where numpy's repr has its dots."""
     write(tmp_path / "script.py", SCRIPT)

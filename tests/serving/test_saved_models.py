@@ -25,6 +25,7 @@ def table_of(done):
     return pd.read_csv(io.StringIO(done.stdout))
 
 
+@pytest.mark.slow
 def test_a_spam_filter_in_a_new_process(real, tmp_path):
     real("sms")
     cli("train", ROOT / "configs/sms.yaml", "--dataset", "sms", "--model", "multinomial_nb", "--out", tmp_path / "f")
