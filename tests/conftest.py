@@ -15,14 +15,13 @@ gc.set_threshold(100_000)  # as the command line does
 
 settings.register_profile(
     "quick",
-    max_examples=20,
+    max_examples=40,
     deadline=None,
     derandomize=True,
     database=None,
     suppress_health_check=list(HealthCheck),
     phases=[Phase.explicit, Phase.generate],
 )
-settings.register_profile("thorough", settings.get_profile("quick"), max_examples=500)
 settings.load_profile("quick")
 
 

@@ -119,7 +119,7 @@ def test_the_independence_assumption_has_a_cost(asia):
     assert summary.accuracy[0] + 0.03 < summary.accuracy[1] < summary.bayes_optimal_accuracy[0] + 0.005
 
 
-@pytest.mark.parametrize("name", ["child", "survey"])
+@pytest.mark.parametrize("name", ["asia", "cancer", "child", "sachs", "survey"])
 def test_real_bif_files(asia, real, name):
     assert load_network(str(real(f"samples/networks/{name}.bif"))).parents == load_network(name).parents
 

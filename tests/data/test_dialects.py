@@ -27,7 +27,7 @@ def assert_holds(dataset, frame):
     assert labels_of(dataset) == frame.label.tolist()
 
 
-@settings(max_examples=50)
+@settings(max_examples=100)
 @given(SEEDS, DIALECTS)
 def test_any_dialect_gives_the_same_data(tmp_path, seed, dialect):
     frame = random_table(seed)

@@ -3,7 +3,7 @@ from fractions import Fraction
 import numkong
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -84,7 +84,6 @@ SCREENS += [lambda space: FloatScreen(space, np.float32), lambda space: FloatScr
 
 
 @pytest.mark.parametrize("make", SCREENS)
-@settings(max_examples=12)
 @given(st.integers(0, 10**6), st.integers(1, 40), st.sampled_from([7, 64, 500]), st.booleans(), st.booleans())
 def test_every_screen_tile_size_and_row_order_gives_the_same_answer(make, seed, k, tile_rows, ordered, pivots):
     rows = pictures(330, seed) // (1 + 100 * (seed % 3 == 0))  # coarse values tie often

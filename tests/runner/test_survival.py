@@ -44,12 +44,12 @@ def start(folder, *arguments):
 
 
 def test_bad_models_cost_only_their_own_cells(folder):
-    bad = [trouble(how, how=how) for how in ("segfault", "raise", "killed", "memory")]
+    bad = [trouble(how, how=how) for how in ("hang", "segfault", "raise", "killed", "memory")]
     bad.append(trouble("spawn", how="spawn", mark=folder / "pid"))
     write_config(folder, datasets=["digits"], models=["knn", *bad, "gaussian_nb"], split={"seeds": [0]}, timeout=4)
     done = cli("run", "config.yaml", cwd=folder, code=3)
     runs = bench.load_results(folder / "results/config").runs.set_index("model")
-    assert runs.status.tolist() == ["ok", "error", "error", "error", "error", "timeout", "ok"]
+    assert runs.status.tolist() == ["ok", "timeout", "error", "error", "error", "error", "timeout", "ok"]
     orphan = int((folder / "pid").read_text())
     assert not psutil.pid_exists(orphan) or psutil.Process(orphan).status() == psutil.STATUS_ZOMBIE
     for model, cause in {
@@ -174,7 +174,7 @@ models = [
     {"name": "untouched", "model": Masked(np.eye(1200)[600])},
 ]
 config = {"datasets": [(X, X[:, 600] > 0)], "models": models, "split": {"seeds": [0]}}
-runs = bench.run(config, "out", resume=True).runs
+runs = bench.run(config, "out", resume=True, jobs=2).runs
 print((runs.accuracy == 1).tolist(), runs.reused.tolist(), set(runs.status))
 """
 PACKAGE = """

@@ -21,7 +21,7 @@ def on_table(tmp_path, content, name="t.csv", loader="table", model="mixed_nb", 
     return trained({"loader": loader, "path": write(tmp_path / name, content), **options}, model)
 
 
-@settings(max_examples=12)
+@settings(max_examples=25)
 @given(st.integers(0, 10_000), DIALECTS)
 def test_the_training_file_and_each_of_its_rows_get_the_fitted_pipelines_answers(tmp_path, seed, dialect):
     frame = random_table(seed, 24)
