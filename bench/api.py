@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from bench.report.results import Results
     from bench.results.journal import Journal
     from bench.runner.cell import Cell, Outcome
+    from bench.runner.plan import Planned
     from bench.serving.trained import TrainedModel
 
 
@@ -29,19 +30,31 @@ def run(
     resume: bool = False,
     jobs: int = 1,
     scheduler: str | None = None,
+    explain: bool = False,
+    history: str | os.PathLike[str] | None = None,
 ) -> "Results":
     """Run the experiment that a YAML file, or a dict of the same shape, describes.
 
     In a dict, a data set may be a DataFrame or `(X, y)`, and a model or a step may be an object of your own.
     With `out`, the result files and reports are written to that folder. Progress and warnings go to stderr.
+    `explain` turns on the config's key of that name. `history` is a CSV file to append the scores to.
     A cell that fails is a row of `runs`; a mistake in the config or data raises `UserError`.
     """
     if resume and out is None:
         raise UserError("`resume` needs `out`, the folder of the run to take up.")
     with _workers(jobs, scheduler) as (stack, pool, scratch):
+        from bench.analysis.trend import history_rows
         from bench.config.load import load_config
+        from bench.results.history import append_history, check_history
 
-        return _run(stack, pool, scratch, load_config(config), _folder(out), resume)
+        settings, file = load_config(config), _folder(history)
+        if file:  # first, so that a wrong path costs no run
+            check_history(file)
+        settings = settings.model_copy(update={"explain": True}) if explain else settings
+        results = _run(stack, pool, scratch, settings, _folder(out), resume)
+    if file:
+        append_history(file, history_rows(results))
+    return results
 
 
 def compare(
@@ -57,6 +70,7 @@ def compare(
     seeds: int | None = None,
     also: Any = None,
     pretrained: bool | str | os.PathLike[str] = False,
+    explain: bool = True,
     out: str | os.PathLike[str] | None = None,
     jobs: int = 1,
 ) -> "Results":
@@ -74,7 +88,7 @@ def compare(
         "metric": metric,
         "seeds": seeds,
     }
-    options |= {"time": time, "positive": positive, "pretrained": pretrained}
+    options |= {"time": time, "positive": positive, "pretrained": pretrained, "explain": explain}
     return compare_into(lambda _: _folder(out), [data, *more], also=also, jobs=jobs, **options)[0]
 
 
@@ -149,11 +163,8 @@ def _run(
 ) -> "Results":
     from bench.features.store import size_limit
     from bench.report.publish import publish_run, run_files
-    from bench.report.results import Results
     from bench.results.folder import CONFIG_FILE, open_for_writing
     from bench.results.journal import open_journal
-    from bench.runner.collect import collect
-    from bench.runner.manifest import describe_run
     from bench.runner.plan import plan_run
 
     config_text = contest.yaml() if contest else None
@@ -171,17 +182,35 @@ def _run(
         for note in planned.notes:
             warn(f"{planned.settings.name}: {note}")
 
-    cells = {cell.key: cell for planned in plan for cell in planned.cells}
+    cells = {cell.key: cell for planned in plan for cell in planned.cells + planned.probes}
     journal = stack.enter_context(open_journal(folder.private if folder else scratch, fresh=not resume))
-    outcomes = _measure(pool, config, cells, files, journal)
-    manifest = describe_run(config, plan)
+    results = results_of(config, plan, _measure(pool, config, cells, files, journal))
     for name, decisions in contest.decisions.items() if contest else ():
-        manifest["datasets"][name]["decisions"] = decisions
-    results = replace(Results.of(manifest, collect(plan, outcomes)), config=config)
+        results.manifest["datasets"][name]["decisions"] = decisions
     if folder:
         publish_run(results, folder, config_text)
         journal.keep_only(cells)
     return results
+
+
+def results_of(config: "Config", plan: "list[Planned]", outcomes: dict[str, "Outcome"]) -> "Results":
+    """The examples of a dispute are stored last, as only the scores say which two models it is between."""
+    import pandas as pd
+
+    from bench.analysis.disputes import examples, side_by_side
+    from bench.analysis.tables import contenders
+    from bench.report.results import Results
+    from bench.runner.collect import collect
+    from bench.runner.manifest import describe_run
+    from bench.runner.mistakes import with_previews
+
+    results = replace(Results.of(describe_run(config, plan), collect(plan, outcomes, config.explain)), config=config)
+    disputes = [pd.DataFrame()]
+    for planned in plan:
+        if len(two := contenders(results, name := planned.settings.name)) == 2:
+            samples = examples(side_by_side(results.predictions, name, *two))[["sample"]]
+            disputes.append(with_previews(samples.assign(dataset=name), planned.work.dataset))
+    return results.with_table("disputes", pd.concat(disputes, ignore_index=True))
 
 
 def _measure(
@@ -201,12 +230,16 @@ def _measure(
             journal.add(cell.key, outcome.row, outcome.arrays)
             outcomes[cell.key] = outcome
             status = "" if outcome.row["status"] == "ok" else f"{outcome.row['status']}: "
-            note = f"{cell.dataset}, {cell.model}: {status}{outcome.row['message']}"
+            where = f"{cell.dataset}, {cell.model}{', `explain`' * bool(cell.probe_of)}"
+            note = f"{where}: {status}{outcome.row['message']}"
             if outcome.row["message"] and note not in shown:
                 shown.add(note)
                 warn(note)
             advance(f"{cell.dataset}, {cell.model}", 1)
 
+        def probes_a_failure(cell: "Cell") -> bool:
+            return cell.probe_of in outcomes and outcomes[cell.probe_of].row["status"] != "ok"
+
         needs = prepare(pool, missing, files, config.timing.threads, config.timeout, preparing)
-        dispatch(pool, missing, needs, config.timing.threads, config.timeout, finished)
+        dispatch(pool, missing, needs, config.timing.threads, config.timeout, finished, probes_a_failure)
     return outcomes

@@ -9,12 +9,11 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from bench.api import results_of
 from bench.config.load import ConfigSource, load_config
 from bench.features.store import FeatureStore
 from bench.report.results import Results
 from bench.runner.cell import Outcome
-from bench.runner.collect import collect
-from bench.runner.manifest import describe_run
 from bench.runner.measure import Measurer
 from bench.runner.plan import plan_run
 
@@ -42,8 +41,8 @@ def measure(source: ConfigSource | None = None, store: FeatureStore | None = Non
     outcomes: dict[str, Outcome] = {}
     for planned in plan:
         measurer = Measurer(planned.work, store)
-        outcomes |= {cell.key: measurer.measure(cell) for cell in planned.cells}
-    return Results.of(describe_run(settings, plan), collect(plan, outcomes))
+        outcomes |= {cell.key: measurer.measure(cell) for cell in planned.cells + planned.probes}
+    return results_of(settings, plan, outcomes)
 
 
 def run_command(folder: Path, name: str, **config: Any) -> list[str]:

@@ -1,5 +1,6 @@
 """What happens to each class, pooled over the splits."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,18 @@ from bench.metrics import ratio
 PER_CLASS_COLUMNS = ["dataset", "model", "class", "precision", "recall", "f1", "support"]
 RELIABILITY_BINS = 10
 LEAST_IN_A_BIN = 20
+DIGITS = re.compile("([0-9]+)")
+
+
+def natural_order(classes: list[str]) -> list[str]:
+    """For reading: s1, s2, s10. The manifest's order numbers the classes and breaks ties, so it stays as it is."""
+
+    def key(name: str) -> list[Any]:
+        parts = DIGITS.split(name.casefold())
+        return [(len(part.lstrip("0")), part.lstrip("0")) if place % 2 else part for place, part in enumerate(parts)]
+
+    are_numbers = pd.to_numeric(pd.Series(classes), errors="coerce").notna().all()  # these are in order already
+    return classes if are_numbers else sorted(classes, key=key)
 
 
 def class_codes(names: pd.Series, classes: list[str]) -> np.ndarray:
@@ -29,13 +42,13 @@ def confusions(predictions: pd.DataFrame, dataset: str, classes: list[str]) -> d
 def per_class_table(predictions: pd.DataFrame, datasets: dict[str, Any]) -> pd.DataFrame:
     parts = []
     for dataset, facts in datasets.items():
-        matrices = confusions(predictions, dataset, facts["classes"])
+        matrices = confusions(predictions, dataset, classes := natural_order(facts["classes"]))
         for model in facts["pipelines"]:
-            matrix = matrices.get(model, np.zeros((len(facts["classes"]), 1), dtype=int))
+            matrix = matrices.get(model, np.zeros((len(classes), 1), dtype=int))
             support = matrix.sum(axis=1)
             hits, claimed = (matrix.diagonal(), matrix.sum(axis=0)) if model in matrices else (support, support)
             scores = (ratio(hits, claimed), ratio(hits, support), ratio(2 * hits, support + claimed))
-            values = (dataset, model, facts["classes"], *scores, support)
+            values = (dataset, model, classes, *scores, support)
             parts.append(pd.DataFrame(dict(zip(PER_CLASS_COLUMNS, values, strict=True))))
     return pd.concat(parts, ignore_index=True)
 

@@ -1,4 +1,4 @@
-"""One row for each data set and model, and the models' mean ranks."""
+"""One row for each data set and model."""
 
 from dataclasses import replace
 from typing import Any
@@ -74,15 +74,3 @@ def overlap_weight(facts: dict[str, Any], metric: str, n_test: float) -> tuple[f
     units = min(facts.get("groups") or rows, len(sizes) * min(sizes) if sizes and METRICS[metric].by_class else rows)
     is_few = units <= rows / 2 and units * n_test / rows < FEW_UNITS
     return (2, "doubly corrected t") if is_few else (1, "corrected t")
-
-
-def rank_table(summary: pd.DataFrame, metric: str) -> pd.DataFrame:
-    """Ranks are comparable only where every ranked model has a score, so other data sets are left out."""
-    models = summary.model.unique()
-    scores = summary.pivot(index="dataset", columns="model", values=metric)[models]
-    scores = scores.dropna(axis=1, how="all").dropna()
-    ranks = (-METRICS[metric].sign * scores.round(12)).rank(axis=1).mean().reindex(models)
-    table = pd.DataFrame(
-        {"model": models, "mean_rank": ranks.to_numpy(), "n_datasets": ranks.notna().to_numpy() * len(scores)}
-    )
-    return table.sort_values("mean_rank", kind="stable", ignore_index=True)

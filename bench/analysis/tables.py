@@ -5,14 +5,15 @@ from typing import Any
 
 import pandas as pd
 
+from bench.analysis.across import Field, across_table, rank_table
 from bench.analysis.classes import per_class_table
 from bench.analysis.comparisons import blind_models, comparison_table
 from bench.analysis.families import COLUMNS, family_pair, ranked_models, verdict_row
-from bench.analysis.summary import rank_table, summary_table
+from bench.analysis.summary import summary_table
 from bench.catalogue.models import MODELS, Family
 from bench.results.store import StoredRun
 
-DERIVED_TABLES = ("summary", "per_class", "comparisons", "verdicts", "ranks")
+DERIVED_TABLES = ("summary", "per_class", "comparisons", "verdicts", "ranks", "across")
 
 
 class AnalysedRun(StoredRun):
@@ -35,17 +36,38 @@ class AnalysedRun(StoredRun):
 
     @cached_property
     def ranks(self) -> pd.DataFrame:
-        return rank_table(self.summary, self.manifest["config"]["metric"])
+        return rank_table(field_of(self))
+
+    @cached_property
+    def across(self) -> pd.DataFrame:
+        return across_table(field_of(self))
+
+
+def field_of(run: AnalysedRun) -> Field:
+    kinds = {model: kind for dataset in run.manifest["datasets"] for model, kind in families(run, dataset).items()}
+    return Field.of(run.summary, run.manifest["config"]["metric"], kinds)
 
 
 def rivals(run: AnalysedRun, dataset: str) -> dict[str, Any] | None:
     """A data set's row of `verdicts`, in the shape of one of `comparisons`."""
     config, blind = run.manifest["config"], set(blind_models(run.runs[run.runs.dataset == dataset]))
-    ranked, kinds = list(ranked_models(run.summary, dataset, config["metric"]).index), families(run, dataset)
-    # A classic twin is there to be looked at, and is no further pick, unless its family has nothing else.
+    return family_pair(dataset, _picks(run, dataset), families(run, dataset), run.comparisons, config["margin"], blind)
+
+
+def contenders(run: AnalysedRun, dataset: str) -> list[str]:
+    """The models that the verdict is about, the better first: each family's best, or else the best two."""
+    ranked = list(ranked_models(run.summary, dataset, run.manifest["config"]["metric"]).index)
+    kinds, picks = families(run, dataset), _picks(run, dataset)
+    best = [next((model for model in picks if kinds[model] == family), None) for family in ("nb", "knn")]
+    return ranked[:2] if None in best else [model for model in ranked if model in best]
+
+
+def _picks(run: AnalysedRun, dataset: str) -> list[str]:
+    """The best first. A classic twin is there to be looked at, and is no pick unless its family has nothing else."""
+    ranked = list(ranked_models(run.summary, dataset, run.manifest["config"]["metric"]).index)
     others = [model for model in ranked if model not in run.manifest["datasets"][dataset].get("classic", ())]
-    ranked = [model for model in ranked if model in others or kinds[model] not in map(kinds.get, others)]
-    return family_pair(dataset, ranked, kinds, run.comparisons, config["margin"], blind)
+    kinds = families(run, dataset)
+    return [model for model in ranked if model in others or kinds[model] not in map(kinds.get, others)]
 
 
 def families(run: StoredRun, dataset: str) -> dict[str, Family]:

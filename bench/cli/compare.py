@@ -37,6 +37,7 @@ def compare(
     encoder: Annotated[
         str | None, typer.Option(metavar="NAME|DIR", help="As --pretrained, with this encoder: a hub name or a folder.")
     ] = None,
+    explain: Annotated[bool, typer.Option(help="Also measure why the models score as they do.")] = True,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: results/<the data's name>.")] = None,
     jobs: Jobs = 1,
 ) -> None:
@@ -50,6 +51,7 @@ def compare(
         "group": group,
         "metric": metric,
         "seeds": seeds,
+        "explain": explain,
     }
     options |= {"time": time, "positive": positive, "pretrained": pretrained if encoder is None else encoder}
     results, folder = api.compare_into(lambda name: out or Path("results", name), data, also=also, jobs=jobs, **options)

@@ -24,6 +24,8 @@ def run(
     resume: Annotated[bool, typer.Option("--resume", help="Run only cells that are missing or failed.")] = False,
     jobs: Jobs = 1,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Also measure why the models score as they do.")] = False,
+    history: Annotated[Path | None, typer.Option(metavar="FILE", help="Append the scores to this CSV.")] = None,
 ) -> None:
     """Run an experiment and write its tables and reports."""
     from bench import api
@@ -40,7 +42,7 @@ def run(
         reference = read_baseline(baseline)
         Folder(out).refuse_foreign(CHECK_FILES)
     try:
-        results = api.run(config, out, resume=resume, jobs=jobs, scheduler=scheduler)
+        results = api.run(config, out, resume=resume, jobs=jobs, scheduler=scheduler, explain=explain, history=history)
     except KeyboardInterrupt:
         stderr.print("Interrupted. Add --resume to keep the cells that finished.")
         raise typer.Exit(130) from None
@@ -66,8 +68,8 @@ def exit_if_failed(results: "AnalysedRun") -> None:
 def validate(config: ConfigFile) -> None:
     """Check a config and its data, and print the plan. Fits nothing."""
     from bench.config.load import load_config
+    from bench.report.cautions import leak_cautions
     from bench.report.tables import setting
-    from bench.report.verdicts import leak_cautions
     from bench.runner.manifest import dataset_facts
     from bench.runner.plan import plan_run
 
@@ -96,11 +98,32 @@ def validate(config: ConfigFile) -> None:
     print(f"The config is valid: {total:,} cells to run.")
 
 
-def report(folder: RunFolder) -> None:
+def report(
+    folder: RunFolder,
+    export: Annotated[
+        Path | None, typer.Option(metavar="DEST", help="Also write SVG, PDF, LaTeX and Markdown to this folder.")
+    ] = None,
+) -> None:
     """Rebuild a run's tables, pictures and reports from its raw files."""
     from bench.report.publish import rebuild_reports
 
-    print_outcome(rebuild_reports(folder), folder)
+    print_outcome(results := rebuild_reports(folder), folder)
+    if export:
+        from bench.report.export import export_run
+
+        print(visible(f"Exported {export_run(results, export):,} files to {export}"))
+
+
+def history(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The CSV that `run --history` appends to.")],
+    out: Annotated[Path | None, typer.Option(metavar="PAGE", help="Default: FILE, ending in .html.")] = None,
+) -> None:
+    """Draw the scores and times of a history, and mark where data, config, code or versions changed."""
+    from bench.report.trend import publish_trend
+
+    page = out or file.parent / f"{file.stem}.html"
+    for line in [*publish_trend(file, page), f"Page: {page}"]:
+        print(visible(line))
 
 
 def baseline(

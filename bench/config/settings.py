@@ -31,6 +31,7 @@ class Config(Section):
     margin: NonNegativeFloat = 0.005
     timeout: PositiveFloat | None = None
     tune_folds: Folds = 5
+    explain: bool = False
     learning_curve: Listed[Annotated[float, Field(gt=0, le=1)]] = ()
     split: MayBeBlank[Split] = Split()
     timing: MayBeBlank[Timing] = Timing()

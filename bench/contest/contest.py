@@ -74,6 +74,7 @@ def plan_contest(
     seeds: int | None = None,
     also: Any = None,
     pretrained: Any = False,
+    explain: bool = True,
 ) -> Contest:
     sources, columns = _sources(data), Columns(_names(label), _names(ignore), _word(group), test, _word(time))
     if columns.time and test is not None:
@@ -113,6 +114,7 @@ def plan_contest(
     ]
     config: dict[str, Any] = {"datasets": [entry.keys for entry in entries.values()], "models": models}
     config["metric"] = metric or ("pearson" if all_have_shares else "accuracy")
+    config["explain"] = explain
     return Contest(config, {name: entry.decisions for name, entry in entries.items()})
 
 

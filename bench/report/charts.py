@@ -1,81 +1,60 @@
-"""The report's charts as coordinates in percent. The page draws them as SVG, so text never shrinks with it."""
-
-from dataclasses import dataclass, field
-from typing import Any
+"""The charts of one data set's scores and costs."""
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator
 
+from bench.analysis.answers import answers_in
 from bench.analysis.classes import precision_recall, reliability
+from bench.analysis.families import ranked_models
+from bench.analysis.summary import full_cells
+from bench.analysis.tables import AnalysedRun, families
 from bench.bayes.beta import Beta
 from bench.catalogue.metrics import METRICS
-from bench.report.formats import duration
+from bench.report.chart import Axis, Chart, Series, linear_axis, rows_axis, time_axis
+from bench.report.formats import capitalised, score
 
 MOST_POINTS = 300
-MOST_TIME_MARKS = 6
+MOST_ROWS = 12
 
 
-@dataclass(frozen=True)
-class Axis:
-    title: str
-    low: float
-    high: float
-    marks: dict[float, str]
-    logarithmic: bool = False
-
-    def place(self, value: float) -> float:
-        value = np.log10(max(value, 1e-6)) if self.logarithmic else value
-        return round(100 * (value - self.low) / (self.high - self.low), 2)
-
-
-def linear_axis(title: str, values: Any) -> Axis:
-    low, high = np.nanmin(values), np.nanmax(values)
-    pad = (high - low) * 0.06 or 0.01
-    ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low - pad, high + pad)
-    decimals = max(0, -int(np.floor(np.log10(ticks[1] - ticks[0]) + 1e-9)))
-    marks = {tick: f"{round(tick, decimals) + 0:,.{decimals}f}" for tick in ticks if low - pad <= tick <= high + pad}
-    return Axis(title, low - pad, high + pad, marks)
-
-
-def time_axis(title: str, seconds: pd.Series) -> Axis:
-    powers = np.log10(seconds.clip(lower=1e-6))
-    low, high = int(np.floor(powers.min() - 0.05)), int(np.ceil(powers.max() + 0.05))
-    marked = range(low, high + 1, 1 + (high - low) // MOST_TIME_MARKS)
-    marks = {10.0**power: duration(10.0**power).replace(".0 ", " ") for power in marked}
-    return Axis(title, low, high, marks, logarithmic=True)
+def lead_chart(results: AnalysedRun, dataset: str) -> Chart | None:
+    """A row for each model, the best first. One that ignores its input would only squeeze the others together."""
+    metric, kinds = results.manifest["config"]["metric"], families(results, dataset)
+    ranked, series = ranked_models(results.summary, dataset, metric), []
+    trivial = [model for model in ranked.index if kinds[model] == "trivial"] if len(ranked) > 2 else []
+    shown, cells = ranked.drop(trivial)[:MOST_ROWS], full_cells(results.runs[results.runs.dataset == dataset])
+    if shown.empty:
+        return None
+    is_single = shown.n_splits.max() == 1
+    for rank, (model, row) in enumerate(shown.iterrows()):
+        values = cells[metric][cells.model == model].dropna().to_numpy(dtype=float)[: 0 if is_single else MOST_POINTS]
+        splits = list(zip(values, np.linspace(-0.25, 0.25, len(values)) - rank, strict=True))
+        spans = [(row[f"{metric}_low"], row[f"{metric}_high"], -float(rank))] * int(pd.notna(row[f"{metric}_low"]))
+        series.append(Series(str(model), dots=[(row[metric], -rank)], faint=splits, spans=spans))
+    places = [point[0] for each in series for point in each.dots + each.faint]
+    x = linear_axis(METRICS[metric].title, places + [end for each in series for span in each.spans for end in span[:2]])
+    caption = "Each bar is a 95% interval." if is_single else "Small marks are splits; the bar is their 95% interval."
+    caption += "".join(f" {model} scores {score(ranked[metric][model])}." for model in trivial[:1])
+    title = "Scores on the test rows" if is_single else "Spread over splits"
+    return Chart("scores", title, caption, x, rows_axis(list(shown.index)), series, has_legend=False)
 
 
-@dataclass(frozen=True)
-class Series:
-    model: str
-    line: list[tuple[float, float]] = field(default_factory=list)
-    dots: list[tuple[float, float]] = field(default_factory=list)
-    faint: list[tuple[float, float]] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    caption: str
-    x: Axis
-    y: Axis
-    series: list[Series]
-    has_diagonal: bool = False
-
-
-def spread_chart(cells: pd.DataFrame, summary: pd.DataFrame, metric: str) -> Chart:
-    """A row for each model, with a dot for each split."""
-    series = []
-    for rank, row in enumerate(summary.to_dict("records")):
-        values = cells[metric][cells.model == row["model"]].to_numpy(dtype=float)[:MOST_POINTS]
-        jitter = np.linspace(-0.22, 0.22, len(values)) if len(values) > 1 else [0]
-        ends = [(row[f"{metric}_{end}"], -float(rank)) for end in ("low", "high") if pd.notna(row[f"{metric}_{end}"])]
-        splits = [(value, shift - rank) for value, shift in zip(values, jitter, strict=True)]
-        series.append(Series(row["model"], ends, [(row[metric], -rank)], splits))
-    x = linear_axis(METRICS[metric].title, [x for each in series for x, _ in each.line + each.faint])
-    caption = "Small dots are splits. The large dot is their mean, and the bar its 95% interval."
-    return Chart("Spread over splits", caption, x, Axis("", 0.4 - len(series), 0.6, {}), series)
+def score_charts(results: AnalysedRun, dataset: str) -> list[Chart]:
+    positive, metric = results.manifest["datasets"][dataset]["positive"], results.manifest["config"]["metric"]
+    runs, summary, predictions = (
+        table[table.dataset == dataset] for table in (results.runs, results.summary, results.predictions)
+    )
+    charts: list[Chart | None] = []
+    if len(scored := summary.dropna(subset=metric)):
+        if summary.n_splits.max() == 1:
+            cells = full_cells(runs).dropna(subset=metric)
+            answers = {cell.model: answers_in(results, cell, "accuracy") for _, cell in cells.iterrows()}
+            charts.append(posterior_chart({model: own.belief() for model, own in answers.items() if own}))
+        charts.append(cost_chart(scored, metric))
+    charts.append(precision_recall_chart(predictions, positive))
+    if summary.pearson.isna().all():  # or the top label's chance is beside the point
+        charts.append(reliability_chart(predictions, positive))
+    return [chart for chart in [*charts, learning_chart(runs, metric)] if chart]
 
 
 def posterior_chart(beliefs: dict[str, Beta]) -> Chart:
@@ -86,9 +65,8 @@ def posterior_chart(beliefs: dict[str, Beta]) -> Chart:
         series.append(Series(model, list(zip(chances, belief.density(chances), strict=True))))
     x, y = np.array([point for each in series for point in each.line]).T
     caption = "One split only: each curve is the Beta posterior of the model's accuracy, from a flat prior."
-    return Chart(
-        "How sure is each accuracy?", caption, linear_axis("accuracy", x), Axis("", 0, y.max() * 1.05, {}), series
-    )
+    height = Axis("", 0, y.max() * 1.05, {})
+    return Chart("posterior", "How sure is each accuracy?", caption, linear_axis("accuracy", x), height, series)
 
 
 def cost_chart(summary: pd.DataFrame, metric: str) -> Chart:
@@ -97,7 +75,7 @@ def cost_chart(summary: pd.DataFrame, metric: str) -> Chart:
     corner = "Upper" if METRICS[metric].sign > 0 else "Lower"
     caption = f"Median time for one split, without tuning. {corner} left is best."
     x = time_axis("features + fit + predict", seconds)
-    return Chart(f"{name[0].upper()}{name[1:]} against time", caption, x, linear_axis(name, summary[metric]), series)
+    return Chart("cost", f"{capitalised(name)} against time", caption, x, linear_axis(name, summary[metric]), series)
 
 
 def learning_chart(runs: pd.DataFrame, metric: str) -> Chart | None:
@@ -116,7 +94,7 @@ def learning_chart(runs: pd.DataFrame, metric: str) -> Chart | None:
         f"The curves cross: {', then '.join(turns)}." if len(turns) > 1 else f"{leaders.iloc[0]} leads at every size."
     )
     x, y = linear_axis("training rows", means.n_train), linear_axis(METRICS[metric].title, means[metric])
-    return Chart("Learning curves", f"Means over the splits. {story}", x, y, series)
+    return Chart("learning", "Learning curves", f"Means over the splits. {story}", x, y, series)
 
 
 def precision_recall_chart(predictions: pd.DataFrame, positive: str | None) -> Chart | None:
@@ -133,7 +111,7 @@ def precision_recall_chart(predictions: pd.DataFrame, positive: str | None) -> C
             series.append(Series(str(model), line, own))
     caption = "Over all thresholds, with the splits pooled. The dot is the model's own decision."
     x, y = linear_axis("recall", [0, 1]), linear_axis("precision", [0, 1])
-    return Chart(f"Precision and recall for {positive}", caption, x, y, series) if series else None
+    return Chart("precision-recall", f"Precision and recall for {positive}", caption, x, y, series) if series else None
 
 
 def reliability_chart(predictions: pd.DataFrame, positive: str | None) -> Chart | None:
@@ -146,4 +124,5 @@ def reliability_chart(predictions: pd.DataFrame, positive: str | None) -> Chart 
     what = "the answer" if positive is None else positive
     caption = "With the splits pooled. On the dashed line, probabilities can be believed; calibrate: true aims there."
     x, y = linear_axis(f"probability given to {what}", [0, 1]), linear_axis("share for which it is true", [0, 1])
-    return Chart("Reliability of the probabilities", caption, x, y, series, True) if series else None
+    title, ideal = "Reliability of the probabilities", [((0.0, 0.0), (1.0, 1.0))]
+    return Chart("reliability", title, caption, x, y, series, guides=ideal) if series else None

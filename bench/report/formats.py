@@ -1,12 +1,15 @@
 """Numbers and names as people read them."""
 
 import re
+from collections.abc import Iterable
 
 import pandas as pd
 
 from bench.console import visible
+from bench.errors import some
 
 NOTHING = "–"
+FAMILY_TITLES = {"nb": "Naive Bayes", "knn": "KNN"}
 
 
 def score(value: float, /) -> str:
@@ -27,6 +30,18 @@ def megabytes(size: float, /) -> str:
 
 def p_text(p_value: float) -> str:
     return "p<0.001" if p_value < 0.001 else f"p={p_value:.3f}"
+
+
+def p_cell(p_value: float) -> str:
+    return "< 0.001" if p_value < 0.001 else score(p_value)
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def quoted(names: Iterable[object], limit: int = 5) -> str:
+    return some((f"'{name}'" for name in names), limit)
 
 
 def counted(count: float, noun: str) -> str:

@@ -8,7 +8,7 @@ import seaborn
 from matplotlib.colors import PowerNorm
 
 from bench.metrics import ratio
-from bench.report.pictures import drawable, figure
+from bench.report.pictures import drawable, figure, save
 
 MOST_WITH_NUMBERS = 20
 MOST_LABELS = 40
@@ -17,7 +17,7 @@ PANELS_ACROSS = 3
 DARK_SHARE = 0.35  # past it, a cell needs white digits
 
 
-def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarray], target: Path | BinaryIO) -> None:
+def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarray], *targets: Path | BinaryIO) -> None:
     """Colour is the share of the true class, on a root scale so that rare mistakes show."""
     pooled = -(-len(classes) // MOST_DRAWN)
     labels = [drawable(name, f"#{number}") for number, name in enumerate(classes, 1)]
@@ -52,6 +52,7 @@ def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarr
                 cmap="Blues",
                 norm=PowerNorm(0.5, 0, 1),
                 cbar=False,
+                rasterized=size > MOST_LABELS,
                 xticklabels=False,
                 yticklabels=False,
             )
@@ -81,4 +82,4 @@ def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarr
         key = " (#n: the n-th class in the CSV)" if numbered else ""
         picture.suptitle(drawable(dataset, "confusions", 40) + key, y=1 - 0.12 / height, size=12)
         picture.set_visible(True)
-        picture.savefig(target, format="png", pil_kwargs={"compress_level": 3})
+        save(picture, *targets)

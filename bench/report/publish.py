@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bench.analysis.classes import confusions
+from bench.analysis.classes import confusions, natural_order
 from bench.analysis.gate.check import check
 from bench.analysis.gate.findings import Check
 from bench.analysis.tables import DERIVED_TABLES, AnalysedRun
@@ -75,7 +75,7 @@ def _write_derived(results: AnalysedRun, staged: Path) -> None:
     results.write_tables(DERIVED_TABLES, staged)
     heatmaps = {}
     for dataset, stem in confusion_stems(list(results.manifest["datasets"])).items():
-        classes = results.manifest["datasets"][dataset]["classes"]
+        classes = natural_order(results.manifest["datasets"][dataset]["classes"])
         if matrices := confusions(results.predictions, dataset, classes):
             heatmaps[dataset] = staged / f"{stem}.png"
             heatmaps[dataset].parent.mkdir(exist_ok=True)

@@ -8,9 +8,7 @@ from bench.analysis.families import pair_of
 from bench.analysis.statistics import ALPHA
 from bench.analysis.tables import AnalysedRun, families
 from bench.catalogue.metrics import METRICS
-from bench.errors import some
-from bench.features.encoders.weights import short_name
-from bench.report.formats import duration, score
+from bench.report.formats import FAMILY_TITLES, duration, score
 from bench.results.columns import PHASES
 
 FAR_BEHIND = 0.02
@@ -47,17 +45,11 @@ def encoder_lines(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) -> I
         seconds = ranked.loc[model, ["tune_seconds", *PHASES]].sum()
         return f"{score(ranked[metric][model])} in {duration(seconds)} a split ({model})"
 
-    for family, title in (("nb", "Naive Bayes"), ("knn", "KNN")):
+    for family, title in FAMILY_TITLES.items():
         members = [model for model in ranked.index if kinds[model] == family]
         pretrained, classic = ([model for model in members if (model in encoders) == own] for own in (True, False))
         if pretrained and classic:
             yield f"{title} scores {standing(pretrained[0])} with an encoder, and {standing(classic[0])} without."
-
-
-def encoder_cautions(results: AnalysedRun, dataset: str) -> Iterator[str]:
-    encoders = results.manifest["datasets"][dataset].get("encoders", {})
-    if names := dict.fromkeys(short_name(encoder) for own in encoders.values() for encoder in own):
-        yield f"If this data set is public, {some(names)} may have seen it in training, and score too well."
 
 
 def yardstick_line(results: AnalysedRun, dataset: str, ranked: pd.DataFrame, rivals: list[str]) -> Iterator[str]:

@@ -24,16 +24,15 @@ class Results(AnalysedRun):
 
     def __str__(self) -> str:
         """Each data set's verdict."""
+        from bench.report.diagnosis import diagnosis_lines
         from bench.report.verdicts import verdict_for
 
-        def decisions(dataset: str) -> list[str]:
-            return self.manifest["datasets"][dataset].get("decisions", [])
+        def lines(dataset: str) -> list[str]:
+            verdict, decisions = verdict_for(self, dataset), self.manifest["datasets"][dataset].get("decisions", [])
+            causes = diagnosis_lines(self, dataset)
+            return [f"{dataset}: {verdict.sentence}", *verdict.details, *causes, *decisions, *verdict.cautions]
 
-        verdicts = {dataset: verdict_for(self, dataset) for dataset in self.manifest["datasets"]}
-        return "\n".join(
-            "\n  ".join([f"{dataset}: {verdict.sentence}", *verdict.details, *decisions(dataset), *verdict.cautions])
-            for dataset, verdict in verdicts.items()
-        )
+        return "\n".join("\n  ".join(lines(dataset)) for dataset in self.manifest["datasets"])
 
     def _repr_html_(self) -> str:
         from bench.report.html import notebook_html

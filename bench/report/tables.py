@@ -6,10 +6,11 @@ import pandas as pd
 
 from bench.analysis.tables import AnalysedRun
 from bench.catalogue.metrics import METRICS
-from bench.report.formats import NOTHING, counted, duration, megabytes, score
+from bench.report.formats import NOTHING, counted, duration, megabytes, p_cell, score
 
 Table = tuple[list[str], list[list[str]]]  # the header and the rows
 LEAST_SHOWN_SECONDS = 1e-4
+PHASES = ("tune", "features", "fit", "predict")
 
 
 def setting(facts: dict[str, Any], n_splits: int) -> str:
@@ -44,7 +45,7 @@ def score_table(results: AnalysedRun, dataset: str, wide: bool) -> Table:
     shown = [(name, METRICS[name].title if wide else name.partition("_")[0], score) for name in others]
     if summary.n_test_copies.sum():
         shown.append(("accuracy_without_copies", "accuracy without copies" if wide else "no copies", score))
-    shown += [(f"{phase}_seconds", phase, duration) for phase in ("tune", "features", "fit", "predict")]
+    shown += [(f"{phase}_seconds", phase, duration) for phase in PHASES]
     if wide:
         shown += [("peak_mb", "peak memory", megabytes), ("model_mb", "model size", megabytes)]
     for name, title, form in shown:
@@ -79,7 +80,7 @@ def pair_table(results: AnalysedRun, dataset: str) -> Table:
                 f"{pair.model_a} − {pair.model_b}",
                 NOTHING if pd.isna(pair.difference) else f"{pair.difference:+.3f}",
                 f"{pair.low:+.3f} to {pair.high:+.3f}" if tested else NOTHING,
-                "< 0.001" if pair.p_value < 0.001 else score(pair.p_value),
+                p_cell(pair.p_value),
                 pair.test,
                 pair.verdict,
             ]
@@ -87,10 +88,18 @@ def pair_table(results: AnalysedRun, dataset: str) -> Table:
     return ["pair", "difference", "95% interval", "p (Holm)", "test", "verdict"], rows
 
 
-def rank_rows(results: AnalysedRun) -> Table | None:
-    if (count := results.ranks.n_datasets.max()) < 2 or len(results.ranks) < 2:
-        return None
-    rows = [
-        [row.model, NOTHING if pd.isna(row.mean_rank) else f"{row.mean_rank:.2f}"] for row in results.ranks.itertuples()
-    ]
-    return ["model", f"mean rank on {count} data sets"], rows
+def class_tables(results: AnalysedRun, dataset: str) -> dict[str, Table]:
+    by_model = {}
+    for model, rows in results.per_class[results.per_class.dataset == dataset].groupby("model", sort=False):
+        values = rows[["class", "precision", "recall", "f1", "support"]].itertuples(index=False)
+        body = [[name, *map(score, scores), f"{support:,}"] for name, *scores, support in values]
+        by_model[str(model)] = (["class", "precision", "recall", "F1", "support"], body)
+    return by_model
+
+
+def score_and_cost_tables(results: AnalysedRun, dataset: str) -> list[Table]:
+    """The wide table, cut where the times begin."""
+    header, rows = score_table(results, dataset, wide=True)
+    cut = next((place for place, title in enumerate(header) if title in PHASES), len(header))
+    costs = ([header[0], *header[cut:]], [[row[0], *row[cut:]] for row in rows if any(row[cut:])])
+    return [(header[:cut], [row[:cut] for row in rows]), *[costs] * (cut < len(header))]

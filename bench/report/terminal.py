@@ -7,7 +7,9 @@ from rich.text import Text
 
 from bench.analysis.tables import AnalysedRun
 from bench.console import visible
-from bench.report.tables import Table, pearson_table, rank_rows, score_table, setting
+from bench.report.across import across_for
+from bench.report.diagnosis import diagnosis_lines
+from bench.report.tables import Table, pearson_table, score_table, setting
 from bench.report.verdicts import verdict_for
 
 
@@ -24,12 +26,16 @@ def print_results(results: AnalysedRun) -> None:
             _print_table(console, table)
         verdict = verdict_for(results, dataset)
         console.print(Text(visible(verdict.sentence), "bold"), soft_wrap=True)
-        for detail in verdict.details:
+        for detail in [*verdict.details, *diagnosis_lines(results, dataset)]:
             console.print(visible(detail), soft_wrap=True)
         for caution in verdict.cautions:
             console.print(f"  - {visible(caution)}", soft_wrap=True)
-    if ranks := rank_rows(results):
-        _print_table(console, ranks)
+    if overall := across_for(results):
+        if "ranks" in overall.tables:
+            _print_table(console, overall.tables["ranks"])
+        console.print(Text(visible(overall.sentence), "bold"), soft_wrap=True)
+        for detail in overall.details:
+            console.print(visible(detail), soft_wrap=True)
 
 
 def _print_table(console: Console, content: Table) -> None:

@@ -20,8 +20,13 @@ COLUMNS = {
     "duplicates": ["dataset", "cluster", "sample", "kind"],
     "mistakes": ["dataset", "sample", "true", "predicted", "wrong", "tested", "text", "image"],
     "candidates": [*SPLIT_KEYS, "candidate", "params", "score", "chosen", "brier", "weight"],
+    "disputes": ["dataset", "sample", "text", "image"],
+    "projection": ["dataset", "seed", "fold", "sample", "x", "y"],
+    "reliance": [*SPLIT_KEYS, "feature", "rows", "fall", "error", "label"],
+    "diagnosis": [*SPLIT_KEYS, "cause", "columns", "metric", "before", "after", "error", "rows"],
 }
-LATER_TABLES = ("candidates",)  # a run that does not list one among its files has no rows for it
+# A run that does not list one of these among its files has no rows for it.
+LATER_TABLES = ("candidates", "disputes", "projection", "reliance", "diagnosis")
 LATER_COLUMNS = {"runs": [*METRICS, "n_test_empty"], "predictions": ["group", "p_predicted"]}
 
 

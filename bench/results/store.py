@@ -1,6 +1,7 @@
 """A run's raw tables, in memory and on disk."""
 
 import re
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -29,6 +30,10 @@ class StoredRun:
     duplicates: pd.DataFrame
     mistakes: pd.DataFrame
     candidates: pd.DataFrame
+    disputes: pd.DataFrame
+    projection: pd.DataFrame
+    reliance: pd.DataFrame
+    diagnosis: pd.DataFrame
 
     @classmethod
     def of(cls, manifest: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Self:
@@ -60,6 +65,12 @@ class StoredRun:
             raise UserError(f"{folder / fault[0]}: is damaged ({fault[1]}). Run the config again.")
         return cls(manifest, **tables)
 
+    def with_table(self, name: str, table: pd.DataFrame) -> Self:
+        """Keeps what has been derived so far, so none of that may depend on this table."""
+        changed = copy(self)
+        vars(changed).update(vars(self) | {name: _with_all_columns(name, table)})
+        return changed
+
     def write_tables(self, names: tuple[str, ...], folder: Path) -> None:
         for name in names:
             write_csv(getattr(self, name), folder / f"{name}.csv")
@@ -70,12 +81,19 @@ def _with_all_columns(name: str, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def confusion_stems(datasets: list[str]) -> dict[str, str]:
-    """Each data set's path without a suffix. A name never steers a path, and no two share one on any system."""
+    """Each data set's path without a suffix."""
+    return {name: f"confusion/{stem}" for name, stem in zip(datasets, file_stems(datasets), strict=True)}
+
+
+def file_stems(names: list[str]) -> list[str]:
+    """A name never steers a path, and no two share a file on any system."""
     stems: dict[str, str] = {}
-    for name in datasets:
+    for name in names:
         stem = re.sub(r"[^\w.-]|^\.|\.$", "_", name)[:LONGEST_STEM]
         reserved = re.fullmatch(r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\..*)?", stem)  # by Windows
-        if stem != name or reserved or f"confusion/{stem}".casefold() in map(str.casefold, stems.values()):
+        if stem != name or reserved or stem.casefold() in stems:
             stem = f"{stem.replace('.', '_')}-{xxhash.xxh32_hexdigest(name.encode())}"
-        stems[name] = f"confusion/{stem}"
-    return stems
+        while stem.casefold() in stems:
+            stem += "_"
+        stems[stem.casefold()] = stem
+    return list(stems.values())

@@ -61,6 +61,8 @@ class Cell:
     fold: int = 0
     train_share: float = 1.0
     split_id: str = ""
+    is_probed: bool = False  # so its worker keeps what it chose
+    probe_of: str = ""  # the key of the cell that it asks about, in place of measuring
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """Turn the cells' outcomes into a run's raw tables."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bench.console import warn
 from bench.runner.cell import Outcome
 from bench.runner.mistakes import worst_samples
 from bench.runner.plan import Planned
@@ -14,7 +16,7 @@ SPLIT_KEYS = ["dataset", "model", "seed", "fold"]
 BLANKS = {"message": "", "engine": "", "host": "", "cpu": "", "tuned": "", "contended": False, "reused": False}
 
 
-def collect(plan: list[Planned], outcomes: dict[str, Outcome]) -> dict[str, pd.DataFrame]:
+def collect(plan: list[Planned], outcomes: dict[str, Outcome], explain: bool) -> dict[str, pd.DataFrame]:
     """The tables that have any rows, by name."""
     parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
     for planned in plan:
@@ -29,10 +31,23 @@ def collect(plan: list[Planned], outcomes: dict[str, Outcome]) -> dict[str, pd.D
             if outcome.arrays:
                 tested.append((keys, outcome.arrays))
         tables = {"runs": pd.DataFrame(rows), "candidates": pd.DataFrame(candidates), **_sample_tables(planned, tested)}
-        for name, table in tables.items():
+        for name, table in [*tables.items(), *(_probe_tables(planned, outcomes) if explain and tested else ())]:
             if len(table):
                 parts[name].append(table)
     return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
+
+
+def _probe_tables(planned: Planned, outcomes: dict[str, Outcome]) -> Iterator[tuple[str, pd.DataFrame]]:
+    from bench.runner.probes.survey import survey
+
+    try:
+        yield from survey(planned).items()
+    except Exception as error:  # the scores matter more
+        warn(f"{planned.settings.name}, `explain`: {type(error).__name__}: {error}")
+    for cell in planned.probes:
+        keys, found = {key: getattr(cell, key) for key in SPLIT_KEYS}, outcomes.get(cell.key, Outcome({})).row
+        for name in ("reliance", "diagnosis"):
+            yield name, pd.DataFrame([keys | row for row in found.get(name, ())])
 
 
 def _sample_tables(

@@ -86,20 +86,28 @@ def dispatch(
     threads: int | None,
     timeout: float | None,
     finished: Callable[["Cell", "Outcome"], None],
+    is_pointless: Callable[["Cell"], bool] = lambda _: False,
 ) -> None:
-    """Call `finished` for each cell, before its worker gets the next one, and close the pool."""
+    """Call `finished` for each cell, before its worker gets the next one, and close the pool.
+
+    A cell that `is_pointless` by the time of its turn is dropped.
+    """
     from bench.runner.cell import Outcome
 
     pending: deque[tuple[Cell, int]] = deque()
     for cell in cells:
         if isinstance(failure := needs[cell.dataset, cell.model], Outcome):
-            finished(cell, failure)
+            if not is_pointless(cell):
+                finished(cell, failure)
         else:
             pending.append((cell, 0))
     running: dict[Future[Outcome], tuple[Any, Cell, int]] = {}
     with ThreadPoolExecutor(MOST_WORKERS) as waiters:
         try:
             while pending or running:
+                if pending and is_pointless(pending[0][0]):
+                    pending.popleft()
+                    continue
                 busy = [slot for slot, _, _ in running.values()]
                 for slot in (slot for slot in pool.slots() if pending and slot not in busy):
                     cell, losses = pending.popleft()

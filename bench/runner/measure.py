@@ -44,6 +44,7 @@ class Measurer:
         self.work, self.builder = work, work.builder(store, stem)
         self._splits: dict[int, list[Rows]] = {}
         self._warmed: set[str] = set()
+        self._chosen: dict[str, Recipe] = {}
 
     def prepare(self, recipe: Recipe) -> list[Path]:
         """Run the steps that learn nothing, at every point of the grid. Returns the files of their outputs."""
@@ -59,6 +60,8 @@ class Measurer:
         recipe = cell.parcel.recipe
         try:
             with collect_notes() as notes:
+                if cell.probe_of:
+                    return Outcome(self._probe(cell, recipe) | {"status": "ok", "message": ""})
                 arrays = self._fill(row, cell, recipe)
         except Unsuitable as error:
             return Outcome(row | {"status": "skipped", "message": str(error)})
@@ -92,6 +95,8 @@ class Measurer:
         row |= {"n_train": len(rows.train), "n_test": len(rows.test), "engine": builder.engine(recipe)}
         if has_choices(recipe, builder):
             recipe = self._tuned(row, cell, recipe, rows.train)
+        if cell.is_probed:
+            self._chosen[cell.key] = recipe
         shared = builder.shared_output(recipe)
         if shared.notes and builder.family(recipe) != "trivial":
             for note in shared.notes:
@@ -120,6 +125,17 @@ class Measurer:
         if builder.kind == "text" and not isinstance(pipeline.model, Dummy):
             row["n_test_empty"] = int(np.sum(have_no_terms(test)))
         return _arrays(rows, labels, prediction, cell.keeps_probabilities) if cell.train_share == 1 else {}
+
+    def _probe(self, cell: Cell, recipe: Recipe) -> dict[str, Any]:
+        """If another process measured the cell, the same choices are made again."""
+        from bench.runner.probes.models import probe_model
+
+        rows = self._rows(cell)
+        if cell.probe_of in self._chosen:
+            recipe = self._chosen.pop(cell.probe_of)
+        elif has_choices(recipe, self.builder):
+            recipe = self._tuned({}, cell, recipe, rows.train)
+        return probe_model(self.work, self.builder, recipe, rows, cell)
 
     def _tuned(self, row: dict[str, Any], cell: Cell, recipe: Recipe, train: np.ndarray) -> Recipe:
         """The shared steps of the candidates that lose are charged to the search; the winner's, to the features."""

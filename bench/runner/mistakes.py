@@ -1,4 +1,4 @@
-"""The most often misclassified samples, stored with their text or a thumbnail so that reports need no data."""
+"""Samples that models get wrong, stored with their text or a thumbnail so that reports need no data."""
 
 from base64 import b64encode
 
@@ -27,11 +27,21 @@ def worst_samples(name: str, dataset: Dataset, rows: np.ndarray, predicted: np.n
             "predicted": dataset.classes[np.bincount(predicted[missed & (rows == row)]).argmax()],
             "wrong": wrong[row],
             "tested": tested[row],
-            "text": dataset.preview(row),
-            "image": _thumbnail(dataset, row) if dataset.kind == "images" else "",
         }
+        | _shown(dataset, row)
         for row in worst
     )
+
+
+def with_previews(samples: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
+    """The table, with the text or the image of each `sample`."""
+    names = dataset.sample_names().astype(str)
+    shown = [_shown(dataset, int(np.argmax(names == name))) for name in samples["sample"]]
+    return samples.join(pd.DataFrame(shown, samples.index))
+
+
+def _shown(dataset: Dataset, row: int) -> dict[str, str]:
+    return {"text": dataset.preview(row), "image": _thumbnail(dataset, row) if dataset.kind == "images" else ""}
 
 
 def _thumbnail(dataset: Dataset, row: int) -> str:

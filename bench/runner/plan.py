@@ -34,6 +34,8 @@ from bench.runner.splits import make_splits, seeds_of
 from bench.runner.workload import Workload, load_workload
 
 MAX_CELLS = 1_000_000
+MOST_PROBED_SPLITS = 3
+ENOUGH_PROBED_ROWS = 300
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ class Planned:
     def families(self) -> dict[str, Family]:
         builder = self.work.builder()
         return {name: builder.family(recipe) for name, recipe in self.recipes.items()}
+
+    @property
+    def probes(self) -> list[Cell]:
+        probed = (cell for cell in self.cells if cell.is_probed)
+        return [replace(cell, key=f"probe {cell.key}", is_probed=False, probe_of=cell.key) for cell in probed]
 
     def spilled_to(self, file: Path) -> "Planned":
         """Move the arrays to a file that this process and its workers all map, rather than each hold a copy."""
@@ -81,7 +88,7 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
             splits, tested = [], np.zeros(len(work.dataset.classes), dtype=bool)
             for seed in seeds_of(work.dataset, work.split):
                 for number, rows in enumerate(make_splits(work.dataset, work.groups, work.split, seed)):
-                    splits.append((seed, number, rows.fingerprint()))
+                    splits.append((seed, number, rows.fingerprint(), len(rows.test)))
                     tested[work.dataset.y[rows.test]] = True
             _warn_of_untested(work.dataset, tested)
             recipes = pin_encoders(recipes, work.dataset, config.folders, fetch)
@@ -108,7 +115,7 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
     ]
     templates, cells = [replace(template, keeps_probabilities=keeps) for template in templates], []
     # Models take turns within a split, so that a busy spell of the machine slows them alike.
-    for seed, number, split_id in splits:
+    for seed, number, split_id, _ in splits:
         for share in shares:
             for template in templates:
                 key = xxhash.xxh3_128_hexdigest(f"{template.key} {seed} {number} {split_id} {share}".encode())
@@ -119,9 +126,21 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
         for name, recipe in recipes.items()
     }
     work = work if raw else work.without_given()
-    return Planned(
-        settings, work, content, recipes, cells, notes, find_leaks(work.dataset), sketch_of(work.dataset), code
-    )
+    leaks, sketch = find_leaks(work.dataset), sketch_of(work.dataset)
+    planned = Planned(settings, work, content, recipes, cells, notes, leaks, sketch, code)
+    return _with_probes(planned, n_test=splits[0][-1]) if config.explain else planned
+
+
+def _with_probes(planned: Planned, n_test: int) -> Planned:
+    """Of the models that a verdict may be about, on the first split; or the first few, if they are small."""
+    splits = list(dict.fromkeys((cell.seed, cell.fold) for cell in planned.cells))
+    splits = splits[: min(MOST_PROBED_SPLITS, -(-ENOUGH_PROBED_ROWS // n_test))]
+    models = [model for model, family in planned.families.items() if family not in ("yardstick", "trivial")]
+
+    def is_probed(cell: Cell) -> bool:
+        return cell.train_share == 1 and cell.model in models and (cell.seed, cell.fold) in splits
+
+    return replace(planned, cells=[replace(cell, is_probed=is_probed(cell)) for cell in planned.cells])
 
 
 def _warn_of_untested(dataset: Dataset, tested: np.ndarray) -> None:

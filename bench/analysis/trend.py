@@ -1,0 +1,63 @@
+"""A run as lines of a history, and what changed between the runs of one."""
+
+import json
+import uuid
+from datetime import UTC, datetime
+from typing import Any
+
+import pandas as pd
+import xxhash
+
+from bench.analysis.tables import AnalysedRun
+from bench.console import visible
+from bench.results.columns import PHASES
+from bench.results.history import CAUSES
+from bench.results.records import data_records
+
+DECIMALS = 6
+
+
+def history_rows(run: AnalysedRun) -> pd.DataFrame:
+    manifest, metric, records = run.manifest, run.manifest["config"]["metric"], data_records(run.manifest)
+    rows = run.summary.assign(
+        score=run.summary[metric], low=run.summary[f"{metric}_low"], high=run.summary[f"{metric}_high"]
+    )
+    models = [(records[row.dataset], records[row.dataset].models[row.model]) for row in rows.itertuples()]
+    return rows.assign(
+        created=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        run=_checksum(uuid.uuid4().hex),
+        commit=manifest["git_commit"] or "",
+        dataset=rows.dataset.map(_on_one_line),
+        model=rows.model.map(_on_one_line),
+        metric=metric,
+        seconds=rows[["tune_seconds", *PHASES]].astype(float).sum(axis=1, min_count=1),
+        data=[_checksum(manifest["datasets"][name]["fingerprint"]) for name in rows.dataset],
+        config=[_checksum([data.settings, model.settings, metric]) for data, model in models],
+        code=[_checksum(model.code) for _, model in models],
+        versions=_on_one_line("; ".join(f"{name} {version}" for name, version in manifest["versions"].items())),
+        machine=f"{manifest['cpu']} x{manifest['threads']}{', side by side' * bool(run.runs.contended.any())}",
+    ).round(DECIMALS)
+
+
+def _checksum(value: Any) -> str:
+    """The letter keeps a spreadsheet from reading one such as 12e45678 as a number."""
+    return "x" + xxhash.xxh32_hexdigest(json.dumps(value, sort_keys=True).encode())
+
+
+def _on_one_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n")
+
+
+def changes(rows: pd.DataFrame) -> pd.DataFrame:
+    """Of one data set's lines: by run, which causes differ from the last run that had the same model."""
+    before = rows.groupby("model")[CAUSES].shift()
+    return (before.notna() & (before != rows[CAUSES])).groupby(rows.run, sort=False).any()
+
+
+def version_changes(before: str, now: str) -> list[str]:
+    old, new = (dict(each.rpartition(" ")[::2] for each in text.split("; ")) for text in (before, now))
+    return [
+        f"{name} {old.get(name, 'none')} → {new.get(name, 'none')}"
+        for name in old | new
+        if old.get(name) != new.get(name)
+    ]

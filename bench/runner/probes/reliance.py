@@ -1,0 +1,116 @@
+"""What a fitted model relies on: how far its probability for the true class falls without a column or a word."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse, special
+
+from bench.data.dataset import Dataset
+from bench.features.tables import text_columns
+from bench.features.text import Terms
+from bench.rows import spread_rows, take
+from bench.runner.probes.columns import MOST_COLUMNS, TINY, class_means, columns_of, has_columns, most_rows, names_of
+from bench.runner.splits import Rows
+from bench.words import PLAIN_WORD, lowered, unicode_word
+
+MOST_FEATURES = 30
+MOST_ASKED = 4000  # altered rows for one model and split
+MOST_SHUFFLES = 3
+CHARACTERS_AS_A_ROW = 200  # longer text counts as several rows
+MOST_DOCUMENTS = 2000
+MOST_WITH_A_WORD = 40
+LEAST_WITH_A_WORD = 3
+
+
+@dataclass(frozen=True)
+class Change:
+    """Some of the data set's rows, and what they are without one feature. A row may come several times."""
+
+    feature: str
+    rows: np.ndarray
+    samples: Any
+
+
+def reliance(dataset: Dataset, samples: Any, split: Rows, ask: Callable[[Any], np.ndarray]) -> Iterator[dict[str, Any]]:
+    """Rows of `reliance.csv`. `samples` are the data set's as the model takes them, and `ask` gives its leanings."""
+    if isinstance(samples, np.ndarray) and samples.ndim == 1:
+        changes = list(_without_words(dataset, samples, split))
+    elif dataset.kind != "images" and not sparse.issparse(samples) and 0 < samples.shape[-1] <= MOST_COLUMNS:
+        changes = list(_with_shuffled_columns(dataset, samples, split))
+    else:
+        return
+    if not changes:
+        return
+    used = np.unique(np.concatenate([change.rows for change in changes]))
+    parts = [take(samples, used), *(change.samples for change in changes)]
+    joined = pd.concat(parts, ignore_index=True) if isinstance(samples, pd.DataFrame) else np.concatenate(parts)
+    true = dataset.y[np.concatenate([used, *(change.rows for change in changes)])]
+    whole, *altered = np.split(ask(joined)[np.arange(len(true)), true], np.cumsum(list(map(len, parts)))[:-1])
+    for change, chances in zip(changes, altered, strict=True):
+        rows, places = np.unique(change.rows, return_inverse=True)
+        falls = whole[used.searchsorted(rows)] - np.bincount(places, chances) / np.bincount(places)
+        helped = dataset.classes[np.bincount(dataset.y[rows], falls).argmax()] if falls.max() > 0 else ""
+        error = float(falls.std(ddof=1) / np.sqrt(len(rows))) if len(rows) > 1 else np.nan
+        measured = {"rows": len(rows), "fall": float(falls.mean()), "error": error}
+        yield {"feature": change.feature, **measured, "label": helped if joined.ndim == 1 else ""}
+
+
+def _with_shuffled_columns(dataset: Dataset, samples: Any, split: Rows) -> Iterator[Change]:
+    """Each value is replaced by another held-out row's."""
+    names, random, places = names_of(samples), np.random.default_rng(0), _telling_columns(dataset, samples, split.train)
+    texts = text_columns(dataset.X) if dataset.kind == "table" else []
+    characters = sum(dataset.X[name].iloc[split.test].str.len().sum() for name in texts) / len(split.test)
+    most = max(2, int(MOST_ASKED / len(places) / (1 + characters / CHARACTERS_AS_A_ROW)))
+    rows = split.test[spread_rows(len(split.test), most)]
+    rows = np.tile(rows, min(most // len(rows), MOST_SHUFFLES))
+    for place in places:
+        altered, donors = take(samples, rows).copy(), random.permutation(len(rows))
+        if isinstance(altered, pd.DataFrame):
+            altered.isetitem(place, altered.iloc[donors, place].set_axis(altered.index))
+        else:
+            altered[:, place] = altered[donors, place]
+        yield Change(names[place], rows, altered)
+
+
+def _telling_columns(dataset: Dataset, samples: Any, train: np.ndarray) -> list[int]:
+    """Of too many, any text and those that are most linked to the class in the training rows."""
+    names, links = names_of(samples), {}
+    if len(names) > MOST_FEATURES and has_columns(dataset):
+        rows = train[spread_rows(len(train), most_rows(dataset))]
+        columns = columns_of(dataset, rows)
+        links = dict(zip(columns.names, columns.links(np.arange(len(rows)), dataset.y[rows]), strict=True))
+    return sorted(range(len(names)), key=lambda place: -links.get(names[place], np.inf))[:MOST_FEATURES]
+
+
+def _without_words(dataset: Dataset, documents: np.ndarray, split: Rows) -> Iterator[Change]:
+    """Each word is deleted from the held-out documents that have it."""
+    train, test = (rows[spread_rows(len(rows), MOST_DOCUMENTS)] for rows in (split.train, split.test))
+    cost = 1 + np.mean([len(documents[row]) for row in np.append(train, test)]) / CHARACTERS_AS_A_ROW
+    train, test = (rows[spread_rows(len(rows), int(2 * MOST_ASKED / cost))] for rows in (train, test))
+    bag = Terms("word", "unicode", (1, 1)).transform(documents[np.append(train, test)])
+    is_in = (bag.counts > 0).astype(float)
+    tested = is_in[len(train) :].tocsc()
+    common = np.flatnonzero(np.diff(tested.indptr) >= LEAST_WITH_A_WORD)
+    telling = np.argsort(-_information(is_in[: len(train)][:, common], dataset.y[train]), kind="stable")
+    most = int(np.clip(MOST_ASKED / MOST_FEATURES / cost, LEAST_WITH_A_WORD, MOST_WITH_A_WORD))
+    for term in common[telling[:MOST_FEATURES]]:
+        rows, word = test[tested.indices[tested.indptr[term] : tested.indptr[term + 1]]], bag.terms[term]
+        rows = rows[spread_rows(len(rows), most)]
+        yield Change(word, rows, np.array([_without(word, documents[row]) for row in rows], dtype=object))
+
+
+def _information(is_in: sparse.csr_array, y: np.ndarray) -> np.ndarray:
+    """For each word, how much its presence tells of the class, over all the documents."""
+    codes = np.unique(y, return_inverse=True)[1]
+    return np.bincount(codes) @ special.rel_entr(class_means(is_in, codes), is_in.mean(axis=0) + TINY)
+
+
+def _without(word: str, document: str) -> str:
+    def kept(found: re.Match[str]) -> str:
+        return "" if lowered(found[0]) == word else found[0]
+
+    return (PLAIN_WORD if document.isascii() else unicode_word()).sub(kept, document)
