@@ -6,7 +6,7 @@ INSTALLER ?= $(BIN)/python -m pip install
 .PHONY: demo test lint benchmarks
 
 demo: $(VENV)/.demo
-	$(BIN)/python -m bench run configs/faces.yaml
+	$(BIN)/python -m bench run configs/faces.yaml --explain
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -n 2 --dist worksteal $(TESTS)

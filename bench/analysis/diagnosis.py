@@ -12,9 +12,9 @@ from scipy import special
 from bench.catalogue.metrics import METRICS
 from bench.results.store import StoredRun
 
-# For each cause: the least gain in a score, and the least number of standard errors. Dependence needs the least, as
-# its experiment is run only where columns are already known to move together.
-BARS = {"dependent": (0.01, 2.0), "irrelevant": (0.02, 2.5), "few_samples": (0.05, 3.0)}
+# For each cause: the least gain in a score, and the least number of standard errors. The first two are tried only
+# where the columns themselves already point to them.
+BARS = {"dependent": (0.01, 2.0), "irrelevant": (0.02, 2.0), "few_samples": (0.05, 3.0)}
 LEAST_IRRELEVANT_SHARE = 0.2
 SMALL_CLASS = 40  # samples
 SMALL_SHARE = 1 / 3  # of the size of a typical sample's class

@@ -25,12 +25,13 @@ def by_class(both: pd.DataFrame) -> pd.DataFrame:
 
 
 def examples(both: pd.DataFrame) -> pd.DataFrame:
-    """For each model, the samples that it alone gets right most steadily, from as many classes as can be."""
+    """For each model, the samples that it alone gets right most steadily. Classes take turns by their shares."""
     disputed = both[both.only_first | both.only_second]
     lead = (disputed.only_first.astype(int) - disputed.only_second).groupby(disputed["sample"]).transform("sum")
     picked = []
     for is_own, sign in ((disputed.only_first, 1), (disputed.only_second, -1)):
         own = disputed.assign(times=sign * lead)[is_own].drop_duplicates("sample")
         own = own[own.times > 0].sort_values("times", ascending=False, kind="stable")
-        picked.append(own.assign(turn=own.groupby("true").cumcount()).sort_values("turn", kind="stable")[:EXAMPLES])
+        turns = (own.groupby("true").cumcount() + 0.5) / own.groupby("true").times.transform("sum")
+        picked.append(own.loc[turns.sort_values(kind="stable").index[:EXAMPLES]])
     return pd.concat(picked, ignore_index=True)

@@ -1,7 +1,6 @@
 """The answer over several data sets: sentences, tables and charts."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +12,7 @@ from bench.analysis.tables import AnalysedRun, field_of
 from bench.catalogue.metrics import METRICS
 from bench.errors import some
 from bench.report.chart import Axis, Chart, Look, Series, linear_axis, looks_for, rows_axis
-from bench.report.formats import FAMILY_TITLES, NOTHING, counted, p_cell, p_text, score
+from bench.report.formats import FAMILY_TITLES, NOTHING, counted, p_cell, p_text, quoted, score
 from bench.report.tables import Table
 
 OUTCOMES = {"nb": "Naive Bayes wins", "knn": "KNN wins", "equivalent": "a draw", "undecided": "no clear winner"}
@@ -24,6 +23,7 @@ MOST_RANK_MARKS = 10
 class Across:
     headline: str
     sentence: str
+    advice: str
     details: list[str]
     tables: dict[str, Table]
 
@@ -33,17 +33,25 @@ def across_for(results: AnalysedRun) -> Across | None:
     pairs, field = results.across, field_of(results)
     if pairs.empty:
         return None
-    headline, sentence = _overall(pairs, field)
-    details = [*_tally(results.verdicts), *_friedman(pairs, field)]
+    headline, sentence, winner = _overall(pairs, field)
+    advice = f"On new data like these, start with {winner}." if winner else _cheaper(results)
+    details = [_friedman(pairs, field)]
     if field.is_by_family:
         joined = [entrant for entrant, count in Counter(field.entrants.values()).items() if count > 1]
-        details.append(f"The data sets use different models, so {some(joined)}: each is its family's best on each set.")
+        meaning = f"{quoted(joined)} stand{'s' * (len(joined) == 1)} for that family's best on each"
+        details.append(f"The data sets use different models, so the ranks are by family: {meaning}.")
     tables = {"ranks": _rank_table(field), "pairs": _pair_table(pairs), "scores": _score_table(field)}
-    return Across(headline, sentence, details, {name: table for name, table in tables.items() if table})
+    return Across(
+        headline,
+        f"{sentence} {_tally(results.verdicts)}".strip(),
+        advice,
+        details,
+        {name: table for name, table in tables.items() if table},
+    )
 
 
-def _overall(pairs: pd.DataFrame, field: Field) -> tuple[str, str]:
-    """Of each family's best by rank, and otherwise of the best two."""
+def _overall(pairs: pd.DataFrame, field: Field) -> tuple[str, str, str]:
+    """The headline, its sentence and any winner: of each family's best by rank, and otherwise of the best two."""
     ranked = list(field.ranks.mean().reindex(field.scores.columns).sort_values(kind="stable").index)
     best = [next((each for each in ranked if field.families[each] == family), None) for family in FAMILY_TITLES]
     two = ranked[:2] if None in best else [each for each in ranked if each in best]
@@ -57,29 +65,46 @@ def _overall(pairs: pd.DataFrame, field: Field) -> tuple[str, str]:
     if pair.verdict == TOO_FEW:
         among = f"among {pairs.p_unadjusted.count()} pairs of models, " * (len(pairs) > 1)
         needed = f"{among}that takes at least {fewest_needed(pairs)}"
-        return "Too few data sets for an overall winner", f"{tally}. These are too few to name a winner: {needed}."
+        return "Too few data sets for an overall winner", f"{tally}. These are too few to name a winner: {needed}.", ""
     test = f"Wilcoxon's test with Holm's correction, {p_text(pair.p_value)}"
     if pair.verdict == "undecided":
-        return "No overall winner", f"{tally}, which may be chance ({test})."
+        return "No overall winner", f"{tally}, which may be chance ({test}).", ""
     winner = first if None in best else FAMILY_TITLES[field.families[first]]
-    return f"{winner} wins overall", f"{tally}, which is more than chance ({test})."
+    return f"{winner} wins overall", f"{tally}, which is more than chance ({test}).", first
 
 
-def _tally(verdicts: pd.DataFrame) -> Iterator[str]:
+def _cheaper(results: AnalysedRun) -> str:
+    seconds, verdicts = results.summary.set_index(["dataset", "model"]).predict_seconds, results.verdicts
+    quicker = Counter(
+        "nb" if seconds[row.dataset, row.nb] < seconds[row.dataset, row.knn] else "knn" for row in verdicts.itertuples()
+    )
+    if not quicker:
+        return "Go by each data set's own verdict, below."
+    [(family, count)] = quicker.most_common(1)
+    cost = f"{FAMILY_TITLES[family]} predicts faster on {count} of {len(verdicts)}"
+    return f"Go by each data set's own verdict, below, and where that is open, by cost: {cost}."
+
+
+def _tally(verdicts: pd.DataFrame) -> str:
     names = verdicts.groupby("verdict").dataset.agg(list)
-    if parts := [f"{words} on {some(names[outcome], 4)}" for outcome, words in OUTCOMES.items() if outcome in names]:
-        yield f"Taken one at a time: {'; '.join(parts)}."
+    parts = [
+        f"{words} on {len(names[outcome])} ({some(names[outcome], 3)})"
+        for outcome, words in OUTCOMES.items()
+        if outcome in names
+    ]
+    return f"Taken one at a time: {'; '.join(parts)}." * bool(parts)
 
 
-def _friedman(pairs: pd.DataFrame, field: Field) -> Iterator[str]:
+def _friedman(pairs: pd.DataFrame, field: Field) -> str:
     (count, size), p_value = field.ranks.shape, pairs.friedman_p.iloc[0]
     if pd.isna(p_value):
-        yield f"Friedman's test and the critical difference take {FEWEST_FOR_FRIEDMAN} data sets that all models share."
-        return
+        return (
+            f"Friedman's test and the critical difference take {FEWEST_FOR_FRIEDMAN} data sets that all models share."
+        )
     found = "differ by more than chance" if p_value < ALPHA else "may differ by chance alone"
     trivial = [each for each in field.ranks if field.families[each] == "trivial"]
     easy = f", as they should with {some(trivial)} among them" * bool(trivial and p_value < ALPHA)
-    yield f"The ranks of {size} models on {count} data sets {found} (Friedman's test, {p_text(p_value)}){easy}."
+    return f"The ranks of {size} models on {count} data sets {found} (Friedman's test, {p_text(p_value)}){easy}."
 
 
 def _rank_table(field: Field) -> Table | None:

@@ -48,7 +48,7 @@ def cautions_for(results: AnalysedRun, dataset: str, pair: dict[str, Any] | None
     found += _narrow_win_cautions(results, dataset, pair) if pair else ()
     if METRICS[metric].needs != "shares":  # or the top label's accuracy is beside the point
         found += _class_cautions(results, dataset, ranked_models(results.summary, dataset, metric))
-    found += [*_copy_cautions(results.summary[results.summary.dataset == dataset]), *_encoder_cautions(facts)]
+    found += [*_copy_cautions(results, dataset), *_encoder_cautions(facts)]
     return sorted(found, key=lambda caution: caution[0])
 
 
@@ -127,7 +127,8 @@ def _class_cautions(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) ->
             yield Gravity.ASIDE if is_aside else Gravity.USELESS, text
 
 
-def _copy_cautions(summary: pd.DataFrame) -> Iterator[Caution]:
+def _copy_cautions(results: AnalysedRun, dataset: str) -> Iterator[Caution]:
+    summary = results.summary[results.summary.dataset == dataset]
     copies, tested = summary.n_test_copies.mean(), summary.n_test.mean()
     if copies > 0:
         count = f"{copies:,.0f}" if copies >= 10 else f"{copies:.2g}"
@@ -135,7 +136,7 @@ def _copy_cautions(summary: pd.DataFrame) -> Iterator[Caution]:
             f"{count} of {tested:,.0f} test samples{' on average' if summary.n_splits.max() > 1 else ''} "
             "have a copy in training; `split: {duplicates: group}` keeps copies on one side."
         )
-        gaps = summary.accuracy - summary.accuracy_without_copies
+        gaps = (summary.accuracy - summary.accuracy_without_copies)[summary.model.isin(contenders(results, dataset))]
         is_swayed = gaps.isna().all() or gaps.max() > FLATTERING_GAP  # KNN above all answers from the copies
         yield Gravity.VOID if is_swayed else Gravity.INFLATED if copies >= MANY_COPIES * tested else Gravity.ASIDE, text
 

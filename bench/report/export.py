@@ -67,8 +67,9 @@ def _write(results: AnalysedRun, folder: Path) -> None:
     def write(prefix: str, charts: list[Chart | None], texts: dict[str, tables.Table | None]) -> None:
         drawn = list(filter(None, charts))
         for chart, stem in zip(drawn, file_stems([chart.key for chart in drawn]), strict=True):
-            draw_chart(chart, looks, *(folder / f"{prefix}-{stem}.{kind}" for kind in FIGURES))
-            captions.append(f"- `{prefix}-{stem}`: {markdown(chart.title)}. {markdown(chart.caption)}\n")
+            numbered = draw_chart(chart, looks, *(folder / f"{prefix}-{stem}.{kind}" for kind in FIGURES))
+            key = "".join(f" {number} is {name}." for number, name in numbered.items())
+            captions.append(f"- `{prefix}-{stem}`: {markdown(f'{chart.title}. {chart.caption}{key}')}\n")
         for table, stem in zip(texts.values(), file_stems(list(texts)), strict=True):
             if table and table[1]:
                 (folder / f"{prefix}-{stem}.tex").write_text(latex_table(table), encoding="utf-8")

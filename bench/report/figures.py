@@ -1,6 +1,7 @@
 """A chart as a figure for a paper, which gives it its own caption."""
 
 from pathlib import Path
+from textwrap import fill
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -9,19 +10,28 @@ from bench.report.chart import Chart, Look, Point, Series, Span
 from bench.report.pictures import drawable, figure, save
 
 WIDTH = 5.5  # inches
-LONGEST_NAME = 60
+LONGEST_NAME = 64
 INK = "#1c2430"
 
 
-def draw_chart(chart: Chart, looks: dict[str, Look], *targets: Path) -> None:
-    """A name with a character that the font lacks gets its number in the chart's order."""
-    names = [drawable(each.name, f"#{number}", LONGEST_NAME) for number, each in enumerate(chart.series, 1)]
+def draw_chart(chart: Chart, looks: dict[str, Look], *targets: Path) -> dict[str, str]:
+    """A name with a character that the font lacks is drawn as a number. Returns those numbers and their names."""
+    numbered: dict[str, str] = {}
+
+    def shown(name: str) -> str:
+        if drawn := drawable(name, "", LONGEST_NAME):
+            return drawn
+        numbered[number := f"#{len(numbered) + 1}"] = name
+        return number
+
+    rows = [fill(shown(name), LONGEST_NAME // 2) if chart.y.has_rows else name for name in chart.y.marks.values()]
+    names = [shown(each.name) for each in chart.series] if chart.has_legend else []
     across = max(1, min(4, LONGEST_NAME // (max(map(len, names), default=0) + 6)))
     legend = 0.2 * -(-(len(names) + bool(chart.crosses)) // across) * chart.has_legend
-    height = legend + (0.9 + 0.27 * len(chart.y.marks) if chart.y.has_rows else 3.4)
+    height = legend + (0.9 + 0.33 * len(chart.y.marks) if chart.y.has_rows else 3.4)
     with figure(WIDTH, height, "constrained") as picture:
         axes = picture.add_subplot()
-        _frame(axes, chart)
+        _frame(axes, chart, rows)
         for start, end in chart.guides:
             axes.plot(*_placed(chart, [start, end]), color="#8892a0", linewidth=0.8, dashes=(4, 4))
         for span in chart.bars:
@@ -33,20 +43,16 @@ def draw_chart(chart: Chart, looks: dict[str, Look], *targets: Path) -> None:
             names += ["mistake"] * bool(chart.crosses)
             picture.legend(keys, names, loc="outside lower center", ncols=across, frameon=False, fontsize=8)
         save(picture, *targets)
+    return numbered
 
 
-def _frame(axes: Axes, chart: Chart) -> None:
+def _frame(axes: Axes, chart: Chart, y_labels: list[str]) -> None:
     """Both axes run from 0 to 100, as on the page."""
-    axes.set(xlim=(0, 100), ylim=(0, 100), ylabel=drawable(chart.y.title, "", LONGEST_NAME))
-    axes.set_xlabel(drawable(chart.x.title, "", LONGEST_NAME))
+    x_title = drawable(chart.x.title, "", LONGEST_NAME) if chart.x.marks else "a projection onto two dimensions"
+    axes.set(xlim=(0, 100), ylim=(0, 100), xlabel=x_title, ylabel=chart.y.title)
     axes.figure.suptitle(drawable(chart.title, "", LONGEST_NAME), size=10)
-    for axis, ticks in ((chart.x, axes.set_xticks), (chart.y, axes.set_yticks)):
-        labels = [
-            drawable(text, f"#{number}", LONGEST_NAME * 2 // 3) for number, text in enumerate(axis.marks.values(), 1)
-        ]
-        ticks(list(map(axis.place, axis.marks)), labels)
-    if not chart.x.marks:
-        axes.set_xlabel("a projection onto two dimensions")
+    axes.set_xticks(list(map(chart.x.place, chart.x.marks)), list(chart.x.marks.values()))
+    axes.set_yticks(list(map(chart.y.place, chart.y.marks)), y_labels)
     axes.grid(axis="x" if chart.y.has_rows else "both", color="#e6e9ee")
     axes.set_axisbelow(True)
     axes.spines[["top", "right"]].set_visible(not chart.x.marks)

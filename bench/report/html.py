@@ -13,7 +13,7 @@ from bench.report.advice import next_steps
 from bench.report.cautions import cautions_for
 from bench.report.charts import lead_chart, score_charts
 from bench.report.choices import choice_charts, choice_line, tuned_values
-from bench.report.diagnosis import diagnose
+from bench.report.diagnosis import causes_across, diagnose
 from bench.report.heatmaps import draw_heatmaps
 from bench.report.pages import render
 from bench.report.recipes import blends
@@ -50,6 +50,7 @@ def _render(template: str, results: AnalysedRun, sections: list[dict[str, Any]],
         ]
         values |= {
             "across": across,
+            "across_causes": causes_across(results),
             "across_charts": list(filter(None, [difference_chart(results), critical_difference_chart(results)])),
             "across_cautions": [text for _, text in sorted(cautions, key=lambda caution: caution[0])],
         }

@@ -7,13 +7,14 @@ from bench.console import visible
 from bench.report.tables import Table
 
 COMMANDS = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "<": "textless", ">": "textgreater"}
-COMMANDS |= {"|": "textbar", "'": "textquotesingle", "`": "textasciigrave", '"': "textquotedbl"}
+COMMANDS |= {"|": "textbar", "'": "textquotesingle", "`": "textasciigrave"}
 ESCAPES = {character: f"\\{command}{{}}" for character, command in COMMANDS.items()}
 ESCAPES |= {character: f"\\{character}" for character in "#$%&_{}"}
 ESCAPES |= {character: f"{{{character}}}" for character in "[*"}  # or a line break would take them for its own
-ESCAPES |= {"–": "--", "−": "$-$", "→": r"$\rightarrow$", "×": r"$\times$"}
+ESCAPES |= {'"': r"\texttt{\char34}", "–": r"\textendash{}", "−": "$-$", "→": r"$\rightarrow$", "×": r"$\times$"}
+MINUS = re.compile(r"(?<!\S)-(?=\d)")
 LIGATURE = re.compile(r"([-,])(?=\1)")
-NEEDS_T1 = re.compile("[\xa1-\u024f\u1e00-\u1eff\u2010-\u203a]")  # pdfLaTeX's default font encoding lacks some
+NEEDS_T1 = re.compile("[\xa1-\u02df\u1e00-\u1eff\u2010-\u203a]")  # pdfLaTeX's default font encoding lacks some
 # pdfLaTeX stops at a character that the document has not set up, so there it is printed as its code.
 CHARACTER_MACRO = r"""\providecommand{\benchchar}[3][]{\ifdefined\Umathchar #2\else
 \ifcsname u8:\detokenize{#2}\endcsname{#1#2}\else[U+#3]\fi\fi}%
@@ -22,8 +23,7 @@ CHARACTER_MACRO = r"""\providecommand{\benchchar}[3][]{\ifdefined\Umathchar #2\e
 
 def latex(text: str) -> str:
     text = unicodedata.normalize("NFC", " ".join(visible(text).split()))
-    pieces = LIGATURE.sub("\\1\0", text).split("\0")
-    return "{}".join("".join(map(_character, piece)) for piece in pieces)
+    return LIGATURE.sub(r"\1{}", "".join(map(_character, MINUS.sub("−", text))))
 
 
 def _character(character: str) -> str:

@@ -79,8 +79,8 @@ class Dispute:
         """By the model that is right. An earlier run has not stored what the samples look like."""
         stored = self.results.disputes[self.results.disputes.dataset == self.dataset].drop_duplicates("sample")
         rows = examples(self.answers).merge(stored.astype("str"), "left", "sample").fillna({"text": "", "image": ""})
-        sides = {self.first: rows[rows.only_first].assign(wrong=rows["second"], loser=self.second)}
-        sides[self.second] = rows[rows.only_second].assign(wrong=rows["first"], loser=self.first)
+        sides = {self.first: rows.assign(wrong=rows["second"], loser=self.second)[rows.only_first]}
+        sides[self.second] = rows.assign(wrong=rows["first"], loser=self.first)[rows.only_second]
         return {model: own.to_dict("records") for model, own in sides.items() if len(own)}
 
 
@@ -142,9 +142,9 @@ def reliance_chart(results: AnalysedRun, dataset: str, models: list[str]) -> Cha
     ends = [0, *(end for each in series for span in each.spans for end in span[:2])]
     x = linear_axis("fall in the probability of the true class", ends)
     y = rows_axis([f"{name} → {label}" if label else str(name) for name, label in shown.label.items()])
-    caption = "The word is deleted from test documents that have it, and points to the class that then suffers most."
-    caption = (
-        caption if is_text else "The column is shuffled among test rows. Columns that repeat each other share the fall."
-    )
+    caption = "The column is shuffled among test rows. Of columns that repeat each other, each may seem to matter less."
+    if is_text:
+        caption = "The word is deleted from test documents that have it, along with random others (its Shapley value). "
+        caption += "It points to the class that suffers most."
     title, zero = f"The {'words' if is_text else 'columns'} that each relies on", [((0.0, y.low), (0.0, y.high))]
     return Chart("reliance", title, f"{caption} Bars are two standard errors.", x, y, series, guides=zero)

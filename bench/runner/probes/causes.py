@@ -19,7 +19,7 @@ from bench.runner.workload import Workload
 FOLDS = 5
 LEAST_ROWS = 30
 DEPENDENT = 0.7  # a correlation within the classes
-CHANCE = 0.01  # that any two independent columns pass for dependent
+CHANCE = 0.01  # that any two independent columns pass for dependent, or mere noise for a signal
 RELEVANT = 2.33  # a z-score; one unrelated column in a hundred passes each test
 NEIGHBOURS = 5
 LEAST_PROBABILITY = 1e-6  # so that a few rows cannot make up all of a log loss
@@ -51,7 +51,8 @@ def experiments(work: Workload, train: np.ndarray, metric: str, seed: int) -> It
         yield row("dependent", repeats, before, after, "log_loss")
 
     varies = np.ptp(columns.binned.levels, axis=0) > 0
-    if (links > RELEVANT).any() and (idle := [columns.names[n] for n in np.flatnonzero(varies & (links <= RELEVANT))]):
+    has_signal = links.max() > -special.ndtri(CHANCE / len(links))
+    if has_signal and (idle := [columns.names[n] for n in np.flatnonzero(varies & (links <= RELEVANT))]):
         kept = [own >= min(RELEVANT, own.max()) for own in links_by_fold]
         before, after = (_neighbours(columns, y, folds, each) == y[held] for each in ([all_kept] * len(folds), kept))
         yield row("irrelevant", idle, before, after, share_of_hits(metric))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from bench.features.text import Terms
 from bench.rows import spread_rows, take
 from bench.runner.probes.columns import MOST_COLUMNS, TINY, class_means, columns_of, has_columns, most_rows, names_of
 from bench.runner.splits import Rows
-from bench.words import PLAIN_WORD, lowered, unicode_word
+from bench.words import PLAIN_WORD, lowered, unicode_word, words_of
 
 MOST_FEATURES = 30
 MOST_ASKED = 4000  # altered rows for one model and split
@@ -25,17 +26,20 @@ MOST_DOCUMENTS = 2000
 MOST_WITH_A_WORD = 40
 LEAST_WITH_A_WORD = 3
 
+Ask = Callable[[Any], np.ndarray]
+
 
 @dataclass(frozen=True)
 class Change:
-    """Some of the data set's rows, and what they are without one feature. A row may come several times."""
+    """Some of the data set's rows, with a feature and without it. A row may come several times."""
 
     feature: str
     rows: np.ndarray
-    samples: Any
+    without: Any
+    with_it: Any = None  # if that is not just the rows
 
 
-def reliance(dataset: Dataset, samples: Any, split: Rows, ask: Callable[[Any], np.ndarray]) -> Iterator[dict[str, Any]]:
+def reliance(dataset: Dataset, samples: Any, split: Rows, ask: Ask) -> Iterator[dict[str, Any]]:
     """Rows of `reliance.csv`. `samples` are the data set's as the model takes them, and `ask` gives its leanings."""
     if isinstance(samples, np.ndarray) and samples.ndim == 1:
         changes = list(_without_words(dataset, samples, split))
@@ -46,17 +50,31 @@ def reliance(dataset: Dataset, samples: Any, split: Rows, ask: Callable[[Any], n
     if not changes:
         return
     used = np.unique(np.concatenate([change.rows for change in changes]))
-    parts = [take(samples, used), *(change.samples for change in changes)]
-    joined = pd.concat(parts, ignore_index=True) if isinstance(samples, pd.DataFrame) else np.concatenate(parts)
-    true = dataset.y[np.concatenate([used, *(change.rows for change in changes)])]
-    whole, *altered = np.split(ask(joined)[np.arange(len(true)), true], np.cumsum(list(map(len, parts)))[:-1])
-    for change, chances in zip(changes, altered, strict=True):
+    parts = [(change.rows, change.without) for change in changes]
+    is_text = changes[0].with_it is not None
+    parts += [(change.rows, change.with_it) for change in changes] if is_text else [(used, take(samples, used))]
+    answers = _true_chances(dataset, parts, ask)
+    for number, change in enumerate(changes):
+        before = answers[len(changes) + number] if is_text else answers[-1][used.searchsorted(change.rows)]
         rows, places = np.unique(change.rows, return_inverse=True)
-        falls = whole[used.searchsorted(rows)] - np.bincount(places, chances) / np.bincount(places)
-        helped = dataset.classes[np.bincount(dataset.y[rows], falls).argmax()] if falls.max() > 0 else ""
+        falls = np.bincount(places, before - answers[number]) / np.bincount(places)
+        helped = dataset.classes[np.bincount(dataset.y[rows], falls).argmax()] if is_text and falls.max() > 0 else ""
         error = float(falls.std(ddof=1) / np.sqrt(len(rows))) if len(rows) > 1 else np.nan
-        measured = {"rows": len(rows), "fall": float(falls.mean()), "error": error}
-        yield {"feature": change.feature, **measured, "label": helped if joined.ndim == 1 else ""}
+        yield {
+            "feature": change.feature,
+            "rows": len(rows),
+            "fall": float(falls.mean()),
+            "error": error,
+            "label": helped,
+        }
+
+
+def _true_chances(dataset: Dataset, parts: list[tuple[np.ndarray, Any]], ask: Ask) -> list[np.ndarray]:
+    """For each part's rows and samples. The model is asked once, as a call may cost more than its rows."""
+    rows, samples = zip(*parts, strict=True)
+    joined = pd.concat(samples, ignore_index=True) if isinstance(samples[0], pd.DataFrame) else np.concatenate(samples)
+    true = dataset.y[np.concatenate(rows)]
+    return np.split(ask(joined)[np.arange(len(true)), true], np.cumsum(list(map(len, rows)))[:-1])
 
 
 def _with_shuffled_columns(dataset: Dataset, samples: Any, split: Rows) -> Iterator[Change]:
@@ -87,7 +105,11 @@ def _telling_columns(dataset: Dataset, samples: Any, train: np.ndarray) -> list[
 
 
 def _without_words(dataset: Dataset, documents: np.ndarray, split: Rows) -> Iterator[Change]:
-    """Each word is deleted from the held-out documents that have it."""
+    """Each word is deleted from held-out documents that have it, after a random share of their other words.
+
+    That samples its Shapley value. From a whole document, a sure model would miss no single word.
+    """
+    random = np.random.default_rng(0)
     train, test = (rows[spread_rows(len(rows), MOST_DOCUMENTS)] for rows in (split.train, split.test))
     cost = 1 + np.mean([len(documents[row]) for row in np.append(train, test)]) / CHARACTERS_AS_A_ROW
     train, test = (rows[spread_rows(len(rows), int(2 * MOST_ASKED / cost))] for rows in (train, test))
@@ -100,7 +122,9 @@ def _without_words(dataset: Dataset, documents: np.ndarray, split: Rows) -> Iter
     for term in common[telling[:MOST_FEATURES]]:
         rows, word = test[tested.indices[tested.indptr[term] : tested.indptr[term + 1]]], bag.terms[term]
         rows = rows[spread_rows(len(rows), most)]
-        yield Change(word, rows, np.array([_without(word, documents[row]) for row in rows], dtype=object))
+        rows = np.tile(rows, min(most // len(rows), MOST_SHUFFLES))
+        with_it = np.array([_thinned(documents[row], word, random) for row in rows], dtype=object)
+        yield Change(word, rows, np.array([_without({word}, text) for text in with_it], dtype=object), with_it)
 
 
 def _information(is_in: sparse.csr_array, y: np.ndarray) -> np.ndarray:
@@ -109,8 +133,13 @@ def _information(is_in: sparse.csr_array, y: np.ndarray) -> np.ndarray:
     return np.bincount(codes) @ special.rel_entr(class_means(is_in, codes), is_in.mean(axis=0) + TINY)
 
 
-def _without(word: str, document: str) -> str:
+def _thinned(document: str, spared: str, random: np.random.Generator) -> str:
+    others = sorted(set(words_of(lowered(document))) - {spared})
+    return _without(set(compress(others, random.random(len(others)) < random.random())), document)
+
+
+def _without(words: set[str], document: str) -> str:
     def kept(found: re.Match[str]) -> str:
-        return "" if lowered(found[0]) == word else found[0]
+        return "" if lowered(found[0]) in words else found[0]
 
     return (PLAIN_WORD if document.isascii() else unicode_word()).sub(kept, document)
