@@ -204,13 +204,13 @@ def results_of(config: "Config", plan: "list[Planned]", outcomes: dict[str, "Out
     from bench.runner.manifest import describe_run
     from bench.runner.mistakes import with_previews
 
-    results = replace(Results.of(describe_run(config, plan), collect(plan, outcomes, config.explain)), config=config)
-    disputes = [pd.DataFrame()]
+    manifest, tables = describe_run(config, plan), collect(plan, outcomes, config.explain)
+    results, disputes = Results.of(manifest, tables), [pd.DataFrame()]
     for planned in plan:
         if len(two := contenders(results, name := planned.settings.name)) == 2:
             samples = examples(side_by_side(results.predictions, name, *two))[["sample"]]
             disputes.append(with_previews(samples.assign(dataset=name), planned.work.dataset))
-    return results.with_table("disputes", pd.concat(disputes, ignore_index=True))
+    return replace(Results.of(manifest, tables | {"disputes": pd.concat(disputes, ignore_index=True)}), config=config)
 
 
 def _measure(

@@ -22,6 +22,14 @@ def full_cells(runs: pd.DataFrame) -> pd.DataFrame:
     return runs[(runs.status == "ok") & (runs.train_share == 1)]
 
 
+def best_first(run: StoredRun, dataset: str) -> list[str]:
+    """The models that have a score, by the summary's means but without the work of its intervals."""
+    metric, cells = run.manifest["config"]["metric"], full_cells(run.runs[run.runs.dataset == dataset])
+    scores = cells[metric].dropna().groupby(cells.model, sort=False)
+    means = {str(model): values.to_numpy(dtype=float).mean() for model, values in scores}
+    return sorted(means, key=lambda model: -METRICS[metric].sign * means[model])
+
+
 def summary_table(run: StoredRun) -> pd.DataFrame:
     """A model with no finished cell keeps its row, with its status and the reason."""
     runs = run.runs

@@ -8,8 +8,8 @@ import pandas as pd
 from bench.analysis.across import Field, across_table, rank_table
 from bench.analysis.classes import per_class_table
 from bench.analysis.comparisons import blind_models, comparison_table
-from bench.analysis.families import COLUMNS, family_pair, ranked_models, verdict_row
-from bench.analysis.summary import summary_table
+from bench.analysis.families import COLUMNS, family_pair, verdict_row
+from bench.analysis.summary import best_first, summary_table
 from bench.catalogue.models import MODELS, Family
 from bench.results.store import StoredRun
 
@@ -51,20 +51,20 @@ def field_of(run: AnalysedRun) -> Field:
 def rivals(run: AnalysedRun, dataset: str) -> dict[str, Any] | None:
     """A data set's row of `verdicts`, in the shape of one of `comparisons`."""
     config, blind = run.manifest["config"], set(blind_models(run.runs[run.runs.dataset == dataset]))
-    return family_pair(dataset, _picks(run, dataset), families(run, dataset), run.comparisons, config["margin"], blind)
+    picks = _picks(run, dataset, best_first(run, dataset))
+    return family_pair(dataset, picks, families(run, dataset), run.comparisons, config["margin"], blind)
 
 
-def contenders(run: AnalysedRun, dataset: str) -> list[str]:
+def contenders(run: StoredRun, dataset: str) -> list[str]:
     """The models that the verdict is about, the better first: each family's best, or else the best two."""
-    ranked = list(ranked_models(run.summary, dataset, run.manifest["config"]["metric"]).index)
-    kinds, picks = families(run, dataset), _picks(run, dataset)
+    ranked, kinds = best_first(run, dataset), families(run, dataset)
+    picks = _picks(run, dataset, ranked)
     best = [next((model for model in picks if kinds[model] == family), None) for family in ("nb", "knn")]
     return ranked[:2] if None in best else [model for model in ranked if model in best]
 
 
-def _picks(run: AnalysedRun, dataset: str) -> list[str]:
-    """The best first. A classic twin is there to be looked at, and is no pick unless its family has nothing else."""
-    ranked = list(ranked_models(run.summary, dataset, run.manifest["config"]["metric"]).index)
+def _picks(run: StoredRun, dataset: str, ranked: list[str]) -> list[str]:
+    """A classic twin is there to be looked at, and is no further pick, unless its family has nothing else."""
     others = [model for model in ranked if model not in run.manifest["datasets"][dataset].get("classic", ())]
     kinds = families(run, dataset)
     return [model for model in ranked if model in others or kinds[model] not in map(kinds.get, others)]

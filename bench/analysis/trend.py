@@ -9,7 +9,6 @@ import pandas as pd
 import xxhash
 
 from bench.analysis.tables import AnalysedRun
-from bench.console import visible
 from bench.results.columns import PHASES
 from bench.results.history import CAUSES
 from bench.results.records import data_records
@@ -27,14 +26,12 @@ def history_rows(run: AnalysedRun) -> pd.DataFrame:
         created=datetime.now(UTC).isoformat(timespec="milliseconds"),
         run=_checksum(uuid.uuid4().hex),
         commit=manifest["git_commit"] or "",
-        dataset=rows.dataset.map(_on_one_line),
-        model=rows.model.map(_on_one_line),
         metric=metric,
         seconds=rows[["tune_seconds", *PHASES]].astype(float).sum(axis=1, min_count=1),
         data=[_checksum(manifest["datasets"][name]["fingerprint"]) for name in rows.dataset],
         config=[_checksum([data.settings, model.settings, metric]) for data, model in models],
         code=[_checksum(model.code) for _, model in models],
-        versions=_on_one_line("; ".join(f"{name} {version}" for name, version in manifest["versions"].items())),
+        versions="; ".join(f"{name} {version}" for name, version in manifest["versions"].items()),
         machine=f"{manifest['cpu']} x{manifest['threads']}{', side by side' * bool(run.runs.contended.any())}",
     ).round(DECIMALS)
 
@@ -42,10 +39,6 @@ def history_rows(run: AnalysedRun) -> pd.DataFrame:
 def _checksum(value: Any) -> str:
     """The letter keeps a spreadsheet from reading one such as 12e45678 as a number."""
     return "x" + xxhash.xxh32_hexdigest(json.dumps(value, sort_keys=True).encode())
-
-
-def _on_one_line(text: str) -> str:
-    return visible(text).replace("\n", "\\n")
 
 
 def changes(rows: pd.DataFrame) -> pd.DataFrame:

@@ -107,11 +107,11 @@ def _class_cautions(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) ->
             )
             break
     thresholds = {model["name"]: model["recipe"].get("threshold") for model in results.manifest["config"]["models"]}
-    per_class = results.per_class[results.per_class.dataset == dataset]
+    per_class, two = results.per_class[results.per_class.dataset == dataset], contenders(results, dataset)
     for model, row in ranked.iterrows():
         if kinds[model] == "trivial":
             continue
-        is_aside = model not in contenders(results, dataset)
+        is_aside = model not in two
         recalls = per_class[per_class.model == model].dropna(subset="recall")
         weakest = recalls.sort_values("recall").iloc[0]
         if weakest.recall < POOR_RECALL and row.accuracy - row.balanced_accuracy > FLATTERING_GAP:

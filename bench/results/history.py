@@ -8,6 +8,7 @@ import io
 import re
 import shutil
 import warnings
+from math import inf, nan
 from pathlib import Path
 
 import pandas as pd
@@ -25,7 +26,7 @@ KEYS = ["run", "dataset", "model"]
 COLUMNS = ["created", "run", "commit", "dataset", "model", "status", "metric", *NUMBERS, *CAUSES, "format_version"]
 MAX_BYTES = 2**27
 PATIENCE_SECONDS = 120
-CONFLICT_MARK = re.compile(r"([<=>|])\1{6}( |$)")
+NO_ROW = re.compile(r"[,\s]*$|([<=>|])\1{6}( |$)")  # blank, or the mark of a conflict
 
 
 def check_history(path: Path) -> None:
@@ -75,31 +76,38 @@ def _ask_git_for_union(path: Path) -> None:
 
 def _parse(path: Path, text: str) -> pd.DataFrame:
     """A merge may have repeated the header, or left its marks around lines that are all wanted."""
-    numbered = enumerate(text.split("\n"), 1)
+    lines = {number: line for number, line in enumerate(text.split("\n"), 1) if not NO_ROW.match(line)}
     try:
-        lines = {
-            n: next(csv.reader([line])) for n, line in numbered if line.strip(", \t") and not CONFLICT_MARK.match(line)
-        }
+        cells = {number: next(csv.reader([line])) for number, line in lines.items()}
     except csv.Error as error:
         raise UserError(f"{path}: is not a history of nbknn-bench ({error}). Name another file.") from None
-    header = next(iter(lines.values()), COLUMNS)
+    header = next(iter(cells.values()), COLUMNS)
     if (lost := [name for name in COLUMNS if name not in header]) or len(set(header)) < len(header):
-        why = f"its first line lacks the column `{lost[0]}`" if lost else "its first line names a column twice"
-        raise UserError(f"{path}: is not a history of nbknn-bench with commas between its columns, as {why}.")
-    rows = {number: list(map(restore, cells)) for number, cells in lines.items() if cells != header}
-    for number in (number for number, cells in rows.items() if len(cells) != len(header)):
-        raise UserError(f"{path}, line {number}: has {len(rows[number])} cells, not {len(header)}. Mend or delete it.")
-    table = pd.DataFrame(rows.values(), list(rows), header, dtype="str")
+        why = f"lacks the column `{lost[0]}`" if lost else "names a column twice"
+        advice = "Name another file, or save this one as `run` wrote it, with commas"
+        raise UserError(f"{path}: is not a history of nbknn-bench, as its first line {why}. {advice}.")
+    rows = {number: list(map(restore, own)) for number, own in cells.items() if own != header}
+    for number in [number for number, own in rows.items() if len(own) != len(header)]:
+        _skip(path, number, f"it has {len(rows.pop(number))} cells, not {len(header)}")
+    return _typed(path, pd.DataFrame(rows.values(), list(rows), header, dtype="str"))
+
+
+def _typed(path: Path, table: pd.DataFrame) -> pd.DataFrame:
     if (newest := pd.to_numeric(table.format_version, errors="coerce").max()) > FORMAT_VERSION:
-        raise UserError(
-            f"{path}: has format {newest:g}, but this release reads up to {FORMAT_VERSION}. Upgrade nbknn-bench."
-        )
+        advice = f"this release reads up to {FORMAT_VERSION}. Upgrade nbknn-bench"
+        raise UserError(f"{path}: has format {newest:g}, but {advice}.")
     for name in ("created", "format_version", *NUMBERS):
         if name == "created":
             values = pd.to_datetime(table[name], errors="coerce", utc=True, format="ISO8601")
         else:
-            values = pd.to_numeric(table[name], errors="coerce").astype(float).where(lambda each: each.abs() < 1e300)
-        for number in table.index[values.isna() & ((table[name] != "") | (name not in NUMBERS))]:
-            raise UserError(f"{path}, line {number}: `{name}` cannot be '{table[name][number]}'. Mend or delete it.")
-        table[name] = values
+            values = pd.to_numeric(table[name], errors="coerce").astype(float).replace([inf, -inf], nan)
+        is_damaged = values.isna() & ((table[name] != "") | (name not in NUMBERS))
+        for number in table.index[is_damaged]:
+            _skip(path, number, f"`{name}` cannot be '{table[name][number]}'")
+        table = table.assign(**{name: values})[~is_damaged]
     return table
+
+
+def _skip(path: Path, number: int, why: str) -> None:
+    """The line stays in the file. One bad line should not stop every later run."""
+    warnings.warn(f"{path}, line {number}: is left out, as {why}. Mend or delete it.", stacklevel=1)

@@ -1,7 +1,6 @@
 """A run's raw tables, in memory and on disk."""
 
 import re
-from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -64,12 +63,6 @@ class StoredRun:
         if fault := fault_in(manifest, tables):
             raise UserError(f"{folder / fault[0]}: is damaged ({fault[1]}). Run the config again.")
         return cls(manifest, **tables)
-
-    def with_table(self, name: str, table: pd.DataFrame) -> Self:
-        """Keeps what has been derived so far, so none of that may depend on this table."""
-        changed = copy(self)
-        vars(changed).update(vars(self) | {name: _with_all_columns(name, table)})
-        return changed
 
     def write_tables(self, names: tuple[str, ...], folder: Path) -> None:
         for name in names:

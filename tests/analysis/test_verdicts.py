@@ -8,7 +8,6 @@ from sklearn.metrics import precision_recall_curve
 
 from bench.analysis.classes import precision_recall
 from bench.analysis.statistics import corrected_mean, holm, mcnemar
-from bench.analysis.summary import rank_table
 from bench.report.settling import settling_line
 from bench.report.verdicts import verdict_for
 from tests.helpers import ROOT, arrays_entry, blobs, measure
@@ -81,11 +80,6 @@ def test_the_sms_verdict_says_that_knn_misses_half_the_spam(real):
     assert verdict.outcome == "multinomial_nb"
     assert "knn misses 51% of the class 'spam'" in " ".join(verdict.cautions)
     assert "disagree" in verdict.cautions[0]
-
-
-def test_mean_ranks():
-    summary = pd.DataFrame({"dataset": list("xxyyzz"), "model": list("ababab"), "accuracy": [1, 0, 1, 1, 0, np.nan]})
-    assert rank_table(summary, "accuracy").values.tolist() == [["a", 1.25, 2], ["b", 1.75, 2]]
 
 
 def test_precision_and_recall_agree_with_scikit_learn():
@@ -161,7 +155,13 @@ def test_how_much_more_data_would_settle_it(difference, reach, words):
 
 @pytest.mark.parametrize(
     ("p_value", "knn", "is_narrow"),
-    [(0.04, {}, True), (0.01, {}, False), (0.06, {}, False), (0.04, {"tune": {"n_neighbors": [1, 3]}}, False)],
+    [
+        (0.04, {}, True),
+        (0.04, {"calibrate": True}, True),
+        (0.01, {}, False),
+        (0.06, {}, False),
+        (0.04, {"tune": {"n_neighbors": [1, 3]}}, False),
+    ],
 )
 def test_a_narrow_win_against_knn_with_a_fixed_k_gets_a_caution(p_value, knn, is_narrow):
     results = measure(datasets=[blobs()], models=["gaussian_nb", {"model": "knn"} | knn], split={"seeds": [0, 1]})

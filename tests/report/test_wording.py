@@ -42,8 +42,9 @@ def test_each_data_set_has_its_own_failures_warnings_and_mistakes():
     results = measure(datasets=datasets, models=["knn", "gaussian_nb", "multinomial_nb"], split=ONE_SPLIT)
     assert ["negative" in str(verdict_for(results, name).cautions) for name in ("signed", "table")] == [True, False]
     page = report_html(results, {})
-    assert ("swamps" in page, "mean rank" in page) == (True, False)
-    assert page.index("income: ") > page.index("Most often misclassified", page.index("Most often misclassified") + 1)
+    assert "swamps" in page and "the ranks are by family" in page
+    first, second = page.split('id="data-2"')
+    assert "income: " not in first and "income: " in second.partition("Most often misclassified")[2]
 
 
 def test_a_mistakes_thumbnail_is_small_and_keeps_its_colours():
