@@ -73,8 +73,10 @@ def rank_table(field: Field) -> pd.DataFrame:
 
 def across_table(field: Field) -> pd.DataFrame:
     """Each pair meets on the data sets where both have a score. `difference` is the median of a's less b's."""
+    if len(field.scores) < 2:
+        return pd.DataFrame(columns=COLUMNS)
     rows = []
-    for a, b in combinations(field.scores, 2) if len(field.scores) > 1 else ():
+    for a, b in combinations(field.scores, 2):
         differences = (field.scores[a] - field.scores[b]).dropna().round(TIE_DECIMALS)
         leads = field.sign * differences.to_numpy()
         counts = {"wins": (leads > 0).sum(), "ties": (leads == 0).sum(), "losses": (leads < 0).sum()}

@@ -9,6 +9,7 @@ from bench.analysis.across import Field, across_table, rank_table
 from bench.analysis.classes import per_class_table
 from bench.analysis.comparisons import blind_models, comparison_table
 from bench.analysis.families import COLUMNS, family_pair, verdict_row
+from bench.analysis.remembering import remembered
 from bench.analysis.summary import best_first, summary_table
 from bench.catalogue.models import MODELS, Family
 from bench.results.store import StoredRun
@@ -55,6 +56,7 @@ def rivals(run: AnalysedRun, dataset: str) -> dict[str, Any] | None:
     return family_pair(dataset, picks, families(run, dataset), run.comparisons, config["margin"], blind)
 
 
+@remembered
 def contenders(run: StoredRun, dataset: str) -> list[str]:
     """The models that the verdict is about, the better first: each family's best, or else the best two."""
     ranked, kinds = best_first(run, dataset), families(run, dataset)

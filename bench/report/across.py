@@ -30,9 +30,9 @@ class Across:
 
 def across_for(results: AnalysedRun) -> Across | None:
     """None unless two models met, and two data sets have scores."""
-    pairs, field = results.across, field_of(results)
-    if pairs.empty:
+    if (pairs := results.across).empty:
         return None
+    field = field_of(results)
     headline, sentence, winner = _overall(pairs, field)
     advice = f"On new data like these, start with {winner}." if winner else _cheaper(results)
     details = [_friedman(pairs, field)]

@@ -11,7 +11,7 @@ from bench.analysis.statistics import ALPHA
 from bench.analysis.tables import AnalysedRun, contenders, families
 from bench.catalogue.loaders import PYTHON_DATA
 from bench.catalogue.metrics import METRICS
-from bench.report.cautions import Gravity, cautions_for
+from bench.report.cautions import Gravity
 from bench.report.recipes import FAR_BEHIND
 from bench.report.verdicts import NOTABLE_FACTOR, Verdict
 
@@ -19,7 +19,7 @@ from bench.report.verdicts import NOTABLE_FACTOR, Verdict
 def next_steps(results: AnalysedRun, dataset: str, verdict: Verdict) -> tuple[str, str]:
     """The advice, and the command that saves the model which it names; or no command, if it names none."""
     two, kinds = contenders(results, dataset), families(results, dataset)
-    gravest = min((gravity for gravity, _ in cautions_for(results, dataset, verdict.pair)), default=Gravity.ASIDE)
+    gravest = min((gravity for gravity, _ in verdict.graded), default=Gravity.ASIDE)
     if gravest <= Gravity.UNFINISHED or not two:
         return "Deal with the first caution and run again, before you choose a model.", ""
     ranked = ranked_models(results.summary, dataset, results.manifest["config"]["metric"])

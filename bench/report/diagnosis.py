@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from bench.analysis.choices import tried_by
 from bench.analysis.diagnosis import Finding, SmallClass, findings, small_classes
+from bench.analysis.remembering import remembered
 from bench.analysis.tables import AnalysedRun, contenders, families
 from bench.catalogue.metrics import METRICS
 from bench.errors import some
@@ -21,6 +22,7 @@ class Cause:
     remedy: str
 
 
+@remembered
 def diagnose(results: AnalysedRun, dataset: str) -> list[Cause]:
     """Of the two models of the verdict. Empty where no measurement is clear."""
     two, kinds = contenders(results, dataset), families(results, dataset)

@@ -10,7 +10,6 @@ from bench.analysis.tables import AnalysedRun, contenders
 from bench.report import tables
 from bench.report.across import across_for, critical_difference_chart, difference_chart
 from bench.report.advice import next_steps
-from bench.report.cautions import cautions_for
 from bench.report.charts import lead_chart, score_charts
 from bench.report.choices import choice_charts, choice_line, tuned_values
 from bench.report.diagnosis import causes_across, diagnose
@@ -44,9 +43,7 @@ def _render(template: str, results: AnalysedRun, sections: list[dict[str, Any]],
     values |= {"manifest": results.manifest, "contended": results.runs.contended.any(), "across": None}
     if across := across_for(results):
         cautions = [
-            (gravity, f"{each['name']}: {text}")
-            for each in sections
-            for gravity, text in cautions_for(results, each["name"], each["verdict"].pair)
+            (gravity, f"{each['name']}: {text}") for each in sections for gravity, text in each["verdict"].graded
         ]
         values |= {
             "across": across,

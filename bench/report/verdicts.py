@@ -7,10 +7,11 @@ import pandas as pd
 
 from bench.analysis.comparisons import blind_models, time_ratio
 from bench.analysis.families import pair_of, picked, ranked_models
+from bench.analysis.remembering import remembered
 from bench.analysis.statistics import ROUNDING
 from bench.analysis.tables import AnalysedRun, contenders, families, rivals
 from bench.catalogue.metrics import METRICS
-from bench.report.cautions import cautions_for
+from bench.report.cautions import Caution, cautions_for
 from bench.report.formats import FAMILY_TITLES, p_text, score
 from bench.report.recipes import encoder_lines, recipe_lines, yardstick_line
 from bench.report.settling import settling_line
@@ -22,17 +23,22 @@ NOTABLE_FACTOR = 1.2  # between two times
 class Verdict:
     outcome: str  # the winner's name, equivalent, undecided, or empty if there is nothing to compare
     sentence: str
-    cautions: list[str]  # the gravest first
+    graded: list[Caution]  # the gravest first
     details: list[str] = field(default_factory=list)  # the recipes, and the standing against the yardsticks
     pair: dict[str, Any] | None = None  # in the shape of a row of `comparisons`
 
+    @property
+    def cautions(self) -> list[str]:
+        return [text for _, text in self.graded]
 
+
+@remembered
 def verdict_for(results: AnalysedRun, dataset: str) -> Verdict:
     """Naive Bayes against KNN where both have a score, and otherwise the best two models."""
     metric = results.manifest["config"]["metric"]
     ranked, name = ranked_models(results.summary, dataset, metric), METRICS[metric].title
-    pair = headline_pair(results, dataset)
-    cautions = [text for _, text in cautions_for(results, dataset, pair)]
+    pair = _headline_pair(results, dataset)
+    cautions = cautions_for(results, dataset, pair)
     if ranked.empty:
         return Verdict("", f"No model has a score for {name}.", cautions)
     details = [*encoder_lines(results, dataset, ranked), *recipe_lines(results, dataset, ranked)]
@@ -52,7 +58,7 @@ def verdict_for(results: AnalysedRun, dataset: str) -> Verdict:
     return Verdict(pair["verdict"], _sentence(results, ranked, pair, blind, next_best), cautions, details, pair)
 
 
-def headline_pair(results: AnalysedRun, dataset: str) -> dict[str, Any] | None:
+def _headline_pair(results: AnalysedRun, dataset: str) -> dict[str, Any] | None:
     if len(two := contenders(results, dataset)) < 2:
         return None
     blind = blind_models(results.runs[results.runs.dataset == dataset])

@@ -115,7 +115,7 @@ def _points(rows: pd.DataFrame) -> list[tuple[float, float]]:
 
 
 def reliance_line(results: AnalysedRun, dataset: str, model: str) -> str:
-    if (table := relied_on(results, dataset, model)).empty:
+    if results.reliance.empty or (table := relied_on(results, dataset, model)).empty:
         return ""
     noun = "word" if results.manifest["datasets"][dataset]["kind"] == "text" else "column"
     if names := list(table.index[table.is_clear][:MOST_NAMED]):
@@ -125,8 +125,8 @@ def reliance_line(results: AnalysedRun, dataset: str, model: str) -> str:
 
 def reliance_chart(results: AnalysedRun, dataset: str, models: list[str]) -> Chart | None:
     """Features that clearly matter to a model come first."""
-    tables = {model: table for model in models if len(table := relied_on(results, dataset, model))}
-    if not tables:
+    measured = set(results.reliance.model[results.reliance.dataset == dataset])
+    if not (tables := {model: relied_on(results, dataset, model) for model in models if model in measured}):
         return None
     joined, is_text = pd.concat(tables.values()), results.manifest["datasets"][dataset]["kind"] == "text"
     joined = joined.assign(turn=[turn for table in tables.values() for turn in range(len(table))])
