@@ -35,8 +35,12 @@ def run_compare(file: Path, label: str) -> tuple[pd.Series, float]:
         return bench.load_results(out).summary.set_index("model").accuracy, seconds
 
 
+def label_of(entry: dict[str, Any]) -> str:
+    return f"column_{entry['label'] + 1}" if isinstance(entry["label"], int) else entry["label"]
+
+
 def race(suite: Path, name: str, entry: dict[str, Any]) -> list[float]:
-    label = f"column_{entry['label'] + 1}" if isinstance(entry["label"], int) else entry["label"]
+    label = label_of(entry)
     ours, before = run_compare(suite / entry["file"], label)
     printed, their_seconds = timed([sys.executable, str(suite / "expert.py"), str(suite), name])
     _, after = run_compare(suite / entry["file"], label)

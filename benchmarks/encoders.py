@@ -63,7 +63,12 @@ def race(kind: str, samples: Any, theirs: Callable[[], np.ndarray]) -> None:
     seconds = medians({"ours": ours, "theirs": lambda: vectors.update(theirs=theirs())}, ROUNDS)
     each = (f"{1000 * seconds[name] / len(samples):.3g}" for name in seconds)
     gap = np.abs(vectors["ours"] - vectors["theirs"]).max()
-    row(f"{len(samples):,} {kind}", *each, f"{seconds['theirs'] / seconds['ours']:.2f}x", f"{gap:.0e}")
+    row(
+        f"{len(samples):,} {kind.removesuffix('s')}s",
+        *each,
+        f"{seconds['theirs'] / seconds['ours']:.2f}x",
+        f"{gap:.1g}",
+    )
 
 
 def contest(name: str, *arguments: str) -> None:

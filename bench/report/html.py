@@ -43,13 +43,15 @@ def _render(template: str, results: AnalysedRun, sections: list[dict[str, Any]],
     values |= {"manifest": results.manifest, "contended": results.runs.contended.any(), "across": None}
     if across := across_for(results):
         cautions = [
-            (gravity, f"{each['name']}: {text}") for each in sections for gravity, text in each["verdict"].graded
+            (gravity, turn, f"{each['name']}: {text}")
+            for each in sections
+            for turn, (gravity, text) in enumerate(each["verdict"].graded)
         ]
         values |= {
             "across": across,
             "across_causes": causes_across(results),
             "across_charts": list(filter(None, [difference_chart(results), critical_difference_chart(results)])),
-            "across_cautions": [text for _, text in sorted(cautions, key=lambda caution: caution[0])],
+            "across_cautions": [text for *_, text in sorted(cautions, key=lambda caution: caution[:2])],
         }
     return render(template, results.runs.model.unique(), sections=sections, **values)
 

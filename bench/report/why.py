@@ -78,7 +78,8 @@ class Dispute:
     def examples(self) -> dict[str, list[dict[str, Any]]]:
         """By the model that is right. An earlier run has not stored what the samples look like."""
         stored = self.results.disputes[self.results.disputes.dataset == self.dataset].drop_duplicates("sample")
-        rows = examples(self.answers).merge(stored.astype("str"), "left", "sample").fillna({"text": "", "image": ""})
+        answers = self.answers[self.answers["sample"].isin(stored["sample"])] if len(stored) else self.answers
+        rows = examples(answers).merge(stored.astype("str"), "left", "sample").fillna({"text": "", "image": ""})
         sides = {self.first: rows.assign(wrong=rows["second"], loser=self.second)[rows.only_first]}
         sides[self.second] = rows.assign(wrong=rows["first"], loser=self.first)[rows.only_second]
         return {model: own.to_dict("records") for model, own in sides.items() if len(own)}
