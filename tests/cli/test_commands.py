@@ -9,7 +9,7 @@ import bench
 from bench.catalogue.loaders import LOADERS
 from bench.catalogue.models import MODELS
 from bench.catalogue.steps import STEPS
-from tests.helpers import ROOT, cli, write, write_config
+from tests.helpers import ROOT, arrays_entry, blobs, cli, write, write_config
 
 FILES = "runs.csv predictions.csv summary.csv per_class.csv comparisons.csv duplicates.csv manifest.json report.html"
 
@@ -102,3 +102,18 @@ def test_the_wheel_works_away_from_the_clone(tmp_path):
 def test_a_run_may_not_replace_its_own_baseline(tmp_path):
     done = cli("run", ROOT / "configs/faces.yaml", "--baseline", "results/faces", cwd=tmp_path, code=2)
     assert "its own baseline" in done.stderr
+
+
+@pytest.mark.slow
+def test_explain_is_added_to_a_finished_run_and_each_run_joins_the_history(tmp_path):
+    models = ["gaussian_nb", "knn", "multinomial_nb"]  # the last is skipped, and so is not probed
+    write_config(tmp_path, datasets=[arrays_entry(tmp_path, *blobs())], models=models, split={"seeds": [0, 1]})
+    command = ["run", "config.yaml", "--out", "out", "--history", "h.csv"]
+    cli(*command, cwd=tmp_path)
+    assert "Map of" not in (tmp_path / "out/report.html").read_text()
+    assert "`explain`" not in cli(*command, "--resume", "--explain", "--jobs", 2, cwd=tmp_path).stderr
+    results = bench.load_results(tmp_path / "out")
+    assert results.runs.reused.all() and set(results.reliance.model) == {"gaussian_nb", "knn"}
+    assert "Map of" in (tmp_path / "out/report.html").read_text()
+    assert "(unchanged)" in cli("history", "h.csv", cwd=tmp_path).stdout
+    assert (tmp_path / "h.html").exists()

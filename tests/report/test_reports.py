@@ -29,9 +29,10 @@ def folder(tmp_path_factory):
         arrays_entry(home, X, y > 4, "two"),
         arrays_entry(home, *blobs(300, classes=30), "many"),
     ]
-    models = [{"model": "knn", "name": MODEL}, "gaussian_nb", "multinomial_nb"]
+    models = [{"model": "knn", "name": MODEL}, "gaussian_nb", "multinomial_nb", "complement_nb"]
     with warnings.catch_warnings(action="error", category=UserWarning), open_for_writing(home / "out") as out:
-        publish_run(measure(datasets=datasets, models=models, learning_curve=[0.3], split={"seeds": [0, 1, 2]}), out)
+        config = {"learning_curve": [0.3], "split": {"seeds": [0, 1, 2]}, "explain": True}
+        publish_run(measure(datasets=datasets, models=models, **config), out)
     return home / "out"
 
 
@@ -53,7 +54,8 @@ def test_the_check_is_valid_xml(folder):
 
 def test_reports_are_rebuilt_from_the_raw_files_alone(folder, tmp_path):
     copy = shutil.copytree(folder, tmp_path / "copy")
-    derived = ["report.html", "summary.md", "summary.csv", "per_class.csv", "comparisons.csv", "confusion/two.png"]
+    derived = ["report.html", "summary.md", "summary.csv", "per_class.csv", "comparisons.csv", "across.csv"]
+    derived.append("confusion/two.png")
     for name in derived:
         (copy / name).unlink()
     rebuild_reports(copy)
@@ -92,6 +94,14 @@ def test_in_a_browser_wide_and_narrow(folder):
             assert page.evaluate("document.documentElement.scrollWidth") <= width
             assert page.evaluate("document.images.length && [...document.images].every(i => i.naturalWidth)")
             assert page.locator(".verdict").first.bounding_box()["y"] < 200
+            first = page.locator(".verdict").first
+            assert (first.locator("figure").count(), first.locator("li:visible").count()) == (1, 3)
+            assert first.locator("li").count() > 3 and first.locator("figure").bounding_box()["y"] < 600
+            page.emulate_media(media="print")
+            assert first.locator("li").last.evaluate("item => item.checkVisibility()")
+            page.emulate_media(media="screen")
+            page.evaluate("document.querySelectorAll('details').forEach(part => part.open = true)")
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
             text = page.inner_text("body")
             for words in (*CLASSES, MODEL, "Learning curves", "Precision and recall", "Spread over", "negative values"):
                 assert words in text

@@ -1,19 +1,23 @@
 """What the sentences, tables and pictures claim is what the numbers say."""
 
+import shutil
 from base64 import b64decode
 from io import BytesIO
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
 from bench.analysis.gate.findings import Finding
 from bench.report import gate
+from bench.report.advice import next_steps
 from bench.report.formats import duration
 from bench.report.html import report_html
+from bench.report.publish import rebuild_reports
 from bench.report.verdicts import verdict_for
-from tests.helpers import LOANS, ONE_SPLIT, blobs, measure
+from tests.helpers import LOANS, ONE_SPLIT, ROOT, blobs, measure
 
 
 def test_the_sentence_is_from_the_winners_side():
@@ -65,3 +69,22 @@ def test_durations():
     assert list(map(duration, [0.00123, 0.0456, 0.9999, 12.34, 4321])) == [
         *("1.2 ms", "45.6 ms", "1 s", "12.3 s", "4,321 s")
     ]
+
+
+def test_a_leak_comes_first_and_holds_back_the_advice():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["lag", "change"])
+    dataset = {"name": "d", "data": frame.assign(up=frame.change > 0), "label": "up"}
+    results = measure(datasets=[dataset], models=["multinomial_nb", "gaussian_nb", "knn"], split=ONE_SPLIT)
+    verdict = verdict_for(results, "d")
+    assert ["leak" in verdict.cautions[0], "skipped" in verdict.cautions[-1]] == [True, True]
+    assert next_steps(results, "d", verdict) == (
+        "Deal with the first caution and run again, before you choose a model.",
+        "",
+    )
+
+
+def test_a_run_of_format_1_gets_todays_report(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/fixtures/format_1/run", tmp_path / "run")
+    rebuild_reports(folder)
+    page = (folder / "report.html").read_text()
+    assert all(words in page for words in ("No clear winner", "They disagree on 1 of 8", "run with --explain"))
