@@ -45,11 +45,15 @@ def run(
     with _workers(jobs, scheduler) as (stack, pool, scratch):
         from bench.analysis.trend import history_rows
         from bench.config.load import load_config
+        from bench.report.publish import run_files
         from bench.results.history import append_history, check_history
 
         settings, file = load_config(config), _folder(history)
         if file:  # first, so that a wrong path costs no run
             check_history(file)
+            own = run_files([dataset.name for dataset in settings.datasets])
+            if out and file.resolve() in (Path(out, name).expanduser().resolve() for name in own):
+                raise UserError(f"{file}: is one of the run's own files. Give the history another name.")
         settings = settings.model_copy(update={"explain": True}) if explain else settings
         results = _run(stack, pool, scratch, settings, _folder(out), resume)
     if file:

@@ -43,6 +43,7 @@ CASES: dict[str, Callable[[np.random.Generator], Data]] = {
     "clean, 1,000 rows, 4 classes": lambda random: clean(random, 1000, classes=4),
     "clean, 500 rows, 30 weak columns": lambda random: clean(random, 500, 30, 0.25),
     "no signal, 500 rows": lambda random: clean(random, 500, 20, 0),
+    "no signal, a class of 20 among 200 rows": lambda random: (clean(random, 200, gap=0)[0], np.arange(200) < 20),
     "a column copied 10 times, 200 rows": lambda random: copied(random, 200, 10),
     "a column copied 10 times with noise, 500 rows": lambda random: copied(random, 500, 10, 0.5),
     "a column copied twice, 1,000 rows": lambda random: copied(random, 1000, 2),

@@ -19,6 +19,7 @@ LEAST_IRRELEVANT_SHARE = 0.2
 SMALL_CLASS = 40  # samples
 SMALL_SHARE = 1 / 3  # of the size of a typical sample's class
 LEAST_RECALL_GAP = 0.2
+LEAST_AUC = 0.7  # with no signal, a small class is missed however many samples it has
 CHANCE = 0.01
 CLEAR = 2.0  # standard errors
 LEAST_FALL = 0.005
@@ -41,7 +42,7 @@ class SmallClass:
     """The recalls are the better model's."""
 
     name: str
-    size: int
+    training: int  # its rows in a split
     recall: float
     usual_recall: float
 
@@ -68,7 +69,8 @@ def small_classes(run: StoredRun, dataset: str, models: list[str]) -> list[Small
         return []
     sizes = pd.Series(facts["sizes"], facts["classes"])
     small = sizes[sizes <= min(SMALL_CLASS, SMALL_SHARE * (sizes**2).sum() / sizes.sum())]
-    if small.empty:
+    cells = run.runs[(run.runs.dataset == dataset) & run.runs.model.isin(models) & (run.runs.train_share == 1)]
+    if small.empty or cells.groupby("model").roc_auc.mean().max() < LEAST_AUC:
         return []
     rows = run.predictions[(run.predictions.dataset == dataset) & run.predictions.model.isin(models)]
     hits = (rows.true == rows.predicted).groupby([rows.true, rows["sample"], rows.model]).mean().unstack("model")
@@ -78,7 +80,8 @@ def small_classes(run: StoredRun, dataset: str, models: list[str]) -> list[Small
         recall = own.mean().max()
         p_value = special.bdtr(round(recall * len(own)), len(own), min(usual, 1 - 1 / len(hits)))
         if usual - recall >= LEAST_RECALL_GAP and p_value < CHANCE / len(small):
-            found.append(SmallClass(name, int(small[name]), recall, usual))
+            tested = (rows.true == name).groupby([rows.model, rows.seed, rows.fold]).sum().mean()
+            found.append(SmallClass(name, round(small[name] - tested), recall, usual))
     return sorted(found, key=lambda each: each.recall)
 
 

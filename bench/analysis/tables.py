@@ -45,8 +45,11 @@ class AnalysedRun(StoredRun):
 
 
 def field_of(run: AnalysedRun) -> Field:
+    """A mean over only some of the splits is no match for the others."""
+    metric, summary = run.manifest["config"]["metric"], run.summary
+    summary = summary.assign(**{metric: summary[metric].where(summary.n_ok == summary.n_splits)})
     kinds = {model: kind for dataset in run.manifest["datasets"] for model, kind in families(run, dataset).items()}
-    return Field.of(run.summary, run.manifest["config"]["metric"], kinds)
+    return Field.of(summary, metric, kinds)
 
 
 def rivals(run: AnalysedRun, dataset: str) -> dict[str, Any] | None:

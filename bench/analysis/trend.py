@@ -3,6 +3,7 @@
 import json
 import uuid
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
@@ -14,6 +15,7 @@ from bench.results.history import CAUSES
 from bench.results.records import data_records
 
 DECIMALS = 6
+OF_A_MODEL = ["config", "code"]
 
 
 def history_rows(run: AnalysedRun) -> pd.DataFrame:
@@ -42,9 +44,16 @@ def _checksum(value: Any) -> str:
 
 
 def changes(rows: pd.DataFrame) -> pd.DataFrame:
-    """Of one data set's lines: by run, which causes differ from the last run that had the same model."""
-    before = rows.groupby("model")[CAUSES].shift()
-    return (before.notna() & (before != rows[CAUSES])).groupby(rows.run, sort=False).any()
+    """Of one data set's lines: by run, which causes differ from the run before. Other models are another config."""
+    runs = {run: own.set_index("model")[CAUSES] for run, own in rows.groupby("run", sort=False)}
+    changed = [dict.fromkeys(CAUSES, False)]
+    for before, now in pairwise(runs.values()):
+        both = now.index.intersection(before.index)
+        own = (before.iloc[0] != now.iloc[0]).to_dict() | (before.loc[both] != now.loc[both])[
+            OF_A_MODEL
+        ].any().to_dict()
+        changed.append(own | {"config": own["config"] or set(before.index) != set(now.index)})
+    return pd.DataFrame(changed, list(runs))
 
 
 def version_changes(before: str, now: str) -> list[str]:

@@ -23,7 +23,7 @@ MOST_RANK_MARKS = 10
 class Across:
     headline: str
     sentence: str
-    advice: str
+    winner: str  # or empty
     details: list[str]
     tables: dict[str, Table]
 
@@ -34,7 +34,6 @@ def across_for(results: AnalysedRun) -> Across | None:
         return None
     field = field_of(results)
     headline, sentence, winner = _overall(pairs, field)
-    advice = f"On new data like these, start with {winner}." if winner else _cheaper(results)
     details = [_friedman(pairs, field)]
     if field.is_by_family:
         joined = [entrant for entrant, count in Counter(field.entrants.values()).items() if count > 1]
@@ -44,7 +43,7 @@ def across_for(results: AnalysedRun) -> Across | None:
     return Across(
         headline,
         f"{sentence} {_tally(results.verdicts)}".strip(),
-        advice,
+        winner,
         details,
         {name: table for name, table in tables.items() if table},
     )
@@ -52,7 +51,8 @@ def across_for(results: AnalysedRun) -> Across | None:
 
 def _overall(pairs: pd.DataFrame, field: Field) -> tuple[str, str, str]:
     """The headline, its sentence and any winner: of each family's best by rank, and otherwise of the best two."""
-    ranked = list(field.ranks.mean().reindex(field.scores.columns).sort_values(kind="stable").index)
+    standing = pd.DataFrame({"missed": field.scores.isna().sum(), "rank": field.ranks.mean()})
+    ranked = list(standing.loc[field.scores.columns].sort_values(["missed", "rank"]).index)
     best = [next((each for each in ranked if field.families[each] == family), None) for family in FAMILY_TITLES]
     two = ranked[:2] if None in best else [each for each in ranked if each in best]
     pair = pairs[pairs.model_a.isin(two) & pairs.model_b.isin(two)].iloc[0]
@@ -60,8 +60,8 @@ def _overall(pairs: pd.DataFrame, field: Field) -> tuple[str, str, str]:
     first, second = (pair.model_b, pair.model_a) if is_turned else (pair.model_a, pair.model_b)
     ahead, behind = (pair.losses, pair.wins) if is_turned else (pair.wins, pair.losses)
     level = f", level on {pair.ties}" * bool(pair.ties)
-    tally = f"{first} is ahead of {second} on {ahead} of {counted(pair.n_datasets, 'data set')}{level}"
-    tally += f" and behind on {behind}"
+    tally = f"{_called(first, field, 'The')} is ahead of {_called(second, field)} on {ahead} of "
+    tally += f"{counted(pair.n_datasets, 'data set')}{level}" + f" and behind on {behind}" * bool(behind)
     if pair.verdict == TOO_FEW:
         among = f"among {pairs.p_unadjusted.count()} pairs of models, " * (len(pairs) > 1)
         needed = f"{among}that takes at least {fewest_needed(pairs)}"
@@ -70,19 +70,12 @@ def _overall(pairs: pd.DataFrame, field: Field) -> tuple[str, str, str]:
     if pair.verdict == "undecided":
         return "No overall winner", f"{tally}, which may be chance ({test}).", ""
     winner = first if None in best else FAMILY_TITLES[field.families[first]]
-    return f"{winner} wins overall", f"{tally}, which is more than chance ({test}).", first
+    return f"{winner} wins overall", f"{tally}, which is more than chance ({test}).", _called(first, field)
 
 
-def _cheaper(results: AnalysedRun) -> str:
-    seconds, verdicts = results.summary.set_index(["dataset", "model"]).predict_seconds, results.verdicts
-    quicker = Counter(
-        "nb" if seconds[row.dataset, row.nb] < seconds[row.dataset, row.knn] else "knn" for row in verdicts.itertuples()
-    )
-    if not quicker:
-        return "Go by each data set's own verdict, below."
-    [(family, count)] = quicker.most_common(1)
-    cost = f"{FAMILY_TITLES[family]} predicts faster on {count} of {len(verdicts)}"
-    return f"Go by each data set's own verdict, below, and where that is open, by cost: {cost}."
+def _called(entrant: str, field: Field, article: str = "the") -> str:
+    is_family = list(field.entrants.values()).count(entrant) > 1
+    return f"{article} best {FAMILY_TITLES.get(field.families[entrant], entrant)}" if is_family else entrant
 
 
 def _tally(verdicts: pd.DataFrame) -> str:

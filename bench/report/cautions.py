@@ -1,5 +1,6 @@
 """What should give the reader of a verdict pause, and how much."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum, auto
 from typing import Any
@@ -50,6 +51,17 @@ def cautions_for(results: AnalysedRun, dataset: str, pair: dict[str, Any] | None
         found += _class_cautions(results, dataset, ranked_models(results.summary, dataset, metric))
     found += [*_copy_cautions(results, dataset), *_encoder_cautions(facts)]
     return sorted(found, key=lambda caution: caution[0])
+
+
+def pooled(by_dataset: dict[str, list[Caution]]) -> list[str]:
+    """The gravest first, and equal ones as one. Among equally grave ones, the data sets take turns."""
+    places: dict[str, list[str]] = defaultdict(list)
+    order: dict[str, tuple[Gravity, int]] = {}
+    for dataset, cautions in by_dataset.items():
+        for turn, (gravity, text) in enumerate(cautions):
+            places[text].append(dataset)
+            order[text] = min(order.get(text, (gravity, turn)), (gravity, turn))
+    return [f"{some(places[text], 3)}: {text}" for text in sorted(order, key=order.__getitem__)]
 
 
 def leak_cautions(leaks: dict[str, float]) -> list[str]:

@@ -48,7 +48,7 @@ def _how_often(counts: Counter[str], splits: int) -> str:
     (first, most), *others = counts.most_common(MOST_VALUES)
     if most == splits:
         return first + f" in all {splits} splits" * (splits > 1)
-    return ", ".join([f"{first} in {most} of {splits} splits", *(f"{value} in {count}" for value, count in others)])
+    return " or ".join([f"{first} ({most} of {splits} splits)", *(f"{value} ({count})" for value, count in others)])
 
 
 def tuned_values(results: AnalysedRun, dataset: str, model: str) -> str:
@@ -74,6 +74,7 @@ def choice_charts(results: AnalysedRun, dataset: str, model: str) -> Iterator[Ch
         joined = pd.concat(curves.values())
         x, y = _setting_axis(title, sorted(set(joined.index))), linear_axis(metric, joined)
         caption = "On folds of the training rows, with any other setting at its best; means over the splits."
+        caption += " It picks by the Brier score, so its choice may miss the peak." * tried.is_blend
         yield Chart(f"{model}-{name}", f"{model}: score against {title}", caption, x, y, series, tried.is_blend)
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from bench.analysis.choices import tried_by
-from bench.analysis.diagnosis import Finding, SmallClass, findings, small_classes
+from bench.analysis.diagnosis import Finding, SmallClass, findings, relied_on, small_classes
 from bench.analysis.remembering import remembered
 from bench.analysis.tables import AnalysedRun, contenders, families
 from bench.catalogue.metrics import METRICS
@@ -12,6 +12,7 @@ from bench.errors import some
 from bench.report.formats import counted, quoted, score
 
 MOST_NAMED = 4
+SURE = 3  # standard errors; of many idle columns, one or two pass at 2
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,7 @@ def diagnose(results: AnalysedRun, dataset: str) -> list[Cause]:
     for cause, family, words in (("dependent", "nb", _dependent), ("irrelevant", "knn", _irrelevant)):
         model = next((model for model in two if kinds[model] == family), None)
         for finding in (each for each in found if each.cause == cause and model):
-            tried = tried_by(results, dataset, str(model))
-            causes.append(words(finding, str(model) if tried and tried.is_blend else None))
+            causes.append(words(finding, results, dataset, str(model)))
     if halved := [each for each in found if each.cause == "few_samples"]:
         causes.append(_all_small(halved, results.manifest["datasets"][dataset]["sizes"]))
     if two and (small := small_classes(results, dataset, two)):
@@ -53,28 +53,45 @@ def causes_across(results: AnalysedRun) -> str:
     return found and f"The diagnosis finds {found}."
 
 
-def _dependent(finding: Finding, searcher: str | None) -> Cause:
-    """`searcher` is the family's best, if that tries remedies by itself."""
-    effect = "make plain Naive Bayes overconfident" if finding.metric == "log_loss" else "hurt plain Naive Bayes"
-    pairs = some((f"'{own}' with '{twin}'" for own, twin in finding.columns.items()), MOST_NAMED)
+def _dependent(finding: Finding, results: AnalysedRun, dataset: str, model: str) -> Cause:
+    pairs = some((f"'{own}' repeats '{twin}'" for own, twin in finding.columns.items()), MOST_NAMED)
     repeats = "1 column moves" if len(finding.columns) == 1 else f"{len(finding.columns):,} columns move"
     evidence = f"Within the classes, {repeats} with another ({pairs}), so the same evidence counts again."
-    remedy = f"{searcher} tries recipes that allow for them." if searcher else "Leave them out, or use auto_nb."
-    return Cause("dependent columns", f"Dependent columns {effect}.", f"{evidence} {_experiment(finding)}", remedy)
+    evidence += f" {_experiment(finding, 'Naive Bayes on five bins')}"
+    effect, advice = "hurt plain Naive Bayes", "Try without the repeats, or use auto_nb."
+    if finding.metric == "log_loss":
+        effect, advice = "make plain Naive Bayes overconfident", "If you use its probabilities, set `calibrate: true`."
+    remedy = _no_need(finding, results, dataset, model) or advice
+    return Cause("dependent columns", f"Dependent columns {effect}.", evidence, remedy)
 
 
-def _irrelevant(finding: Finding, searcher: str | None) -> Cause:
-    names = quoted(finding.columns, MOST_NAMED)
-    idle = "1 column shows" if len(finding.columns) == 1 else f"{len(finding.columns):,} columns show"
-    evidence = f"{idle} no link to the class ({names}), and their noise goes into every distance."
-    remedy = f"{searcher} tries recipes that weigh them down." if searcher else "Leave them out, or use auto_knn."
-    claim = "Irrelevant columns hurt plain KNN."
-    return Cause("irrelevant columns", claim, f"{evidence} {_experiment(finding)}", remedy)
+def _irrelevant(finding: Finding, results: AnalysedRun, dataset: str, model: str) -> Cause:
+    """A column may matter only together with another, which the experiment cannot see but a model may."""
+    tables = [relied_on(results, dataset, each) for each in contenders(results, dataset)]
+    needed = {
+        name for table in tables for name in table.index[table.fall > SURE * table.error] if name in finding.columns
+    }
+    names = quoted(sorted(finding.columns, key=needed.__contains__), MOST_NAMED)
+    idle = "1 column has" if len(finding.columns) == 1 else f"{len(finding.columns):,} columns have"
+    evidence = f"Taken alone, {idle} no link to the class ({names}), and noise goes into every distance."
+    evidence += f" {_experiment(finding, '5-NN')}"
+    spared = f" Keep {quoted(sorted(needed))}, which a model relies on all the same." * bool(needed)
+    remedy = _no_need(finding, results, dataset, model) or f"Try without the irrelevant ones, or use auto_knn.{spared}"
+    return Cause("irrelevant columns", "Irrelevant columns hurt plain KNN.", evidence, remedy)
 
 
-def _experiment(finding: Finding) -> str:
+def _no_need(finding: Finding, results: AnalysedRun, dataset: str, model: str) -> str:
+    """Why the run's own model may need no remedy, if there is a reason."""
+    if (tried := tried_by(results, dataset, model)) and tried.is_blend:
+        return f"{model} tries recipes that allow for them."
+    own, spec = results.summary.set_index(["dataset", "model"])[finding.metric][dataset, model], METRICS[finding.metric]
+    is_unhurt = spec.sign * (own - finding.after) >= 0
+    return f"{model} has {spec.title} {score(own)} as it is, so it may gain little without them." * bool(is_unhurt)
+
+
+def _experiment(finding: Finding, model: str) -> str:
     change = f"from {score(finding.before)} to {score(finding.after)}"
-    return f"Leaving them out takes the plain model's {METRICS[finding.metric].title} {change}, on inner folds."
+    return f"Without them, a stand-in {model} goes {change} in {METRICS[finding.metric].title}, on inner folds."
 
 
 def _all_small(halved: list[Finding], sizes: list[int]) -> Cause:
@@ -89,7 +106,7 @@ def _all_small(halved: list[Finding], sizes: list[int]) -> Cause:
 
 def _some_small(small: list[SmallClass]) -> Cause:
     names = quoted((each.name for each in small), MOST_NAMED)
-    found = some((f"{each.recall:.0%} of '{each.name}' ({counted(each.size, 'sample')})" for each in small), MOST_NAMED)
+    found = some((f"{each.recall:.0%} of '{each.name}' ({each.training:,} to train on)" for each in small), MOST_NAMED)
     evidence = f"Even the better model finds only {found}, against {small[0].usual_recall:.0%} of a larger class."
     claim = f"Too few samples in the {'class' if len(small) == 1 else 'classes'} {names}."
-    return Cause("too few samples", claim, evidence, "Add samples there, or merge it with a similar class.")
+    return Cause("too few samples", claim, evidence, "More samples may help, unless it looks just like another class.")

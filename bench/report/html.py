@@ -9,7 +9,8 @@ from bench.analysis.classes import confusions, natural_order, top_confusions
 from bench.analysis.tables import AnalysedRun, contenders
 from bench.report import tables
 from bench.report.across import across_for, critical_difference_chart, difference_chart
-from bench.report.advice import next_steps
+from bench.report.advice import next_steps, overall_advice
+from bench.report.cautions import pooled
 from bench.report.charts import lead_chart, score_charts
 from bench.report.choices import choice_charts, choice_line, tuned_values
 from bench.report.diagnosis import causes_across, diagnose
@@ -42,16 +43,12 @@ def notebook_html(results: AnalysedRun) -> str:
 def _render(template: str, results: AnalysedRun, sections: list[dict[str, Any]], **values: Any) -> str:
     values |= {"manifest": results.manifest, "contended": results.runs.contended.any(), "across": None}
     if across := across_for(results):
-        cautions = [
-            (gravity, turn, f"{each['name']}: {text}")
-            for each in sections
-            for turn, (gravity, text) in enumerate(each["verdict"].graded)
-        ]
         values |= {
             "across": across,
             "across_causes": causes_across(results),
             "across_charts": list(filter(None, [difference_chart(results), critical_difference_chart(results)])),
-            "across_cautions": [text for *_, text in sorted(cautions, key=lambda caution: caution[:2])],
+            "across_cautions": pooled({each["name"]: each["verdict"].graded for each in sections}),
+            "across_advice": overall_advice(results, across.winner),
         }
     return render(template, results.runs.model.unique(), sections=sections, **values)
 

@@ -42,8 +42,9 @@ def publish_trend(file: Path, page: Path) -> list[str]:
 
 def _section(name: str, rows: pd.DataFrame) -> dict[str, Any]:
     runs = rows.drop_duplicates("run").set_index("run")
-    changed, count = changes(rows), len(runs)
-    runs = runs.assign(place=range(count), changed=_in_words(runs, changed))[-MOST_RUNS:]
+    runs = runs.assign(place=range(count := len(runs)))[-MOST_RUNS - 1 :]
+    changed = changes(rows[rows.run.isin(runs.index)])
+    runs = runs.assign(changed=_in_words(runs, changed))[-MOST_RUNS:]
     rows = rows[rows.run.isin(runs.index)].assign(place=lambda own: own.run.map(runs.place))
     x = _run_axis(runs)
 

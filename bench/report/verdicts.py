@@ -12,7 +12,7 @@ from bench.analysis.statistics import ROUNDING
 from bench.analysis.tables import AnalysedRun, contenders, families, rivals
 from bench.catalogue.metrics import METRICS
 from bench.report.cautions import Caution, cautions_for
-from bench.report.formats import FAMILY_TITLES, p_text, score
+from bench.report.formats import FAMILY_TITLES, counted, p_text, score
 from bench.report.recipes import encoder_lines, recipe_lines, yardstick_line
 from bench.report.settling import settling_line
 
@@ -95,6 +95,8 @@ def _sentence(
         sign = 1 if pair["model_a"] == best else -1
         low, high = sorted([sign * pair["low"], sign * pair["high"]])
         interval = f"95% interval {low:+.3f} to {high:+.3f}"
+        if pair["n_splits"] < ranked.n_ok[[best, second]].max():
+            evidence += f", tested on the {counted(pair['n_splits'], 'split')} that both finished"
         evidence += f" (difference {sign * pair['difference'] + 0:+.3f}, {interval}, {p_text(pair['p_value'])})"
     lead = f"ties with {second}, so" if abs(pair["difference"]) < ROUNDING else f"leads {second}, but"
     claims = {

@@ -43,7 +43,8 @@ class Dispute:
             return "They give the same answer for every test sample." if len(answers) else ""
         a, b = answers.only_first.sum(), answers.only_second.sum()
         neither = f", and neither {differ - a - b:,}" * bool(differ > a + b)
-        sentence = f"They disagree on {differ:,} of {counted(len(answers), 'test answer')}: "
+        they = "By the top label, they" if _has_shares(self.results, self.dataset) else "They"
+        sentence = f"{they} disagree on {differ:,} of {counted(len(answers), 'test answer')}: "
         sentence += f"{self.first} is right {counted(a, 'time')}, {self.second} {b:,}{neither}."
         gains = filter(None, [self._gain(self.first, classes.gap), self._gain(self.second, -classes.gap)])
         return " ".join([sentence, *gains])
@@ -85,6 +86,10 @@ class Dispute:
         return {model: own.to_dict("records") for model, own in sides.items() if len(own)}
 
 
+def _has_shares(results: AnalysedRun, dataset: str) -> bool:
+    return bool(results.runs.pearson[results.runs.dataset == dataset].notna().any())
+
+
 def map_charts(results: AnalysedRun, dataset: str, models: list[str]) -> list[Chart]:
     """One for each model, of the same points. Of many classes, those with the most mistakes get a look of their own."""
     places = results.projection[results.projection.dataset == dataset]
@@ -100,6 +105,7 @@ def map_charts(results: AnalysedRun, dataset: str, models: list[str]) -> list[Ch
     x, y = (Axis("", places[side].min() - 0.05, places[side].max() + 0.05, {}) for side in "xy")
     caption = "A projection of one split's test samples onto a plane that parts the classes. The models see more than "
     caption += "two dimensions, so samples that touch here may be far apart."
+    caption += " A mistake is a wrong top label." * _has_shares(results, dataset)
     charts = []
     for model, rows in ((model, own) for model in models if len(own := tested[tested.model == model])):
         series = [Series(name, faint=_points(rows[rows.true == name]), look=look) for name, look in looks.items()]

@@ -7,6 +7,7 @@ from scipy import stats
 
 from bench.analysis.across import Field, across_table, cliques, rank_table
 from bench.report.across import across_for, critical_difference_chart
+from bench.report.advice import overall_advice
 from tests.helpers import ONE_SPLIT, blobs, measure
 
 # Three models on ten data sets, with a tie.
@@ -83,3 +84,21 @@ def test_the_report_names_an_overall_winner_only_with_enough_data_sets():
     results = measure(datasets=datasets[:2], models=["majority", "knn"], split=ONE_SPLIT)
     assert "too few to name a winner: that takes at least 6" in across_for(results).sentence
     assert critical_difference_chart(results) is None
+
+
+def test_an_overall_winner_is_not_advised_while_a_leak_stands():
+    y = np.arange(120) % 2
+    frames = [
+        pd.DataFrame(blobs(gap=0, seed=seed)[0] * [0.001, 9, 9, 9] + np.outer(y, [1, 0, 0, 0])) for seed in range(6)
+    ]
+    datasets = [{"name": f"d{n}", "data": frame.assign(y=y), "label": "y"} for n, frame in enumerate(frames)]
+    results = measure(datasets=datasets, models=["gaussian_nb", "knn"], split=ONE_SPLIT)
+    assert across_for(results).winner == "gaussian_nb"
+    assert overall_advice(results, "gaussian_nb").startswith("Deal with the first caution")
+
+
+def test_a_mean_over_some_of_the_splits_is_not_ranked():
+    datasets = [{"name": name, "data": blobs(30)} for name in "abc"]
+    results = measure(datasets=datasets, models=["majority", "knn"], split={"seeds": [0, 1]})
+    results.runs.loc[3, "status"] = "error"
+    assert (results.across.n_datasets.item(), results.ranks.n_datasets.tolist()) == (2, [2, 2])

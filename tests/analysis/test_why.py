@@ -38,7 +38,7 @@ def planned(data, models=PLAIN):
     [
         ("clean, 200 rows", set()),
         ("clean, 500 rows, 30 weak columns", set()),
-        ("no signal, 500 rows", set()),
+        ("no signal, a class of 20 among 200 rows", set()),
         ("a column copied 10 times with noise, 500 rows", {"dependent columns"}),
         ("100 noise columns, 500 rows", {"irrelevant columns"}),
         ("a class of 12 among 500 rows", {"too few samples"}),

@@ -40,12 +40,13 @@ def test_changes_of_data_config_and_versions_are_marked(tmp_path):
         add(file := tmp_path / "h.csv", **changed)
     rows = history_rows(run(seed=1, k=9))
     append_history(file, rows.assign(versions=rows.versions.str.replace(r"numpy [^;]*", "numpy 99", regex=True)))
+    append_history(file, read_history(file)[-1:].assign(run="fewer", created="2100-01-01"))
     marks = [list(row.index[row]) for _, row in changes(read_history(file)).iterrows()]
-    assert marks == [[], [], ["data"], ["config"], ["versions"]]
-    assert "→ 99" in cli("history", file, "--out", tmp_path / "page.html").stdout
+    assert marks == [[], [], ["data"], ["config"], ["versions"], ["config"]]
+    assert "before: config." in cli("history", file, "--out", tmp_path / "page.html").stdout
     page = (tmp_path / "page.html").read_text()
-    assert [page.count(f">{letter}</text>") for letter in "DCVM"] == [2, 2, 2, 0]
-    assert "<i>" not in page
+    assert [page.count(f">{letter}</text>") for letter in "DCVM"] == [2, 4, 2, 0]
+    assert "<i>" not in page and "→ 99" in page
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="needs git")
