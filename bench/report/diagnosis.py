@@ -44,13 +44,15 @@ def diagnosis_lines(results: AnalysedRun, dataset: str) -> list[str]:
 
 
 def causes_across(results: AnalysedRun) -> str:
-    """Which causes were found on which data sets."""
+    """How far apart the families usually are, and which causes were found on which data sets."""
     places = defaultdict(list)
     for dataset in results.runs.dataset.unique():
         for kind in dict.fromkeys(cause.kind for cause in diagnose(results, dataset)):
             places[kind].append(dataset)
     found = "; ".join(f"{kind} in {some(datasets, MOST_NAMED)}" for kind, datasets in places.items())
-    return found and f"The diagnosis finds {found}."
+    gaps = results.verdicts.difference.dropna().abs()
+    usual = [f"On a typical data set, the two families are {gaps.median():.3f} apart."] if len(gaps) > 1 else []
+    return " ".join(usual + [f"The diagnosis finds {found}."] * bool(found))
 
 
 def _dependent(finding: Finding, results: AnalysedRun, dataset: str, model: str) -> Cause:

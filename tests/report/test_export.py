@@ -40,6 +40,7 @@ def test_figures_come_as_svg_and_pdf_and_names_stay_text(home):
     assert sorted(path.name for path in home.iterdir()) == ["paper", "run"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["pdflatex", "xelatex"])
 def test_the_tables_compile(home, tmp_path, engine):
     if not shutil.which(engine) or not shutil.which("pdftotext"):

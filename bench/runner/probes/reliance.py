@@ -23,6 +23,7 @@ MOST_ASKED = 4000  # altered rows for one model and split
 MOST_SHUFFLES = 3
 CHARACTERS_AS_A_ROW = 200  # longer text counts as several rows
 MOST_DOCUMENTS = 2000
+LONGEST_DOCUMENT = 4000  # characters; the rest is not read
 MOST_WITH_A_WORD = 40
 LEAST_WITH_A_WORD = 3
 
@@ -104,16 +105,17 @@ def _telling_columns(dataset: Dataset, samples: Any, train: np.ndarray) -> list[
     return sorted(range(len(names)), key=lambda place: -links.get(names[place], np.inf))[:MOST_FEATURES]
 
 
-def _without_words(dataset: Dataset, documents: np.ndarray, split: Rows) -> Iterator[Change]:
+def _without_words(dataset: Dataset, samples: np.ndarray, split: Rows) -> Iterator[Change]:
     """Each word is deleted from held-out documents that have it, after a random share of their other words.
 
     That samples its Shapley value. From a whole document, a sure model would miss no single word.
     """
     random = np.random.default_rng(0)
     train, test = (rows[spread_rows(len(rows), MOST_DOCUMENTS)] for rows in (split.train, split.test))
-    cost = 1 + np.mean([len(documents[row]) for row in np.append(train, test)]) / CHARACTERS_AS_A_ROW
+    documents = {row: samples[row][:LONGEST_DOCUMENT] for row in np.append(train, test)}
+    cost = 1 + np.mean(list(map(len, documents.values()))) / CHARACTERS_AS_A_ROW
     train, test = (rows[spread_rows(len(rows), int(2 * MOST_ASKED / cost))] for rows in (train, test))
-    bag = Terms("word", "unicode", (1, 1)).transform(documents[np.append(train, test)])
+    bag = Terms("word", "unicode", (1, 1)).transform(documents[row] for row in np.append(train, test))
     is_in = (bag.counts > 0).astype(float)
     tested = is_in[len(train) :].tocsc()
     common = np.flatnonzero(np.diff(tested.indptr) >= LEAST_WITH_A_WORD)
