@@ -1,7 +1,7 @@
 """A run as lines of a history, and what changed between the runs of one."""
 
 import json
-import uuid
+import secrets
 from datetime import UTC, datetime
 from itertools import pairwise
 from typing import Any
@@ -26,7 +26,7 @@ def history_rows(run: AnalysedRun) -> pd.DataFrame:
     models = [(records[row.dataset], records[row.dataset].models[row.model]) for row in rows.itertuples()]
     return rows.assign(
         created=datetime.now(UTC).isoformat(timespec="milliseconds"),
-        run=_checksum(uuid.uuid4().hex),
+        run=f"x{secrets.token_hex(8)}",
         commit=manifest["git_commit"] or "",
         metric=metric,
         seconds=rows[["tune_seconds", *PHASES]].astype(float).sum(axis=1, min_count=1),
@@ -49,10 +49,10 @@ def changes(rows: pd.DataFrame) -> pd.DataFrame:
     changed = [dict.fromkeys(CAUSES, False)]
     for before, now in pairwise(runs.values()):
         both = now.index.intersection(before.index)
-        own = (before.iloc[0] != now.iloc[0]).to_dict() | (before.loc[both] != now.loc[both])[
-            OF_A_MODEL
-        ].any().to_dict()
-        changed.append(own | {"config": own["config"] or set(before.index) != set(now.index)})
+        differs = before.iloc[0] != now.iloc[0]
+        differs[OF_A_MODEL] = (before.loc[both, OF_A_MODEL] != now.loc[both, OF_A_MODEL]).any()
+        differs["config"] |= set(before.index) != set(now.index)
+        changed.append(differs.to_dict())
     return pd.DataFrame(changed, list(runs))
 
 

@@ -37,9 +37,8 @@ def next_steps(results: AnalysedRun, dataset: str, verdict: Verdict) -> tuple[st
         seconds = ranked.predict_seconds[two]
         is_even = seconds.max() < NOTABLE_FACTOR * seconds.min()
         model = two[0] if is_even else str(seconds.idxmin())
-        choice = (
-            f"use {model}, which {'scores at least as well, at about the same speed' if is_even else 'predicts faster'}"
-        )
+        reason = "scores at least as well, at about the same speed" if is_even else "predicts faster"
+        choice = f"use {model}, which {reason}"
         advice = f"Either will do, so {choice}."
         if verdict.outcome == "undecided":
             title = METRICS[verdict.pair["metric"]].title

@@ -60,7 +60,9 @@ class Planned:
     @property
     def probes(self) -> list[Cell]:
         probed = (cell for cell in self.cells if cell.is_probed)
-        return [replace(cell, key=f"probe {cell.key}", is_probed=False, probe_of=cell.key) for cell in probed]
+        return [
+            replace(cell, key=f"probe {cell.metric} {cell.key}", is_probed=False, probe_of=cell.key) for cell in probed
+        ]
 
     def spilled_to(self, file: Path) -> "Planned":
         """Move the arrays to a file that this process and its workers all map, rather than each hold a copy."""
