@@ -43,6 +43,7 @@ def extended(tmp_path_factory):
     return copy
 
 
+@pytest.mark.slow
 def test_the_examples_are_listed_validated_and_run(extended):
     listed = cli("list", cwd=extended).stdout
     assert {"poisson", "brightness", "worst_recall", "ramp", "rows=100"} <= set(listed.split())

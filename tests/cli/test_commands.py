@@ -89,6 +89,7 @@ def test_a_users_mistake_is_one_message_and_exit_2(tmp_path, arguments, words):
     assert (words in done.stderr, done.stdout) == (True, "")
 
 
+@pytest.mark.slow
 def test_the_wheel_works_away_from_the_clone(tmp_path):
     pytest.importorskip("hatchling")
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)

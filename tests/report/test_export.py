@@ -28,6 +28,7 @@ def home(tmp_path_factory):
     return home
 
 
+@pytest.mark.slow
 def test_figures_come_as_svg_and_pdf_and_names_stay_text(home):
     svgs = sorted((home / "paper").glob("*.svg"))
     assert {"scores", "confusion", "map", "reliance"} <= {file.stem.rpartition("-")[2] for file in svgs}
@@ -66,8 +67,8 @@ def test_no_special_character_reaches_latex_bare(text):
     assert rest.count("{") == rest.count("}")
 
 
-def test_an_export_replaces_only_its_own_files(home, tmp_path, monkeypatch):
-    results, files = bench.load_results(home / "run"), {"a.tex": "1", "b.tex": "1"}
+def test_an_export_replaces_only_its_own_files(tmp_path, monkeypatch):
+    results, files = None, {"a.tex": "1", "b.tex": "1"}
     monkeypatch.setattr(
         export, "_write", lambda _, folder: [write(folder / name, text) for name, text in files.items()]
     )

@@ -97,7 +97,17 @@ def test_a_writer_that_dies_halfway_leaves_the_file_as_it_was(tmp_path, monkeypa
 def test_a_file_as_a_spreadsheet_or_a_merge_left_it_is_added_to(tmp_path):
     add(file := tmp_path / "h.csv")
     header, *rows = (f"{line},note" for line in file.read_text().splitlines())
-    lines = [header, "<<<<<<< HEAD", rows[0], "=======", header, *rows, ">>>>>>> other", ",,,", rows[1][:40]]
+    lines = [
+        header,
+        "<<<<<<< HEAD",
+        rows[0],
+        "=======",
+        header,
+        *rows,
+        ">>>>>>> other",
+        ",,,",
+        ",".join(rows[1].split(",")[:3]),
+    ]
     write(file, ("\ufeff" + "\r\n".join(lines)).encode())
     with pytest.warns(UserWarning, match="line 10: is left out, as it has 3 cells"):
         add(file)

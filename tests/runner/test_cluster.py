@@ -76,6 +76,7 @@ def test_same_predictions_though_a_worker_is_killed_and_timeouts_hold(cluster, t
     assert len(sent) == len(set(sent)) >= 2
 
 
+@pytest.mark.slow
 def test_objects_their_classes_and_shared_features_are_sent(cluster):
     class Logged(GaussianNB):
         def fit(self, X, y):

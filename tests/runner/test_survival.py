@@ -43,6 +43,7 @@ def start(folder, *arguments):
     )
 
 
+@pytest.mark.slow
 def test_bad_models_cost_only_their_own_cells(folder):
     bad = [trouble(how, how=how) for how in ("hang", "segfault", "raise", "killed", "memory")]
     bad.append(trouble("spawn", how="spawn", mark=folder / "pid"))
@@ -90,6 +91,7 @@ def test_a_stopped_run_leaves_no_worker_keeps_old_results_and_resumes(folder, ho
     assert bench.load_results(out).runs.reused.tolist() == [True, False]
 
 
+@pytest.mark.slow
 def test_resume_jobs_and_a_fresh_run_agree(folder):
     config = {"datasets": ["digits"], "models": ["knn", "sklearn.tree.ExtraTreeClassifier"], "split": {"seeds": [0, 1]}}
     first = bench.run(config, folder / "out", jobs=2)
