@@ -29,7 +29,7 @@ def folder(tmp_path_factory):
         arrays_entry(home, X, y > 4, "two"),
         arrays_entry(home, *blobs(300, classes=30), "many"),
     ]
-    models = [{"model": "knn", "name": MODEL}, "gaussian_nb", "multinomial_nb"]
+    models = [{"model": "knn", "name": MODEL}, "gaussian_nb", "multinomial_nb", "complement_nb"]
     models.append({"model": "knn", "name": "far", "params": {"n_neighbors": 999}})
     with warnings.catch_warnings(action="error", category=UserWarning), open_for_writing(home / "out") as out:
         config = {"learning_curve": [0.3], "split": {"seeds": [0, 1, 2]}, "explain": True}
