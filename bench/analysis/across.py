@@ -1,5 +1,6 @@
 """The models over several data sets: mean ranks, Friedman's test and Wilcoxon's, after Demšar (2006)."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations
 from math import floor, log2
@@ -42,8 +43,9 @@ class Field:
         return cls(scores, entrants, {entrants[model]: families[model] for model in models}, sign)
 
     @property
-    def is_by_family(self) -> bool:
-        return any(model != entrant for model, entrant in self.entrants.items())
+    def joined(self) -> list[str]:
+        """The entrants that stand for several models."""
+        return [entrant for entrant, count in Counter(self.entrants.values()).items() if count > 1]
 
     @property
     def ranks(self) -> pd.DataFrame:

@@ -19,6 +19,12 @@ def ranked_models(summary: pd.DataFrame, dataset: str, metric: str) -> pd.DataFr
     return rows.sort_values(metric, ascending=METRICS[metric].sign < 0, kind="stable")
 
 
+def best_two(ranked: list[str], families: dict[str, Family], picks: list[str]) -> list[str]:
+    """Each family's best among the picks, or else the first two of all; in their ranked order."""
+    best = [next((model for model in picks if families[model] == family), None) for family in ("nb", "knn")]
+    return ranked[:2] if None in best else [model for model in ranked if model in best]
+
+
 def pair_of(comparisons: pd.DataFrame, dataset: str, first: str, second: str) -> dict[str, Any]:
     """Their row of `comparisons`, turned so that the difference is the first's score less the second's."""
     rows = comparisons[comparisons.dataset == dataset]

@@ -8,7 +8,7 @@ import pandas as pd
 from bench.analysis.across import Field, across_table, rank_table
 from bench.analysis.classes import per_class_table
 from bench.analysis.comparisons import blind_models, comparison_table
-from bench.analysis.families import COLUMNS, family_pair, verdict_row
+from bench.analysis.families import COLUMNS, best_two, family_pair, verdict_row
 from bench.analysis.remembering import remembered
 from bench.analysis.summary import best_first, summary_table
 from bench.catalogue.models import MODELS, Family
@@ -62,10 +62,8 @@ def rivals(run: AnalysedRun, dataset: str) -> dict[str, Any] | None:
 @remembered
 def contenders(run: StoredRun, dataset: str) -> list[str]:
     """The models that the verdict is about, the better first: each family's best, or else the best two."""
-    ranked, kinds = best_first(run, dataset), families(run, dataset)
-    picks = _picks(run, dataset, ranked)
-    best = [next((model for model in picks if kinds[model] == family), None) for family in ("nb", "knn")]
-    return ranked[:2] if None in best else [model for model in ranked if model in best]
+    ranked = best_first(run, dataset)
+    return best_two(ranked, families(run, dataset), _picks(run, dataset, ranked))
 
 
 def _picks(run: StoredRun, dataset: str, ranked: list[str]) -> list[str]:

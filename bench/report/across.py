@@ -1,12 +1,12 @@
 """The answer over several data sets: sentences, tables and charts."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from bench.analysis.across import FEWEST_FOR_FRIEDMAN, TOO_FEW, Field, cliques, fewest_needed
+from bench.analysis.families import best_two
 from bench.analysis.statistics import ALPHA
 from bench.analysis.tables import AnalysedRun, field_of
 from bench.catalogue.metrics import METRICS
@@ -35,8 +35,7 @@ def across_for(results: AnalysedRun) -> Across | None:
     field = field_of(results)
     headline, sentence, winner = _overall(pairs, field)
     details = [_friedman(pairs, field)]
-    if field.is_by_family:
-        joined = [entrant for entrant, count in Counter(field.entrants.values()).items() if count > 1]
+    if joined := field.joined:
         meaning = f"{quoted(joined)} stand{'s' * (len(joined) == 1)} for that family's best on each"
         details.append(f"The data sets use different models, so the ranks are by family: {meaning}.")
     tables = {"ranks": _rank_table(field), "pairs": _pair_table(pairs), "scores": _score_table(field)}
@@ -53,8 +52,7 @@ def _overall(pairs: pd.DataFrame, field: Field) -> tuple[str, str, str]:
     """The headline, its sentence and any winner: of each family's best by rank, and otherwise of the best two."""
     standing = pd.DataFrame({"missed": field.scores.isna().sum(), "rank": field.ranks.mean()})
     ranked = list(standing.loc[field.scores.columns].sort_values(["missed", "rank"]).index)
-    best = [next((each for each in ranked if field.families[each] == family), None) for family in FAMILY_TITLES]
-    two = ranked[:2] if None in best else [each for each in ranked if each in best]
+    two = best_two(ranked, field.families, ranked)
     pair = pairs[pairs.model_a.isin(two) & pairs.model_b.isin(two)].iloc[0]
     is_turned = pair.verdict == pair.model_b or (pair.verdict != pair.model_a and pair.losses > pair.wins)
     first, second = (pair.model_b, pair.model_a) if is_turned else (pair.model_a, pair.model_b)
@@ -69,13 +67,14 @@ def _overall(pairs: pd.DataFrame, field: Field) -> tuple[str, str, str]:
     test = f"Wilcoxon's test with Holm's correction, {p_text(pair.p_value)}"
     if pair.verdict == "undecided":
         return "No overall winner", f"{tally}, which may be chance ({test}).", ""
-    winner = first if None in best else FAMILY_TITLES[field.families[first]]
+    is_of_families = {field.families[each] for each in two} == FAMILY_TITLES.keys()
+    winner = FAMILY_TITLES[field.families[first]] if is_of_families else first
     return f"{winner} wins overall", f"{tally}, which is more than chance ({test}).", _called(first, field)
 
 
 def _called(entrant: str, field: Field, article: str = "the") -> str:
-    is_family = list(field.entrants.values()).count(entrant) > 1
-    return f"{article} best {FAMILY_TITLES.get(field.families[entrant], entrant)}" if is_family else entrant
+    title = FAMILY_TITLES.get(field.families[entrant], entrant)
+    return f"{article} best {title}" if entrant in field.joined else entrant
 
 
 def _tally(verdicts: pd.DataFrame) -> str:
@@ -105,7 +104,7 @@ def _rank_table(field: Field) -> Table | None:
         return None
     means = ranks.mean().reindex(list(dict.fromkeys(field.entrants.values()))).sort_values(kind="stable")
     rows = [[str(name), NOTHING if pd.isna(rank) else f"{rank:.2f}"] for name, rank in means.items()]
-    return ["model or family" if field.is_by_family else "model", f"mean rank on {len(ranks)} data sets"], rows
+    return ["model or family" if field.joined else "model", f"mean rank on {len(ranks)} data sets"], rows
 
 
 def _pair_table(pairs: pd.DataFrame) -> Table:

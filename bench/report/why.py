@@ -36,7 +36,7 @@ class Dispute:
     def _classes(self) -> pd.DataFrame:
         return by_class(self.answers)
 
-    @property
+    @cached_property
     def sentence(self) -> str:
         answers, classes = self.answers, self._classes
         if not (differ := (answers["first"] != answers["second"]).sum()):
@@ -56,7 +56,7 @@ class Dispute:
         top = clear[: min(MOST_NAMED, (clear.cumsum() <= most).sum() + 1)]
         return f"{model} gains most on {quoted(top.index)}." * bool(top.sum() > most)
 
-    @property
+    @cached_property
     def table(self) -> Table | None:
         shown = self._classes[:MOST_CLASSES]
         order = [
