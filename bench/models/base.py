@@ -81,7 +81,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return X
         X = sparse.csr_array(X, dtype=np.float64)
         if not self._linear and not X.has_canonical_format:
-            X = X.copy()
+            X = X.tocsc().tocsr() if X.nnz > X.shape[1] else X.copy()  # turning it twice is the quicker sort
             X.sum_duplicates()
         return X
 

@@ -52,7 +52,7 @@ class GridKNN(KNN):
         else:
             self.centre_ = X.mean(axis=0)
             self.length_ = float(np.linalg.norm(X - self.centre_, axis=1).max()) or 1.0
-        super()._fit(self._on_grid(X), codes)
+        self.rows_, self.labels_ = self._on_grid(X), codes
 
     def _on_grid(self, X: Matrix) -> Matrix:
         return on_grid(X if self.metric == "cosine" else X - self.centre_, self.length_)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bench.errors import Unsuitable
 from bench.models.base import LearnsDistributions, Matrix
-from bench.models.search import nearest
+from bench.models.search import Index
 
 Metric = Literal["minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1", "cosine"]
 
@@ -26,10 +26,11 @@ class KNN(LearnsDistributions):
 
     Neighbours are ordered by distance, then by training row. A tied vote goes to the first class.
     Parameters are scikit-learn's; `weights="similarity"` weighs by the cosine, and needs that metric.
-    The training rows are kept as given, without a copy.
+    The training rows are kept as given, without a copy, and `fit` indexes them.
     """
 
     learns_shares = True
+    _index: Index | None = None
 
     def __init__(
         self,
@@ -51,18 +52,28 @@ class KNN(LearnsDistributions):
     def grid_evidence(cls, variants: list[Self], X: Any, y: np.ndarray, held: Any) -> Iterator[tuple[Self, np.ndarray]]:
         """One search for each distance serves every k and kind of weight."""
         deepest = max(variant.n_neighbors for variant in variants)
-        searches: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        searches: dict[str, tuple[Self, tuple[np.ndarray, np.ndarray]]] = {}
         for variant in variants:
-            fitted = copy(variant).learn(X, y)
-            if (distance := _distance(fitted)) not in searches:
-                searches[distance] = fitted.kneighbors(held, deepest)
-            yield fitted, cls._votes(fitted, *searches[distance])
+            variant._check_parameters()  # noqa: SLF001
+            if (distance := _distance(variant)) not in searches:
+                first = copy(variant).learn(X, y)
+                searches[distance] = first, first.kneighbors(held, deepest)
+            first, found = searches[distance]
+            fitted = copy(first).set_params(**variant.get_params())
+            yield fitted, cls._votes(fitted, *found)
 
-    def _fit(self, X: Matrix, codes: np.ndarray) -> None:
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
         if self.weights == "similarity" and self.metric != "cosine":
             raise ValueError("weights='similarity' needs metric='cosine'")
-        self.rows_ = X
-        self.labels_ = codes
+
+    def _fit(self, X: Matrix, codes: np.ndarray) -> None:
+        self.rows_, self.labels_ = X, codes
+        self._index = Index(X, _distance(self), self.n_neighbors)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The index is no part of a saved model. The first search builds it again."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_index"}
 
     def _fit_shares(self, X: Matrix, shares: np.ndarray) -> None:
         self._fit(X, shares)
@@ -78,7 +89,9 @@ class KNN(LearnsDistributions):
             raise ValueError(f"n_neighbors must be from 1 to the training rows (n_samples={n_train}), got {k}")
         if sparse.issparse(X) != sparse.issparse(self.rows_):
             X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X, dtype=np.float64)
-        return nearest(self.rows_, X, int(k), _distance(self))
+        if self._index is None or self._index.metric != _distance(self):
+            self._index = Index(self.rows_, _distance(self), k)
+        return self._index.nearest(X, int(k))
 
     def _scores(self, X: Matrix) -> np.ndarray:
         return self._votes(*self._search(X, self.n_neighbors))

@@ -14,7 +14,7 @@ from bench.models import KNN
 from bench.models.search import leaves, projection
 from bench.models.search.byte_screen import ByteScreen
 from bench.models.search.distances import Space
-from bench.models.search.float_screen import FloatScreen
+from bench.models.search.float_screen import Float32Screen, FloatScreen
 from bench.models.search.projection import ByteProjectionScreen, ProjectionScreen
 from bench.models.search.scan import scan
 
@@ -79,8 +79,7 @@ def pictures(n, seed=0):
     return rows.clip(0, 255).astype(np.uint8)[random.integers(0, n, n)]
 
 
-SCREENS = [ByteScreen, ProjectionScreen, ByteProjectionScreen]
-SCREENS += [lambda space: FloatScreen(space, np.float32), lambda space: FloatScreen(space, np.float64)]
+SCREENS = [ByteScreen, ProjectionScreen, ByteProjectionScreen, Float32Screen, FloatScreen]
 
 
 @pytest.mark.parametrize("make", SCREENS)

@@ -1,6 +1,5 @@
 """The distances that define the answer. They use no BLAS, so they round alike on every CPU."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numkong
@@ -8,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from bench.models.base import Matrix
-from bench.rows import blocks
+from bench.rows import blocks, spread_rows
 
 BLOCK_ELEMENTS = 2**16
 LONG_ROW = 256  # columns; from here on, a pass over the rows costs more than the bookkeeping around it
@@ -19,26 +18,19 @@ EXACT_BELOW = 2**50  # sums of whole products are exact in float64
 LARGEST = 1e150  # squares of larger values overflow
 
 
-@dataclass(frozen=True)
-class Space:
-    """Training rows and queries under a metric. Euclidean distances are kept squared."""
+class Rows:
+    """One side of a search, and what is worked out about it once."""
 
-    train: Matrix
-    queries: Matrix
-    metric: str
-
-    @property
-    def bytes(self) -> bool:
-        return bool(self.train.dtype == self.queries.dtype == np.uint8)
+    def __init__(self, matrix: Matrix) -> None:
+        self.matrix = matrix
+        self.values = matrix.data if sparse.issparse(matrix) else matrix.reshape(-1)
 
     @cached_property
     def extent(self) -> tuple[float, float]:
         """The least and the greatest value."""
-        if self.bytes and self.train.shape[1] >= LONG_ROW:
+        if self.values.dtype == np.uint8 and self.matrix.shape[1] >= LONG_ROW:
             return 0.0, 255.0  # close enough, and it spares a pass over many pixels
-        values = [part for part in self._values() if part.size]
-        low = float(min((part.min() for part in values), default=0))
-        high = float(max((part.max() for part in values), default=0))
+        low, high = (float(self.values.min()), float(self.values.max())) if self.values.size else (0.0, 0.0)
         if max(-low, high) > LARGEST:
             raise ValueError(f"values beyond {LARGEST:g} are too large to measure distances: scale them")
         return low, high
@@ -46,18 +38,59 @@ class Space:
     @cached_property
     def whole(self) -> bool:
         """Whether all values are whole numbers, small enough that float64 dot products are exact."""
-        if self.bytes:
+        if self.values.dtype == np.uint8:
             return True
         low, high = self.extent
-        return max(-low, high) ** 2 * self.train.shape[1] < EXACT_BELOW and all(
-            np.array_equal(part[block], np.rint(part[block]))
-            for part in self._values()
-            for block in [slice(64), *blocks(len(part), BLOCK_ELEMENTS)]
+        return max(-low, high) ** 2 * self.matrix.shape[1] < EXACT_BELOW and all(
+            np.array_equal(self.values[block], np.rint(self.values[block]))
+            for block in [slice(64), *blocks(len(self.values), BLOCK_ELEMENTS)]
         )
+
+    @cached_property
+    def directions(self) -> float:
+        """How many directions dense rows vary in, in effect: the variances' squared sum over their squares' sum."""
+        sample = self.matrix[spread_rows(len(self.matrix), 96)].astype(np.float64)
+        sample -= sample.mean(axis=0)
+        sample /= np.abs(sample).max() or 1
+        products = np.einsum("if,jf->ij", sample, sample)
+        squares = products.diagonal()
+        return float(squares.sum() ** 2 / max(np.square(products).sum() - np.square(squares).sum(), 1e-300))
+
+    @cached_property
+    def unit(self) -> Matrix:
+        """For sparse rows, which are small enough to be given their unit length once and for all."""
+        return unit_rows(self.matrix)
+
+
+class Space:
+    """Training rows and queries under a metric. Euclidean distances are kept squared."""
+
+    def __init__(self, train: Matrix, queries: Matrix, metric: str) -> None:
+        self.train, self.queries, self.metric = train, queries, metric
+        self.known, self.asked = Rows(train), Rows(queries)
+
+    def asking(self, queries: Matrix) -> "Space":
+        """The same training rows, with other queries."""
+        space = Space(self.train, queries, self.metric)
+        space.known = self.known
+        return space
+
+    @property
+    def bytes(self) -> bool:
+        return bool(self.train.dtype == self.queries.dtype == np.uint8)
+
+    @property
+    def extent(self) -> tuple[float, float]:
+        lows, highs = zip(self.known.extent, self.asked.extent, strict=True)
+        return min(lows), max(highs)
+
+    @property
+    def whole(self) -> bool:
+        return self.known.whole and self.asked.whole
 
     def whole_queries(self) -> np.ndarray:
         """The queries for which `whole` would hold if each came alone."""
-        if self.whole or not Space(self.train, self.train[:1], self.metric).whole:
+        if self.whole or not self.known.whole:
             return np.full(self.queries.shape[0], self.whole)
         flaws = []
         for block in blocks(self.queries.shape[0], 64):
@@ -67,14 +100,11 @@ class Space:
             flaws.append(row_sums(rows))
         return np.concatenate(flaws) == 0
 
-    def _values(self) -> list[np.ndarray]:
-        return [part.data if sparse.issparse(part) else part.reshape(-1) for part in (self.train, self.queries)]
-
-    @cached_property
+    @property
     def measured_rows(self) -> tuple[Matrix, Matrix]:
-        """Queries and training rows. Sparse ones are small, so they get their unit length once and for all."""
+        """Queries and training rows."""
         if self.metric == "cosine" and sparse.issparse(self.train) and not self.whole:
-            return unit_rows(self.queries), unit_rows(self.train)
+            return self.asked.unit, self.known.unit
         return self.queries, self.train
 
     def between(self, query_rows: np.ndarray, train_rows: np.ndarray) -> np.ndarray:
@@ -86,7 +116,7 @@ class Space:
             width = 1 + train.nnz // n + queries.nnz // queries.shape[0]
         result = np.empty(len(query_rows))
         for block in blocks(len(result), BLOCK_ELEMENTS // width):
-            result[block] = self._measure(queries[query_rows[block]], train[train_rows[block]])
+            result[block] = self._measure(picked(queries, query_rows[block]), picked(train, train_rows[block]))
         return result
 
     def _between_bytes(self, query_rows: np.ndarray, train_rows: np.ndarray) -> np.ndarray:
@@ -118,6 +148,11 @@ class Space:
         return distances
 
 
+def picked(rows: Matrix, numbers: np.ndarray) -> Matrix:
+    """A copy. On short rows, `take` is several times as quick as indexing."""
+    return rows[numbers] if sparse.issparse(rows) else rows.take(numbers, axis=0)
+
+
 def byte_parts(rows: np.ndarray) -> list[slice]:
     return blocks(rows.shape[1], BYTE_COLUMNS)
 
@@ -128,17 +163,23 @@ def row_sums(rows: Matrix) -> np.ndarray:
 
 def unit_rows(rows: Matrix) -> Matrix:
     """Rows of length 1. Dividing by the largest value first makes parallel rows equal to the last bit."""
-    largest = abs(rows).max(axis=1)
-    rows = _divide_rows(rows, largest.toarray().ravel() if sparse.issparse(largest) else largest)
-    return _divide_rows(rows, np.sqrt(row_sums(rows * rows)))
-
-
-def _divide_rows(rows: Matrix, divisors: np.ndarray) -> Matrix:
-    divisors = np.where(divisors > 0, divisors, 1.0)
     if not sparse.issparse(rows):
-        return rows / divisors[:, None]
-    data = rows.data / np.repeat(divisors, np.diff(rows.indptr))
-    return sparse.csr_array((data, rows.indices, rows.indptr), rows.shape)
+        rows = rows / _nonzero(np.abs(rows).max(axis=1))[:, None]
+        return np.divide(rows, _nonzero(np.sqrt(row_sums(rows * rows)))[:, None], out=rows)
+    lengths = np.diff(rows.indptr)
+    largest = np.maximum.reduceat(np.abs(rows.data), rows.indptr[:-1][lengths > 0])
+    values = rows.data / np.repeat(_nonzero(largest), lengths[lengths > 0])
+    values /= np.repeat(_nonzero(np.sqrt(row_sums(with_values(rows, values * values)))), lengths)
+    return with_values(rows, values)
+
+
+def with_values(rows: Matrix, values: np.ndarray) -> Matrix:
+    """Sparse rows with other values in the same places."""
+    return sparse.csr_array((values, rows.indices, rows.indptr), rows.shape)
+
+
+def _nonzero(divisors: np.ndarray) -> np.ndarray:
+    return np.where(divisors > 0, divisors, 1.0)
 
 
 def cosine_from_dots(dots: np.ndarray, a_squares: np.ndarray, b_squares: np.ndarray) -> np.ndarray:

@@ -3,39 +3,54 @@
 import numpy as np
 
 from bench.models.search.distances import Space, unit_rows
-from bench.models.search.screens import EPSILON, Pairs, Screen
+from bench.models.search.groups import Groups
+from bench.models.search.screens import EPSILON, Screen
 from bench.models.threads import Map, serial
 from bench.rows import blocks
 
-STRIP_ROWS = 512  # with `query_rows`, a block of bounds that stays in a core's cache
+FARTHEST = 2**20  # a query may lie so many times the rows' span away before they are scaled anew
+STRIP_ROWS = 1024  # with `query_rows`, a block of bounds that stays in a core's cache
+PANEL_ROWS = 128  # OpenBLAS multiplies so small a matrix without copying it first
+NARROW = 60  # columns, up to which panels are small enough for that
 
 
 class FloatScreen(Screen):
     """|q - t|^2 as the product of [-2q, 1, |q|^2] and [t, |t|^2, 1], on centred rows."""
 
-    query_rows = 256
+    query_rows = 512
+    tile_rows = 16 * STRIP_ROWS
     block_elements = 2**16
 
-    def __init__(self, space: Space, dtype: type) -> None:
+    def __init__(self, space: Space) -> None:
         super().__init__(space)
-        self.dtype, self.replaceable = dtype, dtype is np.float32
         self.cosine = space.metric == "cosine"
-        width, precision = space.train.shape[1], np.finfo(dtype)
         self.centre = self._directions(self._sample(64)).mean(axis=0)
-        low, high = (-1.0, 1.0) if self.cosine else space.extent
-        self.exact = not self.cosine and 4 * width * (high - low) ** 2 * float(precision.eps) < 1 and space.whole
+        self.exact = self._sums_exactly(space)
         if self.exact:
             self.centre = np.rint(self.centre)
         # A power of two brings the values near 1, within the range of float32, without rounding them.
-        self.factor = 1.0 if self.exact else 2.0 ** -int(np.clip(np.frexp(high - low)[1], -500, 500))
+        self.factor = 1.0 if self.exact else 2.0 ** -int(np.clip(np.frexp(self._span(space))[1], -500, 500))
         self.scale = self.factor**2 * (2 if self.cosine else 1)
-        self._allow_for_rounding(width)
+        self._allow_for_rounding(space.train.shape[1])
+
+    def suits(self, space: Space) -> bool:
+        return self._sums_exactly(space) if self.exact else self._span(space) * self.factor < FARTHEST
+
+    def _span(self, space: Space) -> float:
+        low, high = (-1.0, 1.0) if self.cosine else space.extent
+        return high - low
+
+    def _sums_exactly(self, space: Space) -> bool:
+        largest = 4 * space.train.shape[1] * self._span(space) ** 2
+        return not self.cosine and largest * float(np.finfo(self.dtype).eps) < 1 and space.whole
 
     def _allow_for_rounding(self, width: int) -> None:
         precision = np.finfo(self.dtype)
         self.keep = 1.0 if self.exact else 1 - 4 * (width + 8) * float(precision.eps)
         self.slack = 0.0 if self.exact else width * float(precision.tiny) + self.cosine * 64 * EPSILON
         self._size_tiles((width + 2) * precision.bits // 8)
+        if self.tile_rows > STRIP_ROWS:
+            self.tile_rows -= self.tile_rows % STRIP_ROWS
 
     def _sample(self, size: int) -> np.ndarray:
         train = self.space.train
@@ -77,18 +92,50 @@ class FloatScreen(Screen):
     def bounds(self, queries: np.ndarray, tile: np.ndarray) -> np.ndarray:
         return queries @ tile.T
 
-    def below(self, queries: np.ndarray, tile: np.ndarray, cut: np.ndarray, most: int) -> Pairs | None:
-        """Strip by strip, so that the bounds are compared while they are in the cache."""
-        places, bounds = [], []
-        cuts = np.tile(cut, (min(STRIP_ROWS, len(tile)), 1))
-        block, under = np.empty_like(cuts), np.empty(cuts.shape, dtype=bool)
-        for strip in blocks(len(tile), STRIP_ROWS):
-            size = strip.stop - strip.start
-            np.matmul(tile[strip], queries.T, out=block[:size])
-            found = np.less(block[:size], cuts[:size], out=under[:size]).ravel().nonzero()[0]
-            if (most := most - len(found)) < 0:
-                return None
-            places.append(found + strip.start * len(cut))
-            bounds.append(block.take(found))
-        column, query = np.divmod(np.concatenate(places), len(cut))
-        return query, column, np.concatenate(bounds)
+    def groups(self, queries: np.ndarray, tile: np.ndarray, k: int) -> Groups | None:
+        # Larger groups leave fewer minima to look through, and more rows to multiply again.
+        size = 2 ** int(np.clip(np.log2(3 * len(tile) / (k * (tile.shape[1] + 25))) / 2, 0, 4))
+        return StripGroups(self, queries, tile, size) if len(tile) >= max(STRIP_ROWS, 4 * k * size) else None
+
+
+class StripGroups(Groups):
+    """Strip by strip, the bounds are reduced to their minima while they are in the cache, and then dropped."""
+
+    def __init__(self, screen: FloatScreen, queries: np.ndarray, tile: np.ndarray, size: int) -> None:
+        self.screen, self.queries, self.tile, self.size = screen, queries, tile, size
+        strips, width = blocks(len(tile), STRIP_ROWS), tile.shape[1]
+        minima = np.empty((len(strips), STRIP_ROWS // size, len(queries)), tile.dtype)
+        panel = PANEL_ROWS if width <= NARROW else STRIP_ROWS
+        for part in blocks(len(queries), panel):
+            columns = np.ascontiguousarray(queries[part].T)
+            block = np.empty((STRIP_ROWS, columns.shape[1]), tile.dtype)
+            panels, members = block.reshape(-1, panel, block.shape[1]), block.reshape(size, -1)
+            least = np.empty((len(strips), members.shape[1]), tile.dtype)
+            for strip, out in zip(strips, least, strict=True):
+                if (filled := strip.stop - strip.start) == STRIP_ROWS:
+                    np.matmul(tile[strip].reshape(-1, panel, width), columns, out=panels)
+                else:
+                    np.matmul(tile[strip], columns, out=block[:filled])
+                    block[filled:] = np.inf
+                np.minimum.reduce(members, out=out)
+            minima[:, :, part] = least.reshape(len(strips), -1, block.shape[1])
+        self.minima = minima.reshape(-1, len(queries))
+
+    def open(self, group: np.ndarray, query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        stride = STRIP_ROWS // self.size
+        columns = (group // stride * STRIP_ROWS + group % stride)[:, None] + stride * np.arange(self.size)
+        bounds = np.empty(columns.shape, self.tile.dtype)
+        for block in blocks(len(group), 2**17 // (self.size * self.tile.shape[1])):
+            rows, asking = self.tile.take(columns[block], 0, mode="clip"), self.queries.take(query[block], 0)
+            np.matmul(rows, asking[:, :, None], out=bounds[block, :, None])
+        bounds[columns >= len(self.tile)] = np.inf
+        return columns, bounds
+
+    def ceiling(self, bounds: np.ndarray) -> np.ndarray:
+        squares = np.abs(self.queries[:, -1]) + np.abs(bounds)
+        return np.nextafter(bounds + 8 * ((1 - self.screen.keep) * squares + self.screen.slack), np.inf)
+
+
+class Float32Screen(FloatScreen):
+    dtype = np.float32
+    replaceable = True

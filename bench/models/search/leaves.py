@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bench.models.search.screens import Pairs
+from bench.models.search.groups import Pairs
 
 LEAF_ROWS = 512
 FEWEST_LEAVES = 8  # with fewer, little is skipped, and the whole tile gives a better first limit

@@ -10,7 +10,7 @@ import numpy as np
 
 from bench.models.search.byte_screen import byte_dots, byte_squares, pack
 from bench.models.search.distances import Space
-from bench.models.search.float_screen import FloatScreen
+from bench.models.search.float_screen import Float32Screen
 from bench.models.search.leaves import BOX_COLUMNS, Leaves
 from bench.models.search.screens import EPSILON
 from bench.models.threads import Map
@@ -21,12 +21,12 @@ WIDEST_FOR_COMPONENTS = 8192  # beyond this, finding components costs more than 
 WEAKEST_DIRECTION = 1e-6  # of the strongest; a weaker one cannot be made orthogonal precisely enough
 
 
-class ProjectionScreen(FloatScreen):
+class ProjectionScreen(Float32Screen):
     query_rows = 1024
     first_tries = 2
 
     def __init__(self, space: Space) -> None:
-        super().__init__(space, np.float32)
+        super().__init__(space)
         self.exact = False
         self.basis, error = self._find_basis()
         # The widest directions come first, as leaves are cut along those.

@@ -9,7 +9,17 @@ from bench.models.search.shortlist import Shortlist
 from bench.models.threads import parallel, threads_for
 from bench.rows import blocks
 
-PREPARED_BYTES = 2**26
+PREPARED_BYTES = 2**26  # of queries at a time
+KEPT_BYTES = 2**26  # of tiles; those beyond are prepared again for each search
+
+
+def prepare(screen: Screen) -> None:
+    """Make the tiles that are kept."""
+    n = screen.space.train.shape[0]
+    tiles = blocks(n, screen.tile_rows)[: KEPT_BYTES // (screen.row_bytes * min(n, screen.tile_rows))]
+    if not screen.tiles:
+        with parallel(screen.space.train.size) as each:
+            screen.tiles[:] = [screen.prepare_tile(tile, each) for tile in tiles]
 
 
 def scan(screen: Screen, k: int) -> tuple[np.ndarray, np.ndarray]:
@@ -18,6 +28,7 @@ def scan(screen: Screen, k: int) -> tuple[np.ndarray, np.ndarray]:
     tiles, work = blocks(n, screen.tile_rows), n_queries * n * (1 + width // 512)
     distances, rows = np.empty((n_queries, k)), np.empty((n_queries, k), dtype=np.intp)
     threads = threads_for(work)
+    prepare(screen)
 
     with parallel(work) as each:
         for batch in blocks(n_queries, max(threads, PREPARED_BYTES // (screen.row_bytes + 16 * k))):
@@ -25,8 +36,9 @@ def scan(screen: Screen, k: int) -> tuple[np.ndarray, np.ndarray]:
             size = batch.stop - batch.start
             count = threads * -(-size // (threads * screen.query_rows))
             lists = each(partial(Shortlist, screen, k), blocks(batch.stop, -(-size // count), batch.start))
-            for tile in tiles:
-                each(partial(Shortlist.visit, rows=tile, tile=screen.prepare_tile(tile, each)), lists)
+            for number, tile in enumerate(tiles):
+                ready = screen.tiles[number] if number < len(screen.tiles) else screen.prepare_tile(tile, each)
+                each(partial(Shortlist.visit, rows=tile, tile=ready), lists)
             distances[batch] = np.concatenate([shortlist.distances for shortlist in lists])
             rows[batch] = np.concatenate([shortlist.rows for shortlist in lists])
     return distances, rows

@@ -1,6 +1,7 @@
 """Screens give a lower bound on the distance of every pair in a block, far faster than measuring them."""
 
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -9,12 +10,11 @@ from sklearn.metrics.pairwise import manhattan_distances
 
 from bench.models.base import Matrix
 from bench.models.search.distances import Space, cosine_from_dots, row_sums
+from bench.models.search.groups import Groups, Pairs
 from bench.models.threads import Map
 
 EPSILON = float(np.finfo(np.float64).eps)
 TILE_BYTES = 2**25
-
-Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]  # queries, columns, and their bounds
 
 
 def pairs_below(bounds: np.ndarray, cut: np.ndarray) -> Pairs:
@@ -28,7 +28,7 @@ class Screen:
 
     exact = False  # the bounds are the distances themselves
     replaceable = False  # a slower but tighter screen stands by
-    scale = 1.0  # the bounds are on distance times this
+    scale, shift = 1.0, 0.0  # the bounds are on distance times the one, plus the other
     dtype: type = np.float64
     query_rows = 128
     tile_rows = 8192
@@ -38,6 +38,17 @@ class Screen:
 
     def __init__(self, space: Space) -> None:
         self.space = space
+        self.tiles: list[Any] = []  # the first of them, once they are prepared
+
+    def suits(self, space: Space) -> bool:
+        """Whether the bounds hold for other queries than those that the screen was made for."""
+        return space.whole == self.space.whole
+
+    def asking(self, space: Space) -> Self:
+        """The screen for other queries, with the same tiles."""
+        screen = copy(self)
+        screen.space = space
+        return screen
 
     def prepare_queries(self, rows: slice) -> Any:
         raise NotImplementedError
@@ -49,14 +60,13 @@ class Screen:
         """(queries, training rows), in C order."""
         raise NotImplementedError
 
-    def below(self, queries: Any, tile: Any, cut: np.ndarray, most: int) -> Pairs | None:
-        """The pairs whose bound is under their query's cut, or None if there are more than `most`."""
-        pairs = pairs_below(self.bounds(queries, tile), cut)
-        return pairs if len(pairs[0]) <= most else None
+    def groups(self, queries: Any, tile: Any, k: int) -> Groups | None:
+        """A quicker way to the nearest pairs, for a screen whose bounds are nearly the distances."""
+        return None
 
     def _size_tiles(self, row_bytes: int) -> None:
         self.row_bytes = row_bytes
-        self.tile_rows = int(np.clip(TILE_BYTES // row_bytes, 16, Screen.tile_rows))
+        self.tile_rows = int(np.clip(TILE_BYTES // row_bytes, 16, self.tile_rows))
 
 
 class SparseScreen(Screen):
@@ -72,7 +82,6 @@ class SparseScreen(Screen):
         self.row_bytes = 16 + 12 * space.queries.nnz // space.queries.shape[0]
         self.unit = space.metric == "cosine" and not self.exact
         self.scale = 2.0 if self.unit else 1.0
-        self.queries, self.train = space.measured_rows
         longest = max(int(np.diff(rows.indptr).max()) for rows in (space.train, space.queries))
         self.keep = 1.0 if self.exact else 1 - 8 * (longest + 8) * EPSILON
 
@@ -81,10 +90,10 @@ class SparseScreen(Screen):
         return rows, self.keep * row_sums(rows.power(2))
 
     def prepare_queries(self, rows: slice) -> Any:
-        return self._with_squares(self.queries[rows])
+        return self._with_squares(self.space.measured_rows[0][rows])
 
     def prepare_tile(self, rows: slice, each: Map) -> Any:
-        tile, squares = self._with_squares(self.train[rows])
+        tile, squares = self._with_squares(self.space.measured_rows[1][rows])
         return sparse.csr_array(tile.T), squares
 
     def bounds(self, queries: Any, tile: Any) -> np.ndarray:

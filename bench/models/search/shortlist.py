@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from bench.models.search.groups import Groups, Pairs
 from bench.models.search.leaves import Leaves
 from bench.models.search.projection import ProjectionScreen
-from bench.models.search.screens import Pairs, Screen, pairs_below
+from bench.models.search.screens import Screen, pairs_below
 
 STAGES = (0.65, 0.82)  # shares of the limit
 
@@ -28,14 +29,31 @@ class Shortlist:
         if isinstance(self.screen, ProjectionScreen):
             self._take_from_leaves(self.screen, tile, rows)
             return
+        groups = self.screen.groups(self.prepared, tile, self.k)
+        if groups and self._take_from_groups(groups, rows):
+            return
+        bounds = self.screen.bounds(self.prepared, tile)
         if rows.start >= self.k:
-            found = self.screen.below(self.prepared, tile, self._cut(self.distances[:, -1]), self._budget(rows))
-            if found is not None:
+            found = pairs_below(bounds, self._cut(self.distances[:, -1]))
+            if len(found[0]) <= self._budget(rows):
                 self._consider(*found, rows.start)
                 return
         # No limit is known yet, or this tile is much nearer than those before, as in rows sorted by class.
-        bounds = self.screen.bounds(self.prepared, tile)
         (self._take_exact if self.screen.exact else self._take_bounded)(bounds, rows)
+
+    def _take_from_groups(self, groups: Groups, rows: slice) -> bool:
+        """False, with nothing changed, if too many pairs are left or a ceiling proves too low."""
+        cut, ceiling = self._cut(self.distances[:, -1]), groups.ceiling(groups.kth(self.k))
+        found = groups.below(np.minimum(cut, ceiling), self._budget(rows))
+        if found is None:
+            return False
+        before = self.distances, self.rows
+        self._consider(*found, rows.start)
+        # What was left out is at or above the ceiling. It cannot matter if the k-th is now under that.
+        if ((cut <= ceiling) | (self._cut_with_ties() <= ceiling) | groups.complete(ceiling)).all():
+            return True
+        self.distances, self.rows = before
+        return False
 
     def _budget(self, rows: slice) -> int:
         """The number of pairs in a tile that is not too many to measure."""
@@ -44,7 +62,7 @@ class Shortlist:
 
     def _cut(self, limit: np.ndarray) -> np.ndarray:
         """A pair nearer than the limit has a bound under this. Nothing is nearer than 0."""
-        scaled = limit * self.screen.scale
+        scaled = limit * self.screen.scale + self.screen.shift
         rounded = scaled.astype(self.screen.dtype)
         rounded = np.where(rounded < scaled, np.nextafter(rounded, np.inf), rounded)
         rounded[limit == 0] = -np.inf
@@ -97,7 +115,7 @@ class Shortlist:
             self._consider(*self._still_open(query[due], column[due], bound[due], rows.start), rows.start)
 
     def _cut_with_ties(self) -> np.ndarray:
-        return np.nextafter(np.maximum(self._cut(self.distances[:, -1]), 0), np.inf)
+        return np.nextafter(np.maximum(self._cut(self.distances[:, -1]), self.screen.shift), np.inf)
 
     def _still_open(self, query: np.ndarray, column: np.ndarray, bound: np.ndarray, start: int) -> Pairs:
         """The pairs that may be nearer than their query's k-th, or as near and earlier."""

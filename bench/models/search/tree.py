@@ -1,32 +1,129 @@
-"""A k-d tree for few columns and many rows, where it visits a small part of the data."""
+"""k-d trees for few columns and many rows, where a query visits a small part of the data.
+
+A tree proposes more rows than are wanted. If the last is beyond the k-th by more than the tree's rounding, no row
+outside the list can matter, and the list is measured. Otherwise the query is asked again, for a longer list.
+"""
+
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.spatial import cKDTree
 
 from bench.models.search.distances import Space
-from bench.models.threads import WORTH_THREADS, thread_count
+from bench.models.threads import parallel
+from bench.rows import blocks, spread_rows
 
-SPARE = 1e-12  # far more than the tree's own rounding
+LEAST_TO_ORDER = 2000  # rows
+LEAST_FOR_FLOAT32 = 20_000  # rows; with fewer, loading OpenCV is not repaid
+FEWEST_VALUES = 0.1  # of the sampled rows; FLANN goes on cutting along a column of few values, to no effect
+ROWS_PER_PROPOSAL = 100  # past this, a scan is quicker than a longer list
+PROPOSALS_AT_ONCE = 2**14
+WORK_PER_PROPOSAL = 500  # in array elements
+KEY_BITS = 16
 
 
-def tree_search(space: Space, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Distances and rows (n_queries, k), and the queries left open by too many ties at the k-th place."""
-    _ = space.extent  # refuses values that would overflow
-    n, n_queries = len(space.train), len(space.queries)
-    tree = cKDTree(space.train, leafsize=24, balanced_tree=False)
-    power, workers = (1 if space.metric == "manhattan" else 2), thread_count()
-    distances, rows = np.empty((n_queries, k)), np.empty((n_queries, k), dtype=np.intp)
-    unsettled = np.arange(n_queries)
-    for depth in (k + 1, min(n, 4 * k + 16)):
-        threads = workers if n * len(unsettled) > 10 * WORTH_THREADS else 1
-        rough, found = tree.query(space.queries[unsettled], depth, p=power, workers=threads)
-        # If the farthest row found is clearly beyond the k-th, no row outside the list can tie with it.
-        clear = rough[:, -1] > rough[:, k - 1] * (1 + SPARE)
-        settled, found = unsettled[clear], np.sort(found[clear], axis=1)
-        exact = space.between(np.repeat(settled, depth), found.ravel()).reshape(found.shape)
-        order = np.argsort(exact, axis=1, kind="stable")[:, :k]
-        distances[settled], rows[settled] = (np.take_along_axis(part, order, 1) for part in (exact, found))
-        unsettled = unsettled[~clear]
-        if not len(unsettled):
-            break
-    return distances, rows, unsettled
+class Curve:
+    """A path through the cells of a grid (Morton's). Rows taken along it find their neighbours in the cache."""
+
+    def __init__(self, sample: np.ndarray) -> None:
+        self.bits = min(8, KEY_BITS // sample.shape[1])
+        self.low, high = np.quantile(sample, [0.01, 0.99], axis=0)
+        self.step = np.maximum(high - self.low, 1e-150) / 2**self.bits
+        cells = np.arange(2**self.bits, dtype=np.uint16)
+        self.spaced = sum((cells >> bit & 1) << bit * sample.shape[1] for bit in range(self.bits))
+
+    def order(self, rows: np.ndarray) -> np.ndarray:
+        if len(rows) < LEAST_TO_ORDER:
+            return np.arange(len(rows))
+        keys = np.zeros(len(rows), np.uint16)
+        for block in blocks(len(rows), 2**14):
+            for column, (values, low, step) in enumerate(zip(rows[block].T, self.low, self.step, strict=True)):
+                cells = ((values - low) / step).clip(0, 2**self.bits - 1).astype(np.intp)
+                keys[block] |= np.take(self.spaced << column, cells)
+        return np.argsort(keys, kind="stable")
+
+
+class Tree:
+    """SciPy's tree, in float64."""
+
+    def __init__(self, rows: np.ndarray, metric: str) -> None:
+        self.power = 1 if metric == "manhattan" else 2
+        self.tree = cKDTree(rows, leafsize=24, balanced_tree=False)
+
+    def propose(self, queries: np.ndarray, k: int, depth: int) -> tuple[np.ndarray, np.ndarray]:
+        """Rows (n_queries, depth), nearest first, and whether each query's last is surely beyond its k-th."""
+        rough, found = self.tree.query(queries, depth, p=self.power)
+        return found, rough[:, -1] > rough[:, k - 1] * (1 + 1e-12)
+
+
+class Float32Tree:
+    """OpenCV's exact FLANN tree, on centred rows. It is half as fast again as SciPy's."""
+
+    def __init__(self, rows: np.ndarray, metric: str, centre: np.ndarray, span: float) -> None:
+        import cv2
+
+        self.manhattan, self.centre = metric == "manhattan", centre
+        self.factor = 2.0 ** -int(np.clip(np.frexp(span)[1], -400, 500))
+        single_tree, norm = {"algorithm": 4, "leaf_max_size": 20}, 2 if self.manhattan else 1
+        self.tree = cv2.flann.Index(self._points(rows), single_tree, norm)  # type: ignore[arg-type]
+
+    def _points(self, rows: np.ndarray) -> np.ndarray:
+        points = rows - self.centre
+        points *= self.factor
+        return points.clip(-(2.0**40), 2.0**40, out=points).astype(np.float32)  # a clipped query is never sure
+
+    def propose(self, queries: np.ndarray, k: int, depth: int) -> tuple[np.ndarray, np.ndarray]:
+        points = self._points(queries)
+        found, rough = self.tree.knnSearch(points, depth, params={"checks": -1, "eps": 0.0})
+        last, kth = (rough[:, place] if self.manhattan else np.sqrt(rough[:, place]) for place in (-1, k - 1))
+        # Rounding moves a point by 2^-24 of its length, and the tree's running sums by as much at each level.
+        doubt = 2.0**-21 * np.einsum("ij->i", np.abs(points)) + 2.0**-13 * last + 2.0**-60
+        return found, last - kth > doubt
+
+
+class TreeSearch:
+    def __init__(self, space: Space) -> None:
+        self.train, self.metric = space.train, space.metric
+        low, high = space.known.extent
+        sample = self.train[spread_rows(len(self.train), 256)].astype(np.float64)
+        self.curve = Curve(sample)
+        self.order = self.curve.order(self.train)
+        varied = all(len(np.unique(column)) >= FEWEST_VALUES * len(sample) for column in sample.T)
+        self.first: Tree | Float32Tree
+        if varied and len(self.train) >= LEAST_FOR_FLOAT32:
+            ordered = self.train.take(self.order, axis=0)
+            self.first = Float32Tree(ordered, self.metric, np.median(sample, axis=0), high - low)
+        else:
+            self.first = self.precise
+
+    @cached_property
+    def precise(self) -> Tree:
+        return Tree(self.train.take(self.order, axis=0), self.metric)
+
+    def nearest(self, space: Space, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Distances and rows (n_queries, k), and the queries left open by too many ties at the k-th place."""
+        _ = space.extent  # refuses values that would overflow
+        answer = np.empty((len(space.queries), k)), np.empty((len(space.queries), k), dtype=np.intp)
+        unsettled, depth = self.curve.order(space.queries), k + 1
+        while len(unsettled) and depth <= min(len(self.train), max(4 * k + 16, len(self.train) // ROWS_PER_PROPOSAL)):
+            settle = partial(self._settle, self.first if depth <= 3 * (k + 1) else self.precise, space, answer, depth)
+            with parallel(len(unsettled) * depth * WORK_PER_PROPOSAL) as each:
+                size = min(PROPOSALS_AT_ONCE // depth, 64 + len(unsettled) // 4)
+                unsettled = np.concatenate(each(settle, [unsettled[part] for part in blocks(len(unsettled), size)]))
+            depth *= 3
+        return *answer, unsettled
+
+    def _settle(
+        self, tree: Tree | Float32Tree, space: Space, answer: tuple[np.ndarray, ...], depth: int, asked: np.ndarray
+    ) -> np.ndarray:
+        """Fill in the answers that are sure, and return the other queries."""
+        distances, rows = answer
+        k = rows.shape[1]
+        found, sure = tree.propose(space.queries.take(asked, axis=0), k, depth)
+        settled, found = asked[sure], self.order.take(found[sure, :-1])
+        exact = space.between(np.repeat(settled, depth - 1), found.ravel()).reshape(found.shape)
+        if len(unsorted := np.unique((exact[:, 1:] <= exact[:, :-1]).nonzero()[0])):
+            order = np.lexsort((found[unsorted], exact[unsorted]))
+            exact[unsorted], found[unsorted] = exact[unsorted[:, None], order], found[unsorted[:, None], order]
+        distances[settled], rows[settled] = exact[:, :k], found[:, :k]
+        return asked[~sure]

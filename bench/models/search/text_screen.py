@@ -1,0 +1,165 @@
+"""Screens in float32 for sparse rows with no negative value, such as word counts and TF-IDF.
+
+A few columns are filled in many rows and make most of the work, so they are multiplied densely.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from bench.models.base import Matrix
+from bench.models.search.distances import Space, row_sums, with_values
+from bench.models.search.groups import Groups
+from bench.models.search.screens import Screen
+from bench.models.threads import Map
+
+COMMON_SHARE = 0.06  # of the rows; a column that more of them fill is multiplied densely
+MOST_COMMON = 768
+GROUP = 16
+PAIRS_IN_CACHE = 2**17
+EPSILON32 = float(np.finfo(np.float32).eps)
+FLOOR = 2.0**-12  # a smaller share of a unit row is raised to this, so that no product is lost in rounding
+
+
+@dataclass(frozen=True)
+class Tile:
+    """Training rows as columns, padded to whole groups."""
+
+    rows: int
+    common: np.ndarray  # then two lines for the squares
+    columns: Matrix
+
+
+class TextScreen(Screen):
+    """The squared Euclidean distance, as in `FloatScreen`."""
+
+    dtype = np.float32
+    replaceable = True
+    query_rows = 128
+    usual_survivors = 0.01
+
+    def __init__(self, space: Space) -> None:
+        super().__init__(space)
+        n, width = space.train.shape
+        filled = np.bincount(space.train.indices, minlength=width)
+        common = np.flatnonzero(filled > COMMON_SHARE * n)
+        self.common = common[np.argsort(-filled[common], kind="stable")[:MOST_COMMON]]
+        self.places = np.full(width, -1, np.int32)
+        self.places[self.common] = np.arange(len(self.common))
+        self.row_bytes = 16 + 4 * len(self.common) + 8 * space.train.nnz // n
+        self.longest = int(np.diff(space.train.indptr).max())  # no product has more terms
+        self.rounding = 4 * (self.longest + 8) * EPSILON32
+        self.exact = self._sums_exactly(space)
+        self.factor = 1.0 if self.exact else 2.0 ** -int(np.clip(np.frexp(space.extent[1])[1], -500, 500))
+        self.scale = self.factor**2
+
+    def suits(self, space: Space) -> bool:
+        return self._sums_exactly(space) if self.exact else space.extent[1] * self.factor < 2**20
+
+    def _sums_exactly(self, space: Space) -> bool:
+        longest = max(self.longest, int(np.diff(space.queries.indptr).max()))
+        return 4 * longest * space.extent[1] ** 2 * EPSILON32 < 1 and space.whole
+
+    def _scaled(self, rows: Matrix, times: float) -> tuple[Matrix, np.ndarray]:
+        values = rows.data * self.factor
+        squares = row_sums(with_values(rows, values * values))
+        if not self.exact:
+            squares = squares * (1 - self.rounding) - 2.0**-80
+        return with_values(rows, (values * times).astype(np.float32)), squares
+
+    def _train(self, rows: slice) -> tuple[Matrix, np.ndarray]:
+        return self._scaled(self.space.train[rows], 1)
+
+    def _queries(self, rows: slice) -> tuple[Matrix, np.ndarray]:
+        return self._scaled(self.space.queries[rows], -2)
+
+    def prepare_tile(self, rows: slice, each: Map) -> Tile:
+        tile, squares = self._train(rows)
+        columns = sparse.csr_array(tile.T)
+        columns.resize(columns.shape[0], GROUP * -(-len(squares) // GROUP))
+        common = np.empty((len(self.common) + 2, columns.shape[1]), np.float32)
+        columns[self.common].toarray(out=common[:-2])
+        common[-2, : len(squares)], common[-2, len(squares) :], common[-1] = squares, 2.0**100, 1
+        return Tile(len(squares), common, columns)
+
+    def prepare_queries(self, rows: slice) -> tuple[np.ndarray, Matrix]:
+        queries, squares = self._queries(rows)
+        row, place = np.repeat(np.arange(len(squares)), np.diff(queries.indptr)), self.places[queries.indices]
+        common, rare = np.zeros((len(squares), len(self.common) + 2), np.float32), place < 0
+        common[row, place] = queries.data  # the rare ones land in the last column
+        common[:, -2], common[:, -1] = 1, squares
+        starts = np.append(0, rare.cumsum())[queries.indptr].astype(queries.indptr.dtype)
+        return common, sparse.csr_array((queries.data[rare], queries.indices[rare], starts), queries.shape)
+
+    def _padded(self, queries: tuple[np.ndarray, Matrix], tile: Tile) -> np.ndarray:
+        common, rare = queries
+        bounds = common @ tile.common
+        # Each rare entry brings its column, and `toarray` adds them up. That is quicker than a sparse product.
+        terms = tile.columns[rare.indices]
+        terms.data *= np.repeat(rare.data, np.diff(terms.indptr))
+        bounds += sparse.csr_array((terms.data, terms.indices, terms.indptr[rare.indptr]), bounds.shape).toarray()
+        return bounds
+
+    def bounds(self, queries: tuple[np.ndarray, Matrix], tile: Tile) -> np.ndarray:
+        return np.ascontiguousarray(self._padded(queries, tile)[:, : tile.rows])
+
+    def groups(self, queries: tuple[np.ndarray, Matrix], tile: Tile, k: int) -> Groups | None:
+        if tile.rows < 2 * k * GROUP:
+            return None
+        return TextGroups(self._padded(queries, tile), queries[0][:, -1], 0 if self.exact else 8 * self.rounding)
+
+
+class TextCosineScreen(TextScreen):
+    """Minus the cosine. It is 0 just where two rows have no column in common."""
+
+    shift = -1.0
+
+    def __init__(self, space: Space) -> None:
+        super().__init__(space)
+        self.exact, self.scale = False, 1.0
+
+    def suits(self, space: Space) -> bool:
+        return True
+
+    def _train(self, rows: slice) -> tuple[Matrix, np.ndarray]:
+        return _raised(self.space.known.unit[rows], 1)
+
+    def _queries(self, rows: slice) -> tuple[Matrix, np.ndarray]:
+        return _raised(self.space.asked.unit[rows], -1 - self.rounding)
+
+    def groups(self, queries: tuple[np.ndarray, Matrix], tile: Tile, k: int) -> Groups | None:
+        if tile.rows < 2 * k * GROUP:
+            return None
+        bounds = self._padded(queries, tile)
+        bounds[:, :k] -= 2.0**-100  # of the rows with nothing in common, only these can be neighbours
+        return CosineGroups(bounds, 0, 3 * self.rounding)
+
+
+def _raised(unit: Matrix, times: float) -> tuple[Matrix, np.ndarray]:
+    values = np.maximum(unit.data, FLOOR, dtype=np.float32)
+    values *= times
+    return with_values(unit, values), np.zeros(unit.shape[0])
+
+
+class TextGroups(Groups):
+    size = GROUP
+
+    def __init__(self, bounds: np.ndarray, squares: np.ndarray | float, allowance: float) -> None:
+        self.bounds, self.squares, self.allowance = bounds, squares, allowance
+        self.minima = np.ascontiguousarray(bounds.reshape(len(bounds), GROUP, -1).min(axis=1).T)
+
+    def open(self, group: np.ndarray, query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        columns = group[:, None] + len(self.minima) * np.arange(GROUP)
+        return columns, self.bounds[query[:, None], columns]
+
+    def ceiling(self, bounds: np.ndarray) -> np.ndarray:
+        return np.nextafter(bounds + self.allowance * (np.abs(bounds) + np.abs(self.squares)), np.inf)
+
+
+class CosineGroups(TextGroups):
+    def ceiling(self, bounds: np.ndarray) -> np.ndarray:
+        return np.where(bounds < -FLOOR, super().ceiling(bounds), 0)
+
+    def complete(self, ceiling: np.ndarray) -> np.ndarray:
+        return ceiling == 0
