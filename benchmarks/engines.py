@@ -3,42 +3,20 @@
 We take the data as the loaders give it. The others get pixels as float32, converted before the clock starts.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from importlib.util import find_spec
-from typing import Any, Self
 
 import numpy as np
 from sklearn import naive_bayes
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
-from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 
 from bench import models
 from bench.data.load import load_dataset
-from benchmarks.rig import header, medians, row
+from benchmarks.peers import Factory, Split, brute_force_peers, holdout, race
+from benchmarks.rig import header, row
 
-Split = tuple[Any, np.ndarray, Any]  # training rows, their labels, test rows
-Factory = Callable[[], Any]
 FLOAT_TABLES = [(150, 4), (569, 30), (5000, 8), (5000, 20), (5000, 200), (20_000, 50), (5000, 768)]
-
-
-class FaissKNN:
-    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        import faiss
-
-        self.index, self.labels = faiss.IndexFlatL2(X.shape[1]), y
-        self.index.add(X)
-        return self
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        votes = self.labels[self.index.search(X, 5)[1]]
-        return (votes[:, :, None] == np.arange(self.labels.max() + 1)).sum(axis=1).argmax(axis=1)
-
-
-def holdout(X: Any, y: np.ndarray) -> Split:
-    train, test, labels, _ = train_test_split(X, y, test_size=0.2, random_state=22)
-    return train, labels, test
 
 
 def images(name: str) -> Split:
@@ -49,30 +27,8 @@ def images(name: str) -> Split:
     return X[~dataset.is_test], dataset.y[~dataset.is_test], X[dataset.is_test]
 
 
-def converted(split: Split) -> Split:
-    train, labels, test = split
-    return (train.astype(np.float32), labels, test.astype(np.float32)) if train.dtype == np.uint8 else split
-
-
-def race(ours: Factory, others: dict[str, Factory], split: Split, rounds: int, calls: int = 1) -> tuple[dict, str]:
-    """Each one's milliseconds, and the share of our predictions that equal scikit-learn's."""
-    predictions, floats = {}, converted(split)
-
-    def job(name: str, factory: Factory, data: Split) -> None:
-        predictions[name] = factory().fit(*data[:2]).predict(data[2])
-
-    jobs = {name: partial(job, name, factory, floats) for name, factory in others.items()}
-    times = medians({"ours": partial(job, "ours", ours, split)} | jobs, rounds, calls)
-    same = (predictions["ours"] == predictions["scikit-learn"]).mean()
-    return {name: 1000 * seconds for name, seconds in times.items()}, f"{same:.1%}"
-
-
 def large_sets() -> None:
-    peers: dict[str, Factory] = {"scikit-learn": KNeighborsClassifier, "FAISS": FaissKNN}
-    if find_spec("sklearnex"):  # x86 only
-        from sklearnex.neighbors import KNeighborsClassifier as IntelKNN
-
-        peers["intelex"] = IntelKNN
+    peers = {"scikit-learn": KNeighborsClassifier, **brute_force_peers()}
     header("task", "ours", *peers, "against scikit-learn", "against the best other", "same predictions")
     for name, rounds in (("17flowers", 9), ("faces94", 7), ("fashion_mnist", 3)):
         split = images(name)
