@@ -1,5 +1,7 @@
 """A screen for dense rows that takes one matrix product, shrunk by more than its worst rounding error."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from bench.models.search.distances import Space, unit_rows
@@ -92,10 +94,12 @@ class FloatScreen(Screen):
     def bounds(self, queries: np.ndarray, tile: np.ndarray) -> np.ndarray:
         return queries @ tile.T
 
-    def groups(self, queries: np.ndarray, tile: np.ndarray, k: int) -> Groups | None:
+    def groups(self, queries: np.ndarray, tile: np.ndarray, k: int) -> Iterator[Groups]:
         # Larger groups leave fewer minima to look through, and more rows to multiply again.
         size = 2 ** int(np.clip(np.log2(3 * len(tile) / (k * (tile.shape[1] + 25))) / 2, 0, 4))
-        return StripGroups(self, queries, tile, size) if len(tile) >= max(STRIP_ROWS, 4 * k * size) else None
+        if len(tile) >= max(STRIP_ROWS, 4 * k * size):
+            for part in blocks(len(queries), PANEL_ROWS if tile.shape[1] <= NARROW else len(queries)):
+                yield StripGroups(self, queries[part], tile, size)
 
 
 class StripGroups(Groups):
@@ -105,20 +109,16 @@ class StripGroups(Groups):
         self.screen, self.queries, self.tile, self.size = screen, queries, tile, size
         strips, width = blocks(len(tile), STRIP_ROWS), tile.shape[1]
         minima = np.empty((len(strips), STRIP_ROWS // size, len(queries)), tile.dtype)
+        columns, block = np.ascontiguousarray(queries.T), np.empty((STRIP_ROWS, len(queries)), tile.dtype)
         panel = PANEL_ROWS if width <= NARROW else STRIP_ROWS
-        for part in blocks(len(queries), panel):
-            columns = np.ascontiguousarray(queries[part].T)
-            block = np.empty((STRIP_ROWS, columns.shape[1]), tile.dtype)
-            panels, members = block.reshape(-1, panel, block.shape[1]), block.reshape(size, -1)
-            least = np.empty((len(strips), members.shape[1]), tile.dtype)
-            for strip, out in zip(strips, least, strict=True):
-                if (filled := strip.stop - strip.start) == STRIP_ROWS:
-                    np.matmul(tile[strip].reshape(-1, panel, width), columns, out=panels)
-                else:
-                    np.matmul(tile[strip], columns, out=block[:filled])
-                    block[filled:] = np.inf
-                np.minimum.reduce(members, out=out)
-            minima[:, :, part] = least.reshape(len(strips), -1, block.shape[1])
+        panels, members = block.reshape(-1, panel, len(queries)), block.reshape(size, -1, len(queries))
+        for strip, least in zip(strips, minima, strict=True):
+            if (filled := strip.stop - strip.start) == STRIP_ROWS:
+                np.matmul(tile[strip].reshape(-1, panel, width), columns, out=panels)
+            else:
+                np.matmul(tile[strip], columns, out=block[:filled])
+                block[filled:] = np.inf
+            np.minimum.reduce(members, out=least)
         self.minima = minima.reshape(-1, len(queries))
 
     def open(self, group: np.ndarray, query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

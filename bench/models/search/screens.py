@@ -1,5 +1,6 @@
 """Screens give a lower bound on the distance of every pair in a block, far faster than measuring them."""
 
+from collections.abc import Iterator
 from copy import copy
 from typing import Any, Self
 
@@ -60,9 +61,12 @@ class Screen:
         """(queries, training rows), in C order."""
         raise NotImplementedError
 
-    def groups(self, queries: Any, tile: Any, k: int) -> Groups | None:
-        """A quicker way to the nearest pairs, for a screen whose bounds are nearly the distances."""
-        return None
+    def groups(self, queries: Any, tile: Any, k: int) -> Iterator[Groups]:
+        """A quicker way to the nearest pairs, for a screen whose bounds are nearly the distances.
+
+        The queries may come in parts, each of which holds until the next is asked for.
+        """
+        return iter(())
 
     def _size_tiles(self, row_bytes: int) -> None:
         self.row_bytes = row_bytes

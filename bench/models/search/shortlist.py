@@ -1,5 +1,6 @@
 """The nearest rows found so far for a block of queries, and how a tile of training rows improves on them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,7 @@ class Shortlist:
         if isinstance(self.screen, ProjectionScreen):
             self._take_from_leaves(self.screen, tile, rows)
             return
-        groups = self.screen.groups(self.prepared, tile, self.k)
-        if groups and self._take_from_groups(groups, rows):
+        if self._take_from_groups(self.screen.groups(self.prepared, tile, self.k), rows):
             return
         bounds = self.screen.bounds(self.prepared, tile)
         if rows.start >= self.k:
@@ -41,16 +41,25 @@ class Shortlist:
         # No limit is known yet, or this tile is much nearer than those before, as in rows sorted by class.
         (self._take_exact if self.screen.exact else self._take_bounded)(bounds, rows)
 
-    def _take_from_groups(self, groups: Groups, rows: slice) -> bool:
-        """False, with nothing changed, if too many pairs are left or a ceiling proves too low."""
-        cut, ceiling = self._cut(self.distances[:, -1]), groups.ceiling(groups.kth(self.k))
-        found = groups.below(np.minimum(cut, ceiling), self._budget(rows))
-        if found is None:
+    def _take_from_groups(self, parts: Iterator[Groups], rows: slice) -> bool:
+        """False, with nothing changed, if there are no groups, too many pairs are left or a ceiling proves too low."""
+        cut, left, start = self._cut(self.distances[:, -1]), self._budget(rows), 0
+        found, ceiling, complete = [], np.empty_like(cut), np.empty(len(cut), bool)
+        for groups in parts:
+            own = slice(start, start + groups.minima.shape[1])
+            ceiling[own] = groups.ceiling(groups.kth(self.k))
+            complete[own] = groups.complete(ceiling[own])
+            if (pairs := groups.below(np.minimum(cut[own], ceiling[own]), left)) is None:
+                return False
+            found.append((pairs[0] + start, *pairs[1:]))
+            left, start = left - len(pairs[0]), own.stop
+        if not found:
             return False
         before = self.distances, self.rows
-        self._consider(*found, rows.start)
+        query, column, bound = map(np.concatenate, zip(*found, strict=True))
+        self._consider(query, column, bound, rows.start)
         # What was left out is at or above the ceiling. It cannot matter if the k-th is now under that.
-        if ((cut <= ceiling) | (self._cut_with_ties() <= ceiling) | groups.complete(ceiling)).all():
+        if ((cut <= ceiling) | (self._cut_with_ties() <= ceiling) | complete).all():
             return True
         self.distances, self.rows = before
         return False

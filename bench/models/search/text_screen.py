@@ -3,6 +3,7 @@
 A few columns are filled in many rows and make most of the work, so they are multiplied densely.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +14,13 @@ from bench.models.search.distances import Space, row_sums, with_values
 from bench.models.search.groups import Groups
 from bench.models.search.screens import Screen
 from bench.models.threads import Map
+from bench.rows import blocks
 
+Queries = tuple[np.ndarray, Matrix]  # their common columns, then two for the squares; and their rare ones
 COMMON_SHARE = 0.06  # of the rows; a column that more of them fill is multiplied densely
 MOST_COMMON = 768
 GROUP = 16
-PAIRS_IN_CACHE = 2**17
+QUERIES_AT_ONCE = 128
 EPSILON32 = float(np.finfo(np.float32).eps)
 FLOOR = 2.0**-12  # a smaller share of a unit row is raised to this, so that no product is lost in rounding
 
@@ -36,7 +39,7 @@ class TextScreen(Screen):
 
     dtype = np.float32
     replaceable = True
-    query_rows = 128
+    query_rows = 512
     usual_survivors = 0.01
 
     def __init__(self, space: Space) -> None:
@@ -83,7 +86,7 @@ class TextScreen(Screen):
         common[-2, : len(squares)], common[-2, len(squares) :], common[-1] = squares, 2.0**100, 1
         return Tile(len(squares), common, columns)
 
-    def prepare_queries(self, rows: slice) -> tuple[np.ndarray, Matrix]:
+    def prepare_queries(self, rows: slice) -> Queries:
         queries, squares = self._queries(rows)
         row, place = np.repeat(np.arange(len(squares)), np.diff(queries.indptr)), self.places[queries.indices]
         common, rare = np.zeros((len(squares), len(self.common) + 2), np.float32), place < 0
@@ -92,22 +95,35 @@ class TextScreen(Screen):
         starts = np.append(0, rare.cumsum())[queries.indptr].astype(queries.indptr.dtype)
         return common, sparse.csr_array((queries.data[rare], queries.indices[rare], starts), queries.shape)
 
-    def _padded(self, queries: tuple[np.ndarray, Matrix], tile: Tile) -> np.ndarray:
+    def _padded(self, queries: Queries, tile: Tile) -> Iterator[tuple[slice, np.ndarray]]:
+        """The bounds of a few queries at a time, each in the place of the last."""
         common, rare = queries
-        bounds = common @ tile.common
-        # Each rare entry brings its column, and `toarray` adds them up. That is quicker than a sparse product.
-        terms = tile.columns[rare.indices]
-        terms.data *= np.repeat(rare.data, np.diff(terms.indptr))
-        bounds += sparse.csr_array((terms.data, terms.indices, terms.indptr[rare.indptr]), bounds.shape).toarray()
-        return bounds
+        buffers = np.empty((2, min(len(common), QUERIES_AT_ONCE), tile.common.shape[1]), np.float32)
+        for part in blocks(len(common), QUERIES_AT_ONCE):
+            bounds, sums = buffers[:, : part.stop - part.start]
+            np.matmul(common[part], tile.common, out=bounds)
+            # Each rare entry brings its column, and `toarray` adds them up. That is quicker than a sparse product.
+            starts = rare.indptr[part.start : part.stop + 1]
+            entries = slice(starts[0], starts[-1])
+            terms = tile.columns[rare.indices[entries]]
+            terms.data *= np.repeat(rare.data[entries], np.diff(terms.indptr))
+            by_query = sparse.csr_array((terms.data, terms.indices, terms.indptr[starts - starts[0]]), bounds.shape)
+            bounds += by_query.toarray(out=sums)
+            yield part, bounds
 
-    def bounds(self, queries: tuple[np.ndarray, Matrix], tile: Tile) -> np.ndarray:
-        return np.ascontiguousarray(self._padded(queries, tile)[:, : tile.rows])
+    def bounds(self, queries: Queries, tile: Tile) -> np.ndarray:
+        whole = np.empty((len(queries[0]), tile.rows), np.float32)
+        for part, bounds in self._padded(queries, tile):
+            whole[part] = bounds[:, : tile.rows]
+        return whole
 
-    def groups(self, queries: tuple[np.ndarray, Matrix], tile: Tile, k: int) -> Groups | None:
-        if tile.rows < 2 * k * GROUP:
-            return None
-        return TextGroups(self._padded(queries, tile), queries[0][:, -1], 0 if self.exact else 8 * self.rounding)
+    def groups(self, queries: Queries, tile: Tile, k: int) -> Iterator[Groups]:
+        if tile.rows >= 2 * k * GROUP:
+            for part, bounds in self._padded(queries, tile):
+                yield self._grouped(bounds, queries[0][part, -1], k)
+
+    def _grouped(self, bounds: np.ndarray, squares: np.ndarray, k: int) -> Groups:
+        return TextGroups(bounds, squares, 0 if self.exact else 8 * self.rounding)
 
 
 class TextCosineScreen(TextScreen):
@@ -128,10 +144,7 @@ class TextCosineScreen(TextScreen):
     def _queries(self, rows: slice) -> tuple[Matrix, np.ndarray]:
         return _raised(self.space.asked.unit[rows], -1 - self.rounding)
 
-    def groups(self, queries: tuple[np.ndarray, Matrix], tile: Tile, k: int) -> Groups | None:
-        if tile.rows < 2 * k * GROUP:
-            return None
-        bounds = self._padded(queries, tile)
+    def _grouped(self, bounds: np.ndarray, squares: np.ndarray, k: int) -> Groups:
         bounds[:, :k] -= 2.0**-100  # of the rows with nothing in common, only these can be neighbours
         return CosineGroups(bounds, 0, 3 * self.rounding)
 
@@ -151,7 +164,7 @@ class TextGroups(Groups):
 
     def open(self, group: np.ndarray, query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         columns = group[:, None] + len(self.minima) * np.arange(GROUP)
-        return columns, self.bounds[query[:, None], columns]
+        return columns, self.bounds.take(columns + (query * self.bounds.shape[1])[:, None])
 
     def ceiling(self, bounds: np.ndarray) -> np.ndarray:
         return np.nextafter(bounds + self.allowance * (np.abs(bounds) + np.abs(self.squares)), np.inf)
