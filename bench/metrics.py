@@ -68,7 +68,7 @@ def average_precision(true: np.ndarray, probabilities: np.ndarray, positive: int
 
 def brier(true: np.ndarray, probabilities: np.ndarray) -> float:
     """The mean squared error of the probabilities: of one class if there are two, or else summed over all."""
-    errors = (probabilities**2).sum(axis=1) - 2 * probabilities[np.arange(len(true)), true] + 1
+    errors = np.einsum("rc,rc->r", probabilities, probabilities) - 2 * probabilities[np.arange(len(true)), true] + 1
     return max(0.0, float(errors.mean())) / (2 if probabilities.shape[1] == 2 else 1)
 
 

@@ -92,6 +92,10 @@ class Auto(Searcher):
         pipeline, X = self.pipeline_.after_encoders(SharedFeatures(later_samples(self, X, self.kind_, self.schema_)))
         return np.asarray(pipeline.predict_proba(X))
 
+    def predict(self, X: Any) -> np.ndarray:
+        best = self.evidence(X).argmax(axis=1)
+        return self.classes_[best]
+
     def probabilities_from(self, scores: np.ndarray) -> np.ndarray:
         return scores
 

@@ -14,13 +14,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bench.errors import UserError
-from bench.rows import take
+from bench.rows import blocks, take
 
 Matrix = Any  # a 2-D numpy array or a CSR matrix
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Priors = Sequence[NonNegative] | None
 # Pixels and float32 stay as they are: a float64 copy would cost more than the whole fit.
 DTYPES = [np.float64, np.float32, np.uint8]
+SCORES_AT_ONCE = 2**18
 
 
 @cache
@@ -47,6 +48,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: Matrix) -> np.ndarray:
         raise NotImplementedError
+
+    def _score_blocks(self, X: Matrix) -> Iterator[np.ndarray]:
+        """The scores of consecutive rows. Override it so that many classes need little memory."""
+        yield self._scores(X)
 
     def probabilities_from(self, scores: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -126,16 +131,30 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def evidence(self, X: Any) -> np.ndarray:
         """Scores (n_samples, n_classes) from which both the label and the probabilities follow."""
         check_is_fitted(self)
-        return self._scores(self._validate(X, reset=False))
+        X = self._validate(X, reset=False)
+        evidence, start = np.empty((X.shape[0], len(self.classes_))), 0
+        for scores in self._score_blocks(X):
+            if len(scores) == len(evidence):
+                return scores
+            evidence[start : start + len(scores)] = scores
+            start += len(scores)
+        return evidence
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row; a tie goes to the first class."""
-        best = self.evidence(X).argmax(axis=1)
-        return self.classes_[best]
+        check_is_fitted(self)
+        best = [scores.argmax(axis=1) for scores in self._score_blocks(self._validate(X, reset=False))]
+        return self.classes_[np.concatenate(best)]
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities (n_samples, n_classes), in the order of `classes_`."""
-        return self.probabilities_from(self.evidence(X))
+        return self.turn_to_probabilities(self.evidence(X))
+
+    def turn_to_probabilities(self, evidence: np.ndarray) -> np.ndarray:
+        """In place."""
+        for rows in blocks(len(evidence), SCORES_AT_ONCE // evidence.shape[1]):
+            evidence[rows] = self.probabilities_from(evidence[rows])
+        return evidence
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -190,12 +209,19 @@ class NaiveBayes(Classifier):
             raise ValueError(f"the priors must be {len(counts)} numbers that sum to 1, got {given}")
         self.class_log_prior_ = log(prior)
 
+    def _score_blocks(self, X: Matrix) -> Iterator[np.ndarray]:
+        # Each block passes over the model's tables, so it has at least as many scores as they have entries.
+        parts = blocks(X.shape[0], max(X.shape[1], SCORES_AT_ONCE // len(self.classes_)))
+        return map(self._scores, [X] if len(parts) < 2 else (take(X, np.r_[rows]) for rows in parts))
+
     def _scores(self, X: Matrix) -> np.ndarray:
         scores = self._log_likelihood(X) + self.class_log_prior_
-        # Without smoothing, every class may rule a row out; the prior is then all that is known.
-        scores[np.isneginf(scores).all(axis=1)] = self.class_log_prior_
         best = scores.max(axis=1, keepdims=True)
-        return np.where(scores >= best - self._TIE * np.abs(best), best, scores)
+        # Without smoothing, every class may rule a row out; the prior is then all that is known.
+        if len(ruled_out := np.flatnonzero(best == -np.inf)):
+            scores[ruled_out], best[ruled_out] = self.class_log_prior_, self.class_log_prior_.max()
+        np.copyto(scores, best, where=scores >= best - self._TIE * np.abs(best))
+        return scores
 
     def probabilities_from(self, scores: np.ndarray) -> np.ndarray:
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))

@@ -57,6 +57,9 @@ class Blend(Classifier):
         parts = (weight * on_all_classes(model, model.evidence(own), n_classes) for model, own, weight in self._each(X))
         return sum(parts, start=np.zeros(n_classes))[:, self.classes_]
 
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[self.evidence(X).argmax(axis=1)]
+
     def probabilities_from(self, scores: np.ndarray) -> np.ndarray:
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)

@@ -14,17 +14,25 @@ from bench.models.base import LearnsDistributions, Matrix, NaiveBayes, NonNegati
 from bench.rows import blocks
 
 BLOCK_ELEMENTS = 2**20
+MOST_DENSE_CLASSES = 16
 LEAST_ALPHA = 1e-10
 
 
-def class_totals(X: Matrix, shares: np.ndarray) -> np.ndarray:
+def class_totals(X: Matrix, shares: Matrix) -> np.ndarray:
     """Each feature's total within each class (n_classes, n_features), rows weighted by their shares."""
     if sparse.issparse(X):
-        return np.ascontiguousarray((X.T @ shares).T)
+        return (shares.T @ X).toarray() if sparse.issparse(shares) else np.ascontiguousarray((X.T @ shares).T)
     return sum(
-        (shares[rows].T @ X[rows] for rows in blocks(len(X), max(64, BLOCK_ELEMENTS // X.shape[1]))),
+        (shares[rows].T @ X[rows] for rows in blocks(len(X), max(64, shares.shape[1], BLOCK_ELEMENTS // X.shape[1]))),
         start=np.zeros((shares.shape[1], X.shape[1])),
     )
+
+
+def whole_shares(codes: np.ndarray) -> Matrix:
+    """Class numbers as shares (n_samples, n_classes), which are sparse if the classes are many."""
+    if (n_classes := codes.max() + 1) <= MOST_DENSE_CLASSES:
+        return (codes[:, None] == np.arange(n_classes)).astype(float)
+    return sparse.csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
 
 
 def weigh(X: Matrix, weights: np.ndarray) -> np.ndarray:
@@ -66,9 +74,9 @@ class CountingNB(NaiveBayes, LearnsDistributions):
         return X
 
     def _fit(self, X: Matrix, codes: np.ndarray) -> None:
-        self._fit_shares(X, (codes[:, None] == np.arange(len(self.classes_))).astype(float))
+        self._fit_shares(X, whole_shares(codes))
 
-    def _fit_shares(self, X: Matrix, shares: np.ndarray) -> None:
+    def _fit_shares(self, X: Matrix, shares: Matrix) -> None:
         self._from_totals(class_totals(self._counts(X), shares), shares.sum(axis=0))
 
     def _from_totals(self, totals: np.ndarray, counts: np.ndarray) -> None:

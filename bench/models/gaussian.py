@@ -56,18 +56,11 @@ class GaussianNB(NaiveBayes):
             )
 
     def _log_likelihood(self, X: Matrix) -> np.ndarray:
-        squares, cross, offsets, log_norms = self._sparse_sums(X) if sparse.issparse(X) else self._sums(X)
+        squares, result, offsets, log_norms = self._sparse_sums(X) if sparse.issparse(X) else self._sums(X)
         squares += offsets
-        result = cross - 0.5 * (squares + log_norms)
-        # Expanding (x - mean)^2 cancels when a variance is tiny. Where the rounding could change the
-        # winner, or visibly move a probability, the contending classes are summed directly.
-        error = (X.shape[1] + 8) * EPSILON * squares
-        scores = result + self.class_log_prior_
-        floor = (scores - error).max(axis=1, keepdims=True)
-        margin = np.where(self._typical_error(X, error) > TRUSTED_ERROR, NEGLIGIBLE, 0)
-        contending = scores + error + margin >= floor
-        contending[contending.sum(axis=1) < 2] = False
-        rows, classes = np.nonzero(contending)
+        result -= 0.5 * (squares + log_norms)
+        # Expanding (x - mean)^2 cancels when a variance is tiny, so close contests are summed directly.
+        rows, classes = self._contenders(result + self.class_log_prior_, squares, X.shape[1])
         for block in blocks(len(rows), TILE_ELEMENTS // X.shape[1]):
             row, code = rows[block], classes[block]
             values = X[row].toarray() if sparse.issparse(X) else X[row]
@@ -79,9 +72,19 @@ class GaussianNB(NaiveBayes):
         return normal_terms(self.theta_, self.var_, values)
 
     @staticmethod
-    def _typical_error(X: Matrix, worst: np.ndarray) -> np.ndarray:
-        """Rounding errors of a long sum mostly cancel: they grow with the root of its length."""
-        return worst.max(axis=1, keepdims=True) / np.sqrt(X.shape[1])
+    def _contenders(scores: np.ndarray, squares: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+        """The rows and classes where rounding could change the winner, or visibly move a probability."""
+        rounding = (width + 8) * EPSILON
+        worst = rounding * squares.max(axis=1, keepdims=True)
+        # The errors of a long sum mostly cancel: they grow with the root of its length.
+        margin = np.where(worst / np.sqrt(width) > TRUSTED_ERROR, NEGLIGIBLE, 0)
+        near = scores >= scores.max(axis=1, keepdims=True) - 2 * worst - margin
+        doubted = np.flatnonzero(np.bincount(np.flatnonzero(near) // near.shape[1]) > 1)
+        scores, error = scores[doubted], rounding * squares[doubted]
+        contending = scores + error + margin[doubted] >= (scores - error).max(axis=1, keepdims=True)
+        contending[contending.sum(axis=1) < 2] = False
+        rows, classes = np.nonzero(contending)
+        return doubted[rows], classes
 
     def _column_terms(self, columns: slice, centre: np.ndarray | float) -> tuple[np.ndarray, ...]:
         variance = self.var_[:, columns]
@@ -98,8 +101,6 @@ class GaussianNB(NaiveBayes):
     def _sums(self, X: np.ndarray) -> tuple[np.ndarray, ...]:
         """Sums of x^2 / var and x * mean / var for each row and class, in tiles that stay in the cache."""
         n_classes = len(self.classes_)
-        squares, cross = np.zeros((2, len(X), n_classes))
-        offsets, log_norms = np.zeros((2, n_classes))
 
         def tile(job: tuple[slice, slice]) -> tuple[np.ndarray, ...]:
             rows, columns = job
@@ -116,6 +117,10 @@ class GaussianNB(NaiveBayes):
 
         jobs = [(rows, part) for rows in blocks(len(X), 1024) for part in blocks(X.shape[1], TILE_COLUMNS)]
         with parallel(X.size) as each:
+            if len(jobs) == 1:
+                return tile(jobs[0])
+            squares, cross = np.zeros((2, len(X), n_classes))
+            offsets, log_norms = np.zeros((2, n_classes))
             for batch in blocks(len(jobs), 64):
                 for (rows, _), sums in zip(jobs[batch], each(tile, jobs[batch]), strict=True):
                     squares[rows] += sums[0]

@@ -33,7 +33,6 @@ class GridKNN(KNN):
 
     @property
     def depth(self) -> int:
-        """How many neighbours a vote needs to know of."""
         return self.n_neighbors + (self.weights in ("linear", "cubic"))
 
     @classmethod
@@ -59,9 +58,6 @@ class GridKNN(KNN):
 
     def _search(self, X: Matrix, k: int) -> tuple[np.ndarray, np.ndarray]:
         return nearest_on_grid(self.rows_, self._on_grid(X), k, self.metric)
-
-    def _scores(self, X: Matrix) -> np.ndarray:
-        return self._votes(*self._search(X, self.depth))
 
     def vote_weights(self, distances: np.ndarray) -> np.ndarray:
         if self.depth == self.n_neighbors:

@@ -10,8 +10,9 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from bench.errors import Unsuitable
-from bench.models.base import LearnsDistributions, Matrix
+from bench.models.base import SCORES_AT_ONCE, LearnsDistributions, Matrix
 from bench.models.search import Index
+from bench.rows import blocks
 
 Metric = Literal["minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1", "cosine"]
 
@@ -93,8 +94,15 @@ class KNN(LearnsDistributions):
             self._index = Index(self.rows_, _distance(self), k)
         return self._index.nearest(X, int(k))
 
-    def _scores(self, X: Matrix) -> np.ndarray:
-        return self._votes(*self._search(X, self.n_neighbors))
+    @property
+    def depth(self) -> int:
+        """How many neighbours a vote needs to know of."""
+        return self.n_neighbors
+
+    def _score_blocks(self, X: Matrix) -> Iterator[np.ndarray]:
+        distances, rows = self._search(X, self.depth)
+        for part in blocks(len(rows), SCORES_AT_ONCE // len(self.classes_)):
+            yield self._votes(distances[part], rows[part])
 
     def vote_weights(self, distances: np.ndarray) -> np.ndarray:
         """(n_samples, n_neighbors), from a search that is at least so deep."""

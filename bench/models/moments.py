@@ -8,6 +8,7 @@ from bench.models.threads import parallel
 from bench.rows import blocks
 
 BLOCK_ELEMENTS = 2**18
+LEAST_FOR_A_THREAD = 2**14  # elements in a class
 
 
 def class_moments(X: Matrix, codes: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -21,7 +22,7 @@ def class_moments(X: Matrix, codes: np.ndarray, n_classes: int) -> tuple[np.ndar
     def one_class(code: int) -> None:
         means[code], deviations[code] = measure(X, members[code])
 
-    with parallel(X.size) as each:
+    with parallel(X.size if X.size >= LEAST_FOR_A_THREAD * n_classes else 0) as each:
         each(one_class, range(n_classes))
     return means, deviations
 

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from bench.models.base import log_shares
-from bench.models.counting import class_totals, weigh
+from bench.models.counting import class_totals, weigh, whole_shares
 from bench.words import are_phrases, lowered, words_of
 
 LEAST_WORDS = 1.5  # on average
@@ -23,7 +23,7 @@ def holds_sentences(column: pd.Series) -> bool:
 def learn_words(column: pd.Series, codes: np.ndarray, alpha: float) -> Words:
     documents = _cut(column)
     vocabulary = sorted(set(chain.from_iterable(documents)))
-    totals = class_totals(_counts(documents, vocabulary), (codes[:, None] == np.arange(codes.max() + 1)) * 1.0)
+    totals = class_totals(_counts(documents, vocabulary), whole_shares(codes))
     return "\n".join(vocabulary), log_shares(totals, alpha)
 
 

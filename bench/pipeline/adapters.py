@@ -5,7 +5,7 @@ Our own models speak for themselves. scikit-learn's cannot, so what we know of t
 
 import warnings
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -172,7 +172,8 @@ class Blended(Own):
 
 def _from_evidence(model: Classifier, evidence: np.ndarray, n_classes: int) -> Prediction:
     labels = model.classes_[evidence.argmax(axis=1)]
-    return Prediction(labels, len(labels), n_classes, model.classes_, partial(model.probabilities_from, evidence))
+    probabilities = cache(partial(model.turn_to_probabilities, evidence))
+    return Prediction(labels, len(labels), n_classes, model.classes_, probabilities)
 
 
 class Dummy(Adapter):

@@ -37,13 +37,15 @@ class Prediction:
         if self.get_probabilities is None:
             return None
         known = np.asarray(self.get_probabilities())
-        if not np.isfinite(known).all():
+        if not np.isfinite(sums := known.sum(axis=-1)).all():
             raise ValueError("the model's probabilities are not numbers, so its labels mean nothing")
         columns = codes_of(self.known_classes, self.taught).astype(int)
         if known.shape != (self.n_rows, len(columns)) or (columns < 0).any():
             raise ValueError("predict_proba must return a row for each sample and a column for each of `classes_`")
-        if (known < -SUM_TOLERANCE).any() or (np.abs(known.sum(axis=1) - 1) > SUM_TOLERANCE).any():
+        if known.min(initial=0) < -SUM_TOLERANCE or (np.abs(sums - 1) > SUM_TOLERANCE).any():
             raise ValueError("the model's probabilities must be from 0 to 1, and sum to 1 for each sample")
+        if np.array_equal(columns, np.arange(self.n_classes)):
+            return np.ascontiguousarray(known, np.float64)
         full = np.zeros((len(known), self.n_classes))
         full[:, columns] = known
         return full

@@ -192,3 +192,18 @@ def test_gaussian_with_two_close_narrow_classes_and_a_distant_one():
     X = 1e-3 * np.random.default_rng(0).normal(size=(90, 4)) + 1e5 * (y[:, None] == 2)
     ours, theirs = (home.GaussianNB(var_smoothing=0).fit(X, y).predict_proba(X) for home in (models, naive_bayes))
     np.testing.assert_allclose(ours, theirs, atol=1e-6)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("name", ["GaussianNB", "MultinomialNB", "BernoulliNB", "ComplementNB"])
+def test_many_classes_are_scored_in_blocks(name, form):
+    random, y = np.random.default_rng(0), np.arange(9000) % 500
+    X = (random.random((500, 8))[y] * 3 + random.normal(size=(9000, 8))).clip(0)
+    tracemalloc.start()
+    ours = getattr(models, name)().fit(form(X), y)
+    predicted, peak = ours.predict(form(X)), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 9000 * 500 * 8 / 2  # half of one table of all the scores
+    theirs = getattr(naive_bayes, name)().fit(X, y).predict_proba(X[:1100])
+    np.testing.assert_allclose(ours.predict_proba(form(X[:1100])), theirs, atol=1e-9)
+    np.testing.assert_allclose(theirs[np.arange(1100), predicted[:1100]], theirs.max(axis=1))
