@@ -43,4 +43,5 @@ def are_phrases(cells: np.ndarray, least_words: float) -> bool:
 
 def _count_words(text: str) -> float:
     """Scripts without spaces have about a word in every two characters."""
-    return max(len(text.split()), sum(character > LAST_SPACED_CHARACTER for character in text) / 2)
+    unspaced = 0 if text.isascii() else sum(character > LAST_SPACED_CHARACTER for character in text)
+    return max(len(text.split()), unspaced / 2)

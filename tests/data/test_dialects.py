@@ -1,8 +1,11 @@
 """However a table is written, it is the same table."""
 
+import csv
 import gzip
+import io
 import json
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +15,7 @@ from hypothesis import strategies as st
 
 from bench import UserError
 from bench.data.tables import files, regular
+from bench.data.tables.bounds import row_bounds
 from tests.dialects import DIALECTS, random_table
 from tests.helpers import labels_of, load, write
 
@@ -44,25 +48,29 @@ FAULTS = [
     '1{0}"2\n',
     "x{0}1{0}{0}{0}{0}no\n",
     "#REF!{0}1{0}{0}{0}{0}no\n",
+    "header",
+    "1{0}2{0}3{0}4{0}5{0}6{0}7\n1{0}2{0}3{0}4{0}5\n",
 ]
 
 
-@settings(max_examples=12)
+@settings(max_examples=14)
 @given(SEEDS, DIALECTS, st.sampled_from(FAULTS), st.sampled_from([2150, 2200]))
 def test_pandas_parser_gives_what_reading_row_by_row_does(tmp_path, monkeypatch, seed, dialect, fault, place):
     head, rows = dialect.lines(random_table(seed, 2200))
     content = "".join([*head, *rows[:place], fault.format(dialect.delimiter), *rows[place:]])
+    content = content.replace("header", "".join(head[-1:])).encode(dialect.encoding)
 
     def outcome():
         try:
             dataset, notes = table(tmp_path, content, label=dialect.label)
         except UserError as error:
             return str(error)
-        return dataset.fingerprint(), dataset.schema, notes
+        return dataset.fingerprint(), replace(dataset.schema, layout=replace(dataset.schema.layout, encoding="")), notes
 
-    quick = outcome()
     with monkeypatch.context() as patch:
-        patch.setattr(files, "read_regular", lambda *_: None)
+        patch.setattr(files, "LEAST_BYTES_IN_PLACE", 1)
+        quick = outcome()
+        patch.setattr(files, "_read_long", lambda *_: None)
         assert outcome() == quick
 
 
@@ -76,6 +84,39 @@ def test_a_long_file_is_parsed_at_once_and_messages_still_name_the_line(tmp_path
     assert max(sizes) < 0.8 * len(content)
     with pytest.raises(UserError, match="line 6002: column 'x' holds numbers, but here has 'lots'"):
         table(tmp_path, content + "lots,b,00\n")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_large_file_is_read_where_it_lies_and_keeps_its_spellings(tmp_path, monkeypatch, newline):
+    n = 150_000  # enough for pandas to split it among threads
+    flags, grades = np.resize(["TRUE", "false"], n), np.resize(["1", "02", "3"], n)
+    towns = np.append(np.resize(["Oslo", "Paris, Texas"], n - 1), "Łódź")
+    frame = pd.DataFrame({"flag": flags, "town": towns, "grade": grades, "x": np.arange(n) / 7})
+    content = ("\ufeffAn export" + newline * 2 + frame.to_csv(index=False, lineterminator=newline) + newline).encode()
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "read_bytes", None)
+        dataset, _ = table(tmp_path, content, label=("grade",))
+    assert labels_of(dataset) == grades.tolist()
+    assert dataset.X.to_dict("list") == frame.drop(columns="grade").to_dict("list")
+    with pytest.raises(UserError, match=f"line {n + 4}: column 'x' holds numbers, but here has 'lots'"):
+        table(tmp_path, content.rstrip() + f"{newline}TRUE,Oslo,3,lots".encode(), label=("grade",))
+    latin = content.replace("Łódź".encode(), "Besançon".encode("cp1252"))[3:]
+    assert table(tmp_path, latin, label=("grade",), encoding="cp1252")[0].X.town.iloc[-1] == "Besançon"
+    assert any("not UTF-8" in note for note in table(tmp_path, latin, label=("grade",))[1])
+
+
+@given(st.lists(st.lists(st.text('a,"\n ', max_size=40), min_size=2, max_size=4), min_size=1), st.booleans())
+def test_row_bounds_agree_with_the_csv_module(rows, crlf):
+    csv.writer(text := io.StringIO(), lineterminator="\r\n" if crlf else "\n").writerows(rows)
+    ends, lines, cells = row_bounds(text.getvalue().encode(), ",")
+    assert cells.tolist() == list(map(len, rows))
+    assert lines.tolist() == np.cumsum([1] + [1 + "".join(row).count("\n") for row in rows[:-1]]).tolist()
+    assert [text.getvalue().count("\n", 0, end) + 2 for end in ends[:-1]] == lines[1:].tolist()
+
+
+@pytest.mark.parametrize("data", [b'a"b,c"', b'"a"b,c', b'a,"b\n', b"a\rb,c", b'"a\r\nb",c', b"a\0,b", b'a, "b"'])
+def test_stray_characters_leave_a_file_to_be_read_row_by_row(data):
+    assert row_bounds(b"x,y\n" * 15 + data, ",") is None
 
 
 FRAME = random_table(0)

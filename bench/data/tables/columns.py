@@ -13,7 +13,7 @@ from bench.data.tables.quantities import QuantityReader
 from bench.data.tables.sheet import Cells
 from bench.errors import some
 from bench.spelling import value_key
-from bench.words import are_phrases
+from bench.words import SAMPLED_TEXTS, are_phrases
 
 LEAST_WORDS = 3  # on average, in free text
 
@@ -28,19 +28,25 @@ class ColumnReader(QuantityReader):
     def read(self, name: str, wanted: ColumnType | None = None, known: Notation | None = None) -> pd.Series:
         """The column as float, category or str; its type is worked out unless one is `wanted`."""
         wanted = wanted or ("category" if name in self.sheet.declared else None)
+        if wanted == "text" or (wanted is None and self._is_long_prose(name)):
+            return pd.Series(self.sheet.text(name), dtype="str")
         known = (known or Notation()) if wanted == "number" else None
-        may_be_numbers, column = wanted in (None, "number"), self.sheet.columns[name]
-        found = self.of_typed(name, known) if may_be_numbers and column.dtype != object else None
+        may_be_numbers = wanted in (None, "number")
+        found = self.of_typed(name, known) if may_be_numbers and self.sheet.has_numbers(name) else None
         if not found:
             cells = self.sheet.cells(name)
             found = self.of_text(cells, known) if may_be_numbers else None
         if found:
             numbers, self.notations[name] = found
             return pd.Series(numbers, copy=False)
-        texts = self.sheet.text(name)
-        if wanted == "text" or (wanted is None and are_phrases(texts, LEAST_WORDS)):
-            return pd.Series(texts, dtype="str")
+        if wanted is None and are_phrases(cells.values[cells.codes[:SAMPLED_TEXTS]], LEAST_WORDS):
+            return pd.Series(self.sheet.text(name), dtype="str")
         return self._categories(cells)
+
+    def _is_long_prose(self, name: str) -> bool:
+        """The first rows can tell, which spares comparing all the texts."""
+        first = self.sheet.columns[name][:SAMPLED_TEXTS]
+        return first.dtype == object and self.are_many_words(pd.unique(first)) and are_phrases(first, LEAST_WORDS)
 
     def _categories(self, cells: Cells) -> pd.Series:
         source, declared = self.sheet.source, cells.name in self.sheet.declared
@@ -54,4 +60,5 @@ class ColumnReader(QuantityReader):
             np.where(blank, "", cells.values), cells.counts, f"{source}, column '{cells.name}'", key
         )
         distinct = pd.Series(names, dtype="str").mask(names == "").astype("category")
-        return pd.Series(pd.Categorical.from_codes(distinct.cat.codes.to_numpy()[cells.codes], dtype=distinct.dtype))
+        codes = distinct.cat.codes.to_numpy().take(cells.codes)
+        return pd.Series(pd.Categorical.from_codes(codes, dtype=distinct.dtype, validate=False))

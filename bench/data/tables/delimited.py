@@ -47,7 +47,7 @@ def _rows(text: str, delimiter: str, source: str, strict: bool) -> Iterator[Row]
     if delimiter == SPACES:
         text = "\n".join(line.strip() for line in text.replace("\t", " ").split("\n"))
     # Spaces around a quoted cell are padding, not part of it.
-    text = re.sub(f'(?<=[^"{re.escape(delimiter)}]") +(?=\n|\\Z)', "", text)
+    text = re.sub(f'"(?<=[^"{re.escape(delimiter)}]") +(?=\n|\\Z)', '"', text)
     reader = csv.reader(StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
     number = 1
     try:

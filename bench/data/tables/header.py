@@ -95,18 +95,21 @@ def _first_full_row(rows: list[Row], width: int, expected: Collection[str]) -> i
     usual = Counter(filled(cells) for _, cells in rows[:SAMPLE_ROWS]).most_common(1)[0][0]
     least_filled = min(usual, max(2, FULL_SHARE * usual))
     least_cells = width - 1 if width > 2 else width  # R's header has no name for the row numbers
-    full = [
-        index
-        for index, (_, cells) in enumerate(rows[:MOST_TITLE_ROWS])
-        if filled(cells) >= least_filled
-        and len(cells)
-        >= (least_cells if width > 3 or _is_header_one_short(rows[index : index + SAMPLE_VALUES]) else width)
-    ]
-    named = [index for index in full if _names_a_column(rows[index][1], rows, expected)]
+
+    def is_full(index: int) -> bool:
+        cells = rows[index][1]
+        if filled(cells) < least_filled or len(cells) < least_cells:
+            return False
+        return len(cells) >= width or width > 3 or _is_header_one_short(rows[index : index + SAMPLE_VALUES])
+
+    full = list(filter(is_full, range(min(len(rows), MOST_TITLE_ROWS))))
+    named = next((index for index in full if expected and _names_a_column(rows[index][1], rows, expected)), None)
+    if named is not None:
+        return named
     # A row that starts with # is a comment if a header follows it; numpy marks its header so.
     plain = next((index for index in full if not rows[index][1][0].startswith("# ")), 0)
     commented = [plain] if full and plain > full[0] and _is_header(rows[plain : plain + SAMPLE_ROWS], ()) else []
-    return [*named, *commented, *full, 0][0]
+    return [*commented, *full, 0][0]
 
 
 def _is_header_one_short(rows: list[Row]) -> bool:

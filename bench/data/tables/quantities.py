@@ -57,7 +57,7 @@ class QuantityReader:
     def of_typed(self, name: str, known: Notation | None) -> Quantities | None:
         """Of a column that holds numbers already. None if they may be dates, such as 20240131."""
         numbers = self.sheet.columns[name].astype(float, copy=False)
-        sample = [f"{number:.10g}" for number in np.unique(numbers[:SAMPLED_CELLS]) if number == number]
+        sample = [f"{number:.10g}" for number in np.unique(numbers[:SAMPLED_CELLS]).tolist() if number == number]
         if known.is_date if known else _are_compact_dates(sample):
             return None
         if (infinite := np.isinf(numbers)).any():
@@ -71,15 +71,23 @@ class QuantityReader:
 
     def of_text(self, cells: Cells, known: Notation | None) -> Quantities | None:
         """None if this is not a column of numbers or dates."""
-        sample = [value for value in cells.values[:SAMPLED_CELLS] if not self.is_missing(value, NO_NUMBER)]
-        is_date = known.is_date if known else are_dates(sample) or _are_compact_dates(sample)
-        if not (known or is_date or len(cells.values) <= SAMPLED_CELLS or any(map(looks_like_number, sample))):
+        if not known and self.are_many_words(cells.values):
             _warn_of_units(cells, cells.values)
             return None
         blank = np.array([self.is_missing(value, NO_NUMBER) for value in cells.values], dtype=bool)
+        is_date = known.is_date if known else _are_any_dates(self._sample(cells.values))
         if is_date and (dates := self._dates(cells, blank, known)):
             return dates
         return self._numbers(cells, blank, known)
+
+    def are_many_words(self, distinct: np.ndarray) -> bool:
+        """Whether the first of many values show that the column holds no quantities."""
+        if len(distinct) <= SAMPLED_CELLS:
+            return False
+        return not (any(map(looks_like_number, sample := self._sample(distinct))) or _are_any_dates(sample))
+
+    def _sample(self, distinct: np.ndarray) -> list[str]:
+        return [value for value in distinct[:SAMPLED_CELLS] if not self.is_missing(value, NO_NUMBER)]
 
     def _dates(self, cells: Cells, blank: np.ndarray, known: Notation | None) -> Quantities | None:
         day_first = self.day_first
@@ -197,12 +205,12 @@ class QuantityReader:
         raise UserError(f"{where}: {doubtful!r} in column '{cells.name}' may be a fraction or thousands. {way_out}.")
 
     def _sampled_cells(self) -> Iterator[str]:
-        columns = (cells for cells in self.sheet.columns.values() if cells.dtype == object)
+        columns = (cells for cells in self.sheet.columns.values() if cells.dtype.kind == "O")
         return (cell for cells in columns for cell in set(cells[:SAMPLED_CELLS]))
 
     @cached_property
     def _marks_in_file(self) -> set[Decimal]:
-        parsed = (cells[:SAMPLED_CELLS] for cells in self.sheet.columns.values() if cells.dtype != object)
+        parsed = (cells[:SAMPLED_CELLS] for cells in self.sheet.columns.values() if cells.dtype.kind != "O")
         has_points = self.sheet.layout.delimiter and any((cells % 1 > 0).any() for cells in parsed)
         return decimal_marks([*self._sampled_cells(), *["0.5"] * bool(has_points)])[0]
 
@@ -223,6 +231,10 @@ def _settle(proven: set[Choice], doubtful: str | None, trained: Choice | None, i
         return None  # that cell would then depend on the rows beside it
     evidence = proven if len(proven) == 1 else in_file if doubtful or not proven else set()
     return next(iter(evidence)) if len(evidence) == 1 else None
+
+
+def _are_any_dates(sample: list[str]) -> bool:
+    return are_dates(sample) or _are_compact_dates(sample)
 
 
 def _are_compact_dates(sample: list[str]) -> bool:

@@ -1,105 +1,120 @@
 """The body of a long, tidy file, read by pandas' parser. It gives what reading row by row would, only sooner."""
 
 import re
-import warnings
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bench.data.tables.bounds import RETURN, Bytes, row_bounds
 from bench.data.tables.delimited import SPACES, split_rows
-from bench.data.tables.layout import find_table, looks_like_footer
-from bench.data.tables.numbers import BLANKS, decimal_marks
+from bench.data.tables.layout import looks_like_footer
+from bench.data.tables.numbers import BLANKS, decimal_marks, looks_like_number
 from bench.data.tables.sheet import Reading, Sheet, check_size
-from bench.errors import UserError
 
-HEAD_ROWS = 2100  # more than `find_table` samples
+HEAD_ROWS = (260, 2100)  # more than it takes to see names above numbers, and than `find_table` ever samples
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][+-]?\d+)?", re.ASCII)  # `007` may be a code
-QUOTE, NEWLINE = b'"\n'
+NO_WORD = re.compile(r"[\W\d_e]*(?:true|false|inf|infinity|nan)?\s*", re.IGNORECASE)
+ROWS_FOR_A_LEVEL = 4
 
 
-def read_regular(text: str, source: str, delimiter: str, reading: Reading) -> Sheet | None:
-    """None unless every row has all its cells, and nothing needs skipping below the header."""
-    if not delimiter.isascii() or "\0" in text or (delimiter == SPACES and ("  " in text or "\t" in text)):
+def heads(data: Bytes) -> Iterator[bytes]:
+    """The first rows, and then more of them, as long as there are others."""
+    end = rows = quotes = 0
+    while rows < HEAD_ROWS[-1] and (later := data.find(b"\n", end) + 1) and later < len(data):
+        quotes, end = quotes + data[end:later].count(b'"'), later
+        if quotes % 2 == 0 and (rows := rows + 1) in HEAD_ROWS:
+            yield data[:end]
+
+
+def has_names_above_numbers(head: Sheet) -> bool:
+    """Then further rows would not change what is taken for the header."""
+    return head.layout.has_header and any(
+        not looks_like_number(name) and all(map(PLAIN_NUMBER.fullmatch, cells)) for name, cells in head.columns.items()
+    )
+
+
+def with_body(head: Sheet, data: Bytes, path: Path | None, reading: Reading) -> Sheet | None:
+    """The whole table. None unless every row has all its cells, and nothing needs skipping below the header.
+
+    `data` is UTF-8. Given its `path`, pandas reads it on several threads.
+    """
+    delimiter, width = head.layout.delimiter, len(head.columns)
+    if width < 2 or not delimiter.isascii() or (delimiter == SPACES and max(data.find(b"  "), data.find(b"\t")) >= 0):
         return None
-    data = text.rstrip("\n").encode(errors="replace") + b"\n"
-    if (bounds := _bounds(np.frombuffer(data, np.uint8), delimiter)) is None or len(bounds[0]) <= HEAD_ROWS:
+    if (bounds := row_bounds(data, delimiter)) is None:
         return None
-    ends, lines, separators = bounds
-    with warnings.catch_warnings(record=True, action="always") as notes:
-        try:
-            head = find_table(
-                split_rows(data[: ends[HEAD_ROWS]].decode(), source, delimiter), source, delimiter, reading
-            )
-        except UserError:
-            return None
-    first, width = int(np.searchsorted(lines, head.lines[0])), len(head.columns)
-    start, ends, lines = ends[first - 1] + 1 if first else 0, ends[first:], lines[first:]
-    if width < 2 or not _are_full(start, ends, separators[np.searchsorted(separators, start) :], width):
+    ends, lines, cells = bounds
+    first = int(np.searchsorted(lines, head.lines[0]))
+    if (cells[first:] != width).any() or _needs_skipping(head, data, np.append(-1, ends), first):
         return None
-    [(_, last_row)] = split_rows(data[ends[-2] + 1 : -1].decode(), source, delimiter)
-    header = data[data.rfind(b"\n", 0, max(start - 1, 0)) + 1 : start] if head.layout.has_header else None
-    if looks_like_footer(last_row, width) or (header and data.find(b"\n" + header, start) >= 0):
-        return None
-    check_size(source, len(ends), width)
-    for numbers in (_plain_numbers(head, text, reading), set()):
-        with suppress(ValueError):  # a word among the numbers
-            columns = _parsed(data, start, list(head.columns), numbers, delimiter)
-            if any(len(cells) != len(lines) for cells in columns.values()):
-                return None
-            for note in notes or ():
-                warnings.warn(note.message, stacklevel=2)
-            return replace(head, columns=columns, lines=lines)
+    check_size(head.source, len(lines) - first, width)
+    distinct = {name: set(cells) for name, cells in head.columns.items()}
+    levels = {name for name, values in distinct.items() if ROWS_FOR_A_LEVEL * len(values) <= len(head)}
+    # Without a word among them, pandas would respell a category's values.
+    kinds = {name: "category" for name in levels if not all(map(NO_WORD.fullmatch, distinct[name]))}
+    is_padded = delimiter != "\t" and data.find(b" ", ends[first - 1] if first else 0) >= 0
+    for known in (kinds | dict.fromkeys(_plain_numbers(head, data, reading), "float64"), kinds):
+        with suppress(ValueError):  # a word among the numbers, or bytes that are not UTF-8
+            frame = _parsed(path or BytesIO(data), head, known, skiprows=first, skipinitialspace=is_padded)
+            columns = {name: _cells(column, name in levels) for name, column in frame.items()}
+            return replace(head, columns=columns, lines=lines[first:]) if len(frame) == len(lines) - first else None
     return None
 
 
-def _bounds(data: np.ndarray, delimiter: str) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
-    """Where the rows end, the lines on which they start, and where the delimiters are. None if a quote is stray."""
-    ends, separators, quotes = (np.flatnonzero(data == byte) for byte in (NEWLINE, ord(delimiter), QUOTE))
-    last_lines = np.arange(1, len(ends) + 1)
-    if len(quotes):
-        beside = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
-        if len(quotes) % 2 or delimiter == "\t" or not np.isin(beside, [NEWLINE, QUOTE, ord(delimiter)]).all():
-            return None
-        outside = np.searchsorted(quotes, ends) % 2 == 0
-        ends, last_lines = ends[outside], last_lines[outside]
-        separators = separators[np.searchsorted(quotes, separators) % 2 == 0]
-    return ends, np.append(1, last_lines[:-1] + 1), separators
-
-
-def _are_full(start: int, ends: np.ndarray, separators: np.ndarray, width: int) -> bool:
-    """Whether each row has its own delimiters, and something besides."""
-    if len(separators) != len(ends) * (width - 1):
+def _needs_skipping(head: Sheet, data: Bytes, before: np.ndarray, first: int) -> bool:
+    """Whether a row of the body is blank, is a footer, or repeats the header. `before` is where the row above ends."""
+    width, values, lengths = len(head.columns), np.frombuffer(data, np.uint8), np.diff(before) - 1
+    short = first + np.flatnonzero(lengths[first:] <= width)
+    if (lengths[short] - (values[before[short + 1] - 1] == RETURN) < width).any():
+        return True
+    [(_, last_row)] = split_rows(data[before[-2] + 1 : before[-1]].decode(), head.source, head.layout.delimiter)
+    if looks_like_footer(last_row, width):
+        return True
+    if not head.layout.has_header:
         return False
-    before, by_row = np.append(start - 1, ends[:-1]), separators.reshape(len(ends), -1)
-    return bool(((by_row[:, 0] > before) & (by_row[:, -1] < ends) & (ends - before > width)).all())
+    header = data[before[first - 1] + 1 : before[first]].removeprefix(b"\xef\xbb\xbf").rstrip(b"\r")
+    alike = before[first:-1][(lengths[first:] - len(header)) >> 1 == 0] + 1
+    for place, byte in enumerate(header):
+        if not len(alike := alike[values[alike + place] == byte]):
+            break
+    return len(alike) > 0
 
 
-def _plain_numbers(head: Sheet, text: str, reading: Reading) -> set[str]:
+def _plain_numbers(head: Sheet, data: Bytes, reading: Reading) -> set[str]:
     """The columns to parse at once. One that is named, or comes last, may be a label, whose spelling matters."""
-    named = {*map(head.lookup, reading.expected), list(head.columns)[-1]}
+    named, last = set(map(head.lookup, reading.expected)), list(head.columns)[-1]
     distinct = {name: set(cells) - set(BLANKS) for name, cells in head.columns.items() if name not in named}
+    if 2 * sum("." in value.rstrip(".0") for value in distinct.get(last, ())) < len(head):
+        distinct.pop(last, None)  # so many fractions would be no classes
     plain = {name for name, values in distinct.items() if values and all(map(PLAIN_NUMBER.fullmatch, values))}
     delimiter = head.layout.delimiter
     points_are_decimal = delimiter == "," or (
-        "," not in text
+        data.find(b",") < 0
         and (delimiter != ";" or "." in decimal_marks(value for name in plain for value in distinct[name])[0])
     )
     return plain if points_are_decimal and not reading.as_written else set()
 
 
-def _parsed(data: bytes, start: int, names: list[str], numbers: set[str], delimiter: str) -> dict[str, np.ndarray]:
-    (body := BytesIO(data)).seek(start)
-    frame = pd.read_csv(
-        body,
-        sep=delimiter,
-        names=names,
-        dtype={name: np.float64 if name in numbers else object for name in names},
-        na_values=dict.fromkeys(numbers, BLANKS),
+def _parsed(file: Path | BytesIO, head: Sheet, kinds: dict[str, str], **options: Any) -> pd.DataFrame:
+    return pd.read_csv(
+        file,
+        sep=head.layout.delimiter,
+        names=list(head.columns),
+        dtype={name: kinds.get(name, object) for name in head.columns},
+        na_values={name: BLANKS for name, kind in kinds.items() if kind == "float64"},
         keep_default_na=False,
-        skipinitialspace=delimiter != "\t",
-        skip_blank_lines=False,
+        compression=None,
+        **options,
     )
-    return {name: column.to_numpy() for name, column in frame.items()}
+
+
+def _cells(column: pd.Series, is_level: bool) -> Any:
+    if column.dtype == object and is_level:
+        return pd.Categorical.from_codes(*pd.factorize(column.to_numpy()), validate=False)
+    return column.array if column.dtype == "category" else column.to_numpy()

@@ -25,6 +25,7 @@ DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)( .*)?")
 CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 LEAST_ROWS = 20
+SAMPLED_ROWS = 2000
 UNIQUE_SHARE = 0.98
 MOSTLY_UNIQUE_SHARE = 0.9  # some samples were entered twice
 COUNTING_SHARE = 0.9
@@ -42,7 +43,10 @@ def name_key(name: str) -> str:
 
 def role_of(name: str, column: pd.Series, is_first: bool) -> Role | None:
     """None for a feature."""
-    values, key = column.dropna(), name_key(name)
+    key, sample = name_key(name), column.iloc[:SAMPLED_ROWS].dropna()
+    if not (DATE_NAME.fullmatch(key) or ID_NAME.fullmatch(key)) and _is_surely_a_feature(column, sample):
+        return None
+    values = column.dropna()
     if not len(values) or column.dtype == "str":
         return None
     is_number = column.dtype.kind == "f"
@@ -59,6 +63,13 @@ def role_of(name: str, column: pd.Series, is_first: bool) -> Role | None:
     return "a date or time" if _are_unix_times(values) else None
 
 
+def _is_surely_a_feature(column: pd.Series, sample: pd.Series) -> bool:
+    """What can be told without a pass over all the rows."""
+    if column.dtype == "category":
+        return len(column.cat.categories) < UNIQUE_SHARE * len(sample)
+    return column.dtype.kind == "f" and bool(((sample != np.rint(sample)) & (sample < UNIX_SECONDS[0])).any())
+
+
 def _are_id_numbers(name: str, values: pd.Series, distinct: float, is_first: bool) -> bool:
     """Of whole numbers that mostly differ. So do prices and incomes, so it takes a second sign."""
     unique, long = distinct >= UNIQUE_SHARE, values.min() >= LEAST_LONG_ID
@@ -73,8 +84,8 @@ def _are_id_numbers(name: str, values: pd.Series, distinct: float, is_first: boo
 
 
 def _are_unix_times(values: pd.Series) -> bool:
-    in_seconds = len(values) >= LEAST_ROWS and values.between(*UNIX_SECONDS).all()
-    return bool(in_seconds or values.between(*UNIX_MILLISECONDS).all())
+    spans = [UNIX_SECONDS, UNIX_MILLISECONDS] if len(values) >= LEAST_ROWS else [UNIX_MILLISECONDS]
+    return any(low <= values.min() and values.max() <= high for low, high in spans)
 
 
 def warn_if_useless(sheet: Sheet, name: str, column: pd.Series, is_date: bool) -> None:

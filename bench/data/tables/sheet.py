@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -71,7 +72,7 @@ class Cells:
     codes: np.ndarray
     values: np.ndarray
 
-    @property
+    @cached_property
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self.values))
 
@@ -86,7 +87,7 @@ class Cells:
 
 @dataclass(frozen=True)
 class Sheet:
-    """Columns hold str, or numbers where they are plainly that."""
+    """Columns hold str, or numbers where they are plainly that. A long column of few values may be a Categorical."""
 
     source: str
     columns: dict[str, np.ndarray]
@@ -117,12 +118,15 @@ class Sheet:
 
     def cells(self, name: str) -> Cells:
         codes, values = pd.factorize(self.columns[name], use_na_sentinel=False)
-        texts = values if values.dtype == object else np.array(list(map(as_text, values.tolist())), dtype=object)
-        return Cells(self, name, codes, texts)
+        texts = list(map(as_text, values.tolist())) if self.has_numbers(name) else values
+        return Cells(self, name, codes, np.asarray(texts, dtype=object))
+
+    def has_numbers(self, name: str) -> bool:
+        return self.columns[name].dtype.kind != "O"
 
     def text(self, name: str) -> np.ndarray:
-        if self.columns[name].dtype == object:
-            return self.columns[name]
+        if not self.has_numbers(name):
+            return np.asarray(self.columns[name], dtype=object)
         cells = self.cells(name)
         return cells.values[cells.codes]
 
@@ -147,7 +151,7 @@ class Sheet:
             warnings.warn(f"{test.source}: columns not in {self.source} are unused: {some(extra)}.", stacklevel=2)
         columns = {}
         for name, other in matched.items():
-            alike = self.columns[name].dtype == test.columns[other].dtype
+            alike = self.has_numbers(name) and test.has_numbers(other)
             parts = [self.columns[name], test.columns[other]] if alike else [self.text(name), test.text(other)]
             columns[name] = np.concatenate(parts)
         lines = np.concatenate([self.lines, test.lines])
