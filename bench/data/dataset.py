@@ -82,7 +82,11 @@ def _feed(digest: Any, part: Any) -> None:
     if isinstance(part, pd.DataFrame):
         for name, column in part.items():
             _feed(digest, [name, column.dtype.name])
-            _feed(digest, column.to_numpy())
+            if column.dtype == "category":  # the same bytes as its values would give, sooner
+                written = np.array([*map(json.dumps, column.cat.categories.tolist()), "NaN"], dtype=object)
+                digest.update(f"[{', '.join(written.take(column.cat.codes.to_numpy()).tolist())}]".encode())
+            else:
+                _feed(digest, column.to_numpy())
     elif sparse.issparse(part):
         for piece in (part.shape, part.data, part.indices.astype(np.int64), part.indptr.astype(np.int64)):
             _feed(digest, piece)

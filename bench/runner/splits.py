@@ -12,6 +12,7 @@ from bench.data.dataset import Dataset
 from bench.data.duplicates import Copies, linked
 from bench.errors import UserError, some
 from bench.pipeline.folds import deal, folds_of, forward_folds
+from bench.runner.holdout import stratified_holdout
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class Rows:
     test: np.ndarray
 
     def fingerprint(self) -> str:
-        return xxhash.xxh3_64_hexdigest(np.concatenate([self.train, [-1], self.test]).astype("<i8").tobytes())
+        return xxhash.xxh3_64_hexdigest(np.concatenate([self.train, [-1], self.test]).astype("<i8", copy=False).data)
 
 
 def method_of(dataset: Dataset, split: Split) -> str:
@@ -64,6 +65,9 @@ def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed:
             "cannot be stratified. Add samples, remove that one, or set `split: {stratify: false}`."
         )
     if groups is None:
+        n_test = ceil(split.test_size * (n if split.test_size < 1 else 1))
+        if method == "holdout" and split.stratify and len(dataset.classes) <= min(n_test, n - n_test):
+            return [Rows(*stratified_holdout(strata, n_test, seed))]
         return _scikit_learn_splits(strata, split, method, seed)
     test_share = split.test_size if split.test_size < 1 else split.test_size / n
     shares = [1 / split.folds] * split.folds if method == "kfold" else [test_share, 1 - test_share]

@@ -33,14 +33,15 @@ class Copies:
 
 
 def find_copies(dataset: Dataset) -> Copies:
-    _, first, inverse = np.unique(row_hashes(dataset), return_index=True, return_inverse=True)
-    original, rows = first[inverse], np.arange(len(dataset))
-    distinct = np.sort(first)
-    pairs = np.empty((0, 2), dtype=int)
+    contents = pd.factorize(row_hashes(dataset))[0].astype(np.int32)
+    distinct = np.flatnonzero(np.diff(np.maximum.accumulate(contents), prepend=-1))
+    original, rows = distinct[contents], np.arange(len(dataset))
     if dataset.kind == "images":
         pairs = near_images(dataset.X, distinct)
     elif dataset.kind == "text":
         pairs = distinct[near_texts(dataset.X[distinct])]
+    else:
+        return Copies(original, contents)
     return Copies(original, linked(len(rows), np.concatenate([pairs, np.column_stack([rows, original])])))
 
 
