@@ -102,7 +102,7 @@ def test_a_large_file_is_read_where_it_lies_and_keeps_its_spellings(tmp_path, mo
         table(tmp_path, content.rstrip() + f"{newline}TRUE,Oslo,3,lots".encode(), label=("grade",))
     latin = content.replace("Łódź".encode(), "Besançon".encode("cp1252"))[3:]
     assert table(tmp_path, latin, label=("grade",), encoding="cp1252")[0].X.town.iloc[-1] == "Besançon"
-    assert any("not UTF-8" in note for note in table(tmp_path, latin, label=("grade",))[1])
+    assert "not UTF-8" in table(tmp_path, latin, label=("grade",))[1]
 
 
 @given(st.lists(st.lists(st.text('a,"\n ', max_size=40), min_size=2, max_size=4), min_size=1), st.booleans())

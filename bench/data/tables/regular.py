@@ -73,8 +73,8 @@ def _needs_skipping(head: Sheet, data: Bytes, before: np.ndarray, first: int) ->
     short = first + np.flatnonzero(lengths[first:] <= width)
     if (lengths[short] - (values[before[short + 1] - 1] == RETURN) < width).any():
         return True
-    [(_, last_row)] = split_rows(data[before[-2] + 1 : before[-1]].decode(), head.source, head.layout.delimiter)
-    if looks_like_footer(last_row, width):
+    last_row = data[before[-2] + 1 : before[-1]].decode(errors="replace")
+    if looks_like_footer(split_rows(last_row, head.source, head.layout.delimiter)[0][1], width):
         return True
     if not head.layout.has_header:
         return False
