@@ -32,12 +32,13 @@ class CuttingNB(TableNB):
         self.numeric_, self.cuts_ = list(found), list(found.values())
         super()._fit_columns(X, codes)
 
-    def _categories(self, X: pd.DataFrame) -> pd.DataFrame:
+    def _categories(self, X: pd.DataFrame) -> dict[int, pd.Series]:
         columns = dict(X.items())
         for position, cuts in zip(self.numeric_, self.cuts_, strict=True):
-            values = X[position].astype(float)
-            columns[position] = pd.Series(np.searchsorted(cuts, values), X.index).where(values.notna())
-        return pd.DataFrame(columns)
+            values = columns[position].astype(float).to_numpy()
+            bins = np.where(np.isnan(values), -1, np.searchsorted(cuts, values))
+            columns[position] = pd.Series(pd.Categorical.from_codes(bins, pd.RangeIndex(len(cuts) + 1), validate=False))
+        return columns
 
 
 class DiscretizedNB(CuttingNB):

@@ -22,26 +22,34 @@ def is_number(column: pd.Series) -> bool:
     return column.dtype.kind in "fiu"
 
 
+def _coded(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each row's position among the distinct values, or -1. A categorical column has them already."""
+    codes, values = (column.array.codes, column.array.categories) if column.dtype == "category" else column.factorize()
+    return codes, values.tolist()
+
+
 def observed_levels(column: pd.Series, missing: Missing = "omit") -> list[Any]:
     """The values that occur, with None last if a missing value counts as one of them."""
-    levels = column.dropna().unique().tolist()
-    return [*levels, None] if missing == "category" and column.isna().any() else levels
+    codes, values = _coded(column)
+    seen = pd.unique(codes).tolist()
+    levels = [values[code] for code in seen if code >= 0]
+    return [*levels, None] if missing == "category" and -1 in seen else levels
 
 
 def level_codes(column: pd.Series, levels: list[Any]) -> np.ndarray:
     """Each value's position in `levels`, or -1 if it is not there."""
-    codes, values = pd.factorize(column)
+    codes, values = _coded(column)
     position = {level: index for index, level in enumerate(levels)}
-    return np.array([position.get(value, -1) for value in [*values.tolist(), None]])[codes]
+    return np.array([position.get(value, -1) for value in [*values, None]]).take(codes)
 
 
 def cross_counts(shape: tuple[int, ...], *codes: np.ndarray) -> np.ndarray:
     """The contingency table of the rows in which every code is known."""
-    known = np.all([code >= 0 for code in codes], axis=0)
-    if not known.any():
-        return np.zeros(shape)
-    cells = np.ravel_multi_index([code[known] for code in codes], shape)
-    return np.bincount(cells, minlength=int(np.prod(shape))).reshape(shape)
+    padded, cells = np.add(shape, 1), np.zeros(len(codes[0]), np.intp)
+    for size, own in zip(padded, codes, strict=True):
+        cells *= size
+        cells += own + 1
+    return np.bincount(cells, minlength=padded.prod()).reshape(padded)[(slice(1, None),) * len(shape)]
 
 
 class TableNB(NaiveBayes):
@@ -59,12 +67,15 @@ class TableNB(NaiveBayes):
         else:
             X = np.array(X, dtype=object) if isinstance(X, list) else X  # keeps numbers beside words
             X = pd.DataFrame(validate_data(self, X, reset=reset, dtype=None, ensure_all_finite="allow-nan"))
-        X = X.set_axis(range(X.shape[1]), axis=1).infer_objects()
+        X = X.set_axis(range(X.shape[1]), axis=1)
+        if np.dtype(object) not in X.dtypes.tolist():
+            return X
+        X = X.infer_objects()
         return X.astype({name: "str" for name, dtype in X.dtypes.items() if dtype == np.dtype(object)})
 
-    def _categories(self, X: pd.DataFrame) -> pd.DataFrame:
-        """The columns to treat as categories, named by their position in X."""
-        return X
+    def _categories(self, X: pd.DataFrame) -> dict[int, pd.Series]:
+        """The columns to treat as categories, by their position in X."""
+        return dict(X.items())
 
     def _fit(self, X: pd.DataFrame, codes: np.ndarray) -> None:
         texts = [position for position, column in X.items() if self.text == "words" and holds_sentences(column)]
@@ -82,7 +93,7 @@ class TableNB(NaiveBayes):
         self._set_prior(np.bincount(codes))
         self.levels_: list[list[Any]] = []
         self.log_tables_: list[np.ndarray] = []
-        for _, column in self._categories(X).items():
+        for column in self._categories(X).values():
             levels = observed_levels(column, self.missing)
             counts = cross_counts((len(self.classes_), len(levels)), codes, level_codes(column, levels))
             self.levels_.append(levels)
@@ -93,7 +104,7 @@ class TableNB(NaiveBayes):
         """Each column's position and its log-likelihoods (n_samples, n_classes)."""
         columns = self._categories(X).items()
         for (position, column), levels, table in zip(columns, self.levels_, self.log_tables_, strict=True):
-            yield position, table[level_codes(column, levels)]
+            yield position, table.take(level_codes(column, levels), axis=0)
 
     def terms(self, X: Any) -> Iterator[np.ndarray]:
         table = self._validate(X, reset=False)
@@ -105,7 +116,10 @@ class TableNB(NaiveBayes):
         return iter(terms)
 
     def _column_sums(self, X: pd.DataFrame) -> np.ndarray:
-        return sum((term for _, term in self._column_terms(X)), start=np.zeros((len(X), len(self.classes_))))
+        sums = np.zeros((len(X), len(self.classes_)))
+        for _, term in self._column_terms(X):
+            sums += term
+        return sums
 
     def _log_likelihood(self, X: pd.DataFrame) -> np.ndarray:
         texts = (word_terms(X[position], words) for position, words in self.words_)
@@ -153,31 +167,32 @@ class MixedNB(TableNB):
         self.variances = variances
         self.text = text
 
-    def _categories(self, X: pd.DataFrame) -> pd.DataFrame:
-        return X.drop(columns=self.numeric_)
+    def _categories(self, X: pd.DataFrame) -> dict[int, pd.Series]:
+        return {position: X[position] for position in X.columns.drop(self.numeric_)}
 
     def _fit_columns(self, X: pd.DataFrame, codes: np.ndarray) -> None:
         self.numeric_ = [position for position, column in X.items() if is_number(column)]
         super()._fit_columns(X, codes)
         numbers = X[self.numeric_].astype(float)
-        by_class, overall = numbers.groupby(codes), numbers.var(ddof=0)
+        by_class, overall = numbers.groupby(codes), numbers.var(ddof=0).to_numpy()
+        means, counts = by_class.mean().to_numpy(), by_class.count().to_numpy()
         # A class that never shows a value borrows the whole column's mean and variance.
-        self.theta_ = by_class.mean().fillna(numbers.mean()).to_numpy()
-        counts = by_class.count()
-        spread = by_class.var(ddof=0) * counts / (counts - self.ddof).clip(lower=1)
+        self.theta_ = means if counts.all() else np.where(counts > 0, means, numbers.mean())
+        spread = by_class.var(ddof=0).to_numpy() * counts / np.maximum(counts - self.ddof, 1)
         if self.variances == "own":
             # Equal values show only that a different one is rare: about as rare as one more row.
-            spread = spread.where(by_class.max() > by_class.min(), overall / (counts + 1))
-            spread = spread.where(counts >= FEWEST_FOR_A_VARIANCE)
-        smoothing = overall.to_numpy() if self.variances == "own" else overall.max()
-        self.var_ = spread.fillna(overall).to_numpy() + self.var_smoothing * smoothing
-        self.informative_ = (overall > 0).to_numpy()
+            spread = np.where(by_class.max().to_numpy() > by_class.min().to_numpy(), spread, overall / (counts + 1))
+            spread[counts < FEWEST_FOR_A_VARIANCE] = np.nan
+        smoothing = overall if self.variances == "own" else np.nanmax(overall, initial=0)
+        self.var_ = np.where(np.isnan(spread), overall, spread) + self.var_smoothing * smoothing
+        self.informative_ = overall > 0
         if not self.var_[:, self.informative_].all():
             raise ValueError("a numeric column is constant within a class: set var_smoothing above 0")
 
     def _column_terms(self, X: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
         yield from super()._column_terms(X)
         for index in np.flatnonzero(self.informative_):
-            values = X[self.numeric_[index]].astype(float).to_numpy()[:, None]
-            term = normal_terms(self.theta_[:, index], self.var_[:, index], values)
-            yield self.numeric_[index], np.where(np.isnan(values), 0, term)
+            values = X[self.numeric_[index]].astype(float).to_numpy()
+            term = normal_terms(self.theta_[:, [index]], self.var_[:, [index]], values).T
+            term[np.isnan(values)] = 0
+            yield self.numeric_[index], term

@@ -79,14 +79,14 @@ class TAN(CuttingNB):
         return log_shares(counts, self.alpha)
 
     def _codes(self, X: pd.DataFrame) -> list[np.ndarray]:
-        X = self._categories(X)
-        return [level_codes(X[position], levels) for position, levels in enumerate(self.levels_)]
+        return list(map(level_codes, self._categories(X).values(), self.levels_))
 
     def _column_terms(self, X: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
         columns = self._codes(X)
-        for child, term in super()._column_terms(X):
+        for child, own in enumerate(columns):
+            term = self.log_tables_[child].take(own, axis=0)
             if (table := self.pair_tables_[child]) is not None:
-                above, own = columns[self.parents_[child]], columns[child]
+                above = columns[self.parents_[child]]
                 known = (above >= 0) & (own >= 0)
                 term[known] = table[:, above[known], own[known]].T
             yield child, term
