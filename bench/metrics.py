@@ -1,7 +1,12 @@
 """Scores from class numbers and probabilities. Written out, as a library call would cost more than a cell."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
+from bench.rows import blocks
+
+CLASSES_AT_ONCE = 32
 CONSTANT_SPREAD = 1e-12  # predictions that differ by less do so by rounding alone
 
 
@@ -46,10 +51,9 @@ def roc_auc(true: np.ndarray, probabilities: np.ndarray) -> float:
     if len(present) < 2:
         return np.nan
     areas = []
-    for code in present[1:] if probabilities.shape[1] == 2 else present:
-        own, others = probabilities[true == code, code], np.sort(probabilities[true != code, code])
-        beaten = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
-        areas.append(beaten.mean() / (2 * len(others)))
+    for own, every in _sorted_scores(true, probabilities, present[1:] if probabilities.shape[1] == 2 else present):
+        beaten = np.searchsorted(every, own, "left") + np.searchsorted(every, own, "right")
+        areas.append((beaten.sum() - len(own) ** 2) / len(own) / (2 * (len(every) - len(own))))
     return float(np.mean(areas))
 
 
@@ -59,11 +63,19 @@ def average_precision(true: np.ndarray, probabilities: np.ndarray, positive: int
     if len(present) < 2:
         return np.nan
     areas = []
-    for code in [1 if positive is None else positive] if probabilities.shape[1] == 2 else present:
-        own, every = np.sort(probabilities[true == code, code]), np.sort(probabilities[:, code])
+    codes = np.array([1 if positive is None else positive]) if probabilities.shape[1] == 2 else present
+    for own, every in _sorted_scores(true, probabilities, codes):
         hits, claimed = (len(scores) - np.searchsorted(scores, own, "left") for scores in (own, every))
         areas.append((hits / claimed).mean())
     return float(np.mean(areas))
+
+
+def _sorted_scores(true: np.ndarray, probabilities: np.ndarray, codes: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+    """For each of these classes, its probability in its own rows, and in all of them."""
+    for block in blocks(len(codes), CLASSES_AT_ONCE):
+        columns = np.ascontiguousarray(probabilities.take(codes[block], axis=1).T)
+        for code, scores in zip(codes[block], columns, strict=True):
+            yield np.sort(scores[true == code]), np.sort(scores)
 
 
 def brier(true: np.ndarray, probabilities: np.ndarray) -> float:

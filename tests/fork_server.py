@@ -7,7 +7,7 @@ import signal
 import sys
 from importlib import import_module
 
-LIBRARIES = ("pandas", "sklearn.pipeline", "sklearn.model_selection", "seaborn", "skops.io")
+LIBRARIES = ("pandas", "sklearn.pipeline", "sklearn.model_selection", "matplotlib.figure", "skops.io")
 
 
 def become(arguments, cwd, environment, streams, seconds):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bench.metrics import ratio
 
@@ -30,12 +31,12 @@ def class_codes(names: pd.Series, classes: list[str]) -> np.ndarray:
     return pd.Index(classes, dtype="str").get_indexer(seen)[codes]
 
 
-def confusions(predictions: pd.DataFrame, dataset: str, classes: list[str]) -> dict[str, np.ndarray]:
+def confusions(predictions: pd.DataFrame, dataset: str, classes: list[str]) -> dict[str, sparse.csr_array]:
     """Each model's counts, with true classes in rows. Every class has its row and column, tested or not."""
     matrices, size = {}, len(classes)
     for model, rows in predictions[predictions.dataset == dataset].groupby("model", sort=False):
-        cells = class_codes(rows.true, classes) * size + class_codes(rows.predicted, classes)
-        matrices[str(model)] = np.bincount(cells, minlength=size * size).reshape(size, size)
+        cells = class_codes(rows.true, classes), class_codes(rows.predicted, classes)
+        matrices[str(model)] = sparse.csr_array((np.ones(len(rows), int), cells), (size, size))
     return matrices
 
 
@@ -44,23 +45,22 @@ def per_class_table(predictions: pd.DataFrame, datasets: dict[str, Any]) -> pd.D
     for dataset, facts in datasets.items():
         matrices = confusions(predictions, dataset, classes := natural_order(facts["classes"]))
         for model in facts["pipelines"]:
-            matrix = matrices.get(model, np.zeros((len(classes), 1), dtype=int))
-            support = matrix.sum(axis=1)
-            hits, claimed = (matrix.diagonal(), matrix.sum(axis=0)) if model in matrices else (support, support)
+            matrix = matrices.get(model, sparse.csr_array((len(classes), len(classes)), dtype=int))
+            hits, support, claimed = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
             scores = (ratio(hits, claimed), ratio(hits, support), ratio(2 * hits, support + claimed))
             values = (dataset, model, classes, *scores, support)
             parts.append(pd.DataFrame(dict(zip(PER_CLASS_COLUMNS, values, strict=True))))
     return pd.concat(parts, ignore_index=True)
 
 
-def top_confusions(matrix: np.ndarray, classes: list[str], limit: int = 5) -> list[tuple[str, str, int, float]]:
+def top_confusions(matrix: sparse.csr_array, classes: list[str], limit: int = 5) -> list[tuple[str, str, int, float]]:
     """True class, predicted class, count, and the count's share of the true class."""
-    true, predicted = np.nonzero(matrix)
-    true, predicted = true[true != predicted], predicted[true != predicted]
-    worst = np.argsort(-matrix[true, predicted], kind="stable")[:limit]
+    cells, support = matrix.tocoo(), matrix.sum(axis=1)
+    wrong = np.flatnonzero(cells.row != cells.col)
+    worst = wrong[np.argsort(-cells.data[wrong], kind="stable")[:limit]]
     return [
-        (classes[row], classes[column], int(matrix[row, column]), matrix[row, column] / matrix[row].sum())
-        for row, column in zip(true[worst], predicted[worst], strict=True)
+        (classes[true], classes[predicted], int(count), count / support[true])
+        for true, predicted, count in zip(cells.row[worst], cells.col[worst], cells.data[worst], strict=True)
     ]
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-import seaborn
 from matplotlib.colors import PowerNorm
+from scipy import sparse
 
 from bench.metrics import ratio
 from bench.report.pictures import drawable, figure, save
@@ -17,7 +17,9 @@ PANELS_ACROSS = 3
 DARK_SHARE = 0.35  # past it, a cell needs white digits
 
 
-def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarray], *targets: Path | BinaryIO) -> None:
+def draw_heatmaps(
+    dataset: str, classes: list[str], matrices: dict[str, sparse.csr_array], *targets: Path | BinaryIO
+) -> None:
     """Colour is the share of the true class, on a root scale so that rare mistakes show."""
     pooled = -(-len(classes) // MOST_DRAWN)
     labels = [drawable(name, f"#{number}") for number, name in enumerate(classes, 1)]
@@ -34,7 +36,6 @@ def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarr
     down = -(-len(matrices) // across)
     width, height = across * (left + side) + 1.1, down * (above + side + below) + 0.4
     with figure(width, height) as picture:
-        picture.set_visible(False)  # or seaborn would draw the whole figure once for each panel
         placed = []
         for index in range(len(matrices) + 1):  # the last is the colour bar
             row, column = divmod(index, across) if index < len(matrices) else (0, across)
@@ -42,20 +43,11 @@ def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarr
             y = (down - 1 - row) * (above + side + below) + below
             placed.append((x / width, y / height, (side if column < across else 0.14) / width, side / height))
         for number, ((model, matrix), place) in enumerate(zip(matrices.items(), placed, strict=False), 1):
-            starts = np.arange(0, len(classes), pooled)
-            counts = np.add.reduceat(np.add.reduceat(matrix, starts), starts, axis=1)
-            axes = picture.add_axes(place)
+            cells = matrix.tocoo()
+            counts = sparse.coo_array((cells.data, (cells.row // pooled, cells.col // pooled)), (size, size)).toarray()
+            axes = picture.add_axes(place, frame_on=False, xlim=(0, size), ylim=(size, 0))
             shares = np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True)))
-            seaborn.heatmap(
-                shares,
-                ax=axes,
-                cmap="Blues",
-                norm=PowerNorm(0.5, 0, 1),
-                cbar=False,
-                rasterized=size > MOST_LABELS,
-                xticklabels=False,
-                yticklabels=False,
-            )
+            axes.pcolormesh(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), rasterized=size > MOST_LABELS)
             for true, predicted in np.argwhere(counts) if size <= MOST_WITH_NUMBERS else ():
                 colour = "white" if shares[true, predicted] > DARK_SHARE else "#111"
                 digits = min(10, 115 * side / size / (len(str(counts.max())) + 0.5))
@@ -81,5 +73,4 @@ def draw_heatmaps(dataset: str, classes: list[str], matrices: dict[str, np.ndarr
         bar.set_label("share of the true class")
         key = " (#n: the n-th class in the CSV)" if numbered else ""
         picture.suptitle(drawable(dataset, "confusions", 40) + key, y=1 - 0.12 / height, size=12)
-        picture.set_visible(True)
         save(picture, *targets)

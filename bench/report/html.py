@@ -88,7 +88,7 @@ def _classes(results: AnalysedRun, dataset: str, heatmap: Path | None) -> dict[s
     return {
         "classes": classes,
         "pairs": tables.pair_table(results, dataset),
-        "grids": {model: matrix.tolist() for model, matrix in matrices.items()} if as_grid else {},
+        "grids": {model: matrix.toarray().tolist() for model, matrix in matrices.items()} if as_grid else {},
         "heatmap": b64encode(heatmap.read_bytes()).decode() if heatmap and not as_grid else "",
         "confusions": {model: top_confusions(matrix, classes) for model, matrix in matrices.items()},
         "per_class": tables.class_tables(results, dataset),

@@ -3,8 +3,6 @@
 from contextlib import suppress
 from pathlib import Path
 
-import pandas as pd
-
 from bench.analysis.classes import confusions, natural_order
 from bench.analysis.gate.check import check
 from bench.analysis.gate.findings import Check
@@ -13,7 +11,7 @@ from bench.errors import UserError
 from bench.report.gate import junit_xml, regression_markdown
 from bench.report.markdown import summary_markdown
 from bench.results.baseline import Baseline
-from bench.results.csv_files import write_csv
+from bench.results.csv_files import write_confusions
 from bench.results.folder import CONFIG_FILE, MANIFEST, RunFolder, open_for_writing, read_manifest
 from bench.results.store import RAW_TABLES, confusion_stems
 
@@ -80,7 +78,6 @@ def _write_derived(results: AnalysedRun, staged: Path) -> None:
             heatmaps[dataset] = staged / f"{stem}.png"
             heatmaps[dataset].parent.mkdir(exist_ok=True)
             draw_heatmaps(dataset, classes, matrices, heatmaps[dataset])
-            counts = pd.concat({model: pd.DataFrame(matrix, classes, classes) for model, matrix in matrices.items()})
-            write_csv(counts.reset_index(names=["model", "true"], allow_duplicates=True), staged / f"{stem}.csv")
+            write_confusions(matrices, classes, staged / f"{stem}.csv")
     (staged / "summary.md").write_text(summary_markdown(results), encoding="utf-8")
     (staged / "report.html").write_text(report_html(results, heatmaps), encoding="utf-8")

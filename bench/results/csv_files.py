@@ -42,6 +42,26 @@ def write_csv(table: pd.DataFrame, target: Path | IO[str], header: bool = True) 
     table.to_csv(target, index=False, header=header, lineterminator="\n", quoting=quoting)
 
 
+def write_confusions(matrices: dict[str, Any], classes: list[str], target: Path) -> None:
+    """Each model's sparse counts in full, a line at a time: thousands of classes make millions of zeros."""
+    has_returns = "\r" in "".join([*matrices, *classes])
+
+    def written(*cells: str) -> str:
+        line = io.StringIO()
+        writer = csv.writer(line, quoting=csv.QUOTE_ALL if has_returns else csv.QUOTE_MINIMAL, lineterminator="\n")
+        writer.writerow(map(defuse, cells))
+        return line.getvalue()[:-1]
+
+    with target.open("w", encoding="utf-8", newline="") as file:
+        file.write(written("model", "true", *classes) + "\n")
+        for model, matrix in matrices.items():
+            for name, start, stop in zip(classes, matrix.indptr, matrix.indptr[1:], strict=False):
+                counts = ["0"] * len(classes)
+                for column, count in zip(matrix.indices[start:stop], matrix.data[start:stop], strict=True):
+                    counts[column] = str(count)
+                file.write(f"{written(model, name)},{','.join(counts)}\n")
+
+
 def print_csv(table: pd.DataFrame, header: bool = True) -> None:
     """Into a file or a pipe it goes as UTF-8, whatever the system's own encoding."""
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():

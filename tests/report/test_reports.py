@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 from PIL import Image
+from scipy import sparse
 
 import bench
 from bench.report.heatmaps import draw_heatmaps
@@ -68,7 +69,7 @@ def test_rows_of_a_confusion_are_true_classes(folder, tmp_path):
     counts = pd.read_csv(folder / "confusion/many.csv").query("model == 'gaussian_nb'").iloc[:, 2:]
     assert counts.sum(axis=1).tolist() == [6] * 30
     assert counts.sum().tolist() == np.bincount(rows.predicted.astype(int), minlength=30).tolist()
-    draw_heatmaps("d", ["a", "b"], {"m": np.array([[0, 5], [0, 5]])}, tmp_path / "h.png")
+    draw_heatmaps("d", ["a", "b"], {"m": sparse.csr_array([[0, 5], [0, 5]])}, tmp_path / "h.png")
     dark = np.asarray(Image.open(tmp_path / "h.png").convert("RGB")).astype(int) @ [-1, 0, 1] > 90
     wide = dark[dark.sum(axis=1) > 50]
     assert len(wide) > 1.5 * wide.sum(axis=1).mean()  # a dark column, not a dark row
@@ -76,7 +77,12 @@ def test_rows_of_a_confusion_are_true_classes(folder, tmp_path):
 
 @pytest.mark.parametrize("n_classes", [2, 152, 900])
 def test_a_heatmap_keeps_a_sane_size(tmp_path, n_classes):
-    draw_heatmaps("d", [f"c{n}" for n in range(n_classes)], {"m": np.eye(n_classes, dtype=int)}, tmp_path / "h.png")
+    draw_heatmaps(
+        "d",
+        [f"c{n}" for n in range(n_classes)],
+        {"m": sparse.eye_array(n_classes, dtype=int, format="csr")},
+        tmp_path / "h.png",
+    )
     assert 300 < min(Image.open(tmp_path / "h.png").size) < 1200
 
 

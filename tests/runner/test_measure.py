@@ -26,7 +26,7 @@ def test_classic_digits(engine):
 def test_the_classic_config_on_real_data(real):
     real("17flowers", "faces94", "sms")
     results = measure(ROOT / "configs/classic.yaml")
-    assert {k: v.tolist() for k, v in confusions(results.predictions, "sms", ["ham", "spam"]).items()} == {
+    assert {k: v.toarray().tolist() for k, v in confusions(results.predictions, "sms", ["ham", "spam"]).items()} == {
         "gaussian_nb": [[859, 114], [20, 122]],
         "knn": [[973, 0], [74, 68]],
         "multinomial_nb": [[966, 7], [16, 126]],

@@ -5,10 +5,14 @@ to the grey level, or if they agree closely and so does the fine detail. Two fra
 thumbnail but not their sensor noise, so they fail both tests.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import cv2
 import numpy as np
 from scipy.spatial import cKDTree
 
+from bench.models.threads import parallel
 from bench.rows import blocks
 
 SMALLEST_SIDE = 16  # below this, different samples look alike by chance
@@ -26,7 +30,7 @@ def near_images(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Pairs (n_pairs, 2) among the given rows."""
     if min(images.shape[1:3]) < SMALLEST_SIDE or len(rows) < 2:
         return np.empty((0, 2), dtype=int)
-    signatures = np.concatenate([_signatures(images, rows[block]) for block in blocks(len(rows), 1024)])
+    signatures = _in_parts(partial(_signatures, images), rows)
     # A fixed number of neighbours keeps the cost near linear, even if thousands of images look alike.
     tree = cKDTree(signatures[:, :4, :4].reshape(len(rows), -1)[:, 1:], balanced_tree=False)
     found = np.empty((len(rows), NEIGHBOURS + 1), dtype=int)
@@ -36,8 +40,13 @@ def near_images(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
     pairs = np.sort(np.column_stack([own, found[own, rank]]))
     close = [pairs[block][_gaps(signatures[pairs[block]]) <= CLOSE_THUMBNAIL] for block in blocks(len(pairs), 4096)]
     pairs = rows[np.unique(np.concatenate([pairs[:0], *close]), axis=0)]
-    copies = [_copies_among(images, pairs[block]) for block in blocks(len(pairs), 4096)]
-    return np.concatenate([pairs[:0], *copies])
+    return _in_parts(partial(_copies_among, images), pairs) if len(pairs) else pairs
+
+
+def _in_parts(work: Callable[[np.ndarray], np.ndarray], items: np.ndarray) -> np.ndarray:
+    """Side by side, as OpenCV lets other threads run."""
+    with parallel(len(items) * THUMBNAIL**2) as each:
+        return np.concatenate(each(work, [items[block] for block in blocks(len(items), 256)]))
 
 
 def _grey(image: np.ndarray) -> np.ndarray:
