@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bench.rows import blocks
+from bench.rows import blocks, take
 
 CLASSES_AT_ONCE = 32
 CONSTANT_SPREAD = 1e-12  # predictions that differ by less do so by rounding alone
@@ -73,7 +73,7 @@ def average_precision(true: np.ndarray, probabilities: np.ndarray, positive: int
 def _sorted_scores(true: np.ndarray, probabilities: np.ndarray, codes: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
     """For each of these classes, its probability in its own rows, and in all of them."""
     for block in blocks(len(codes), CLASSES_AT_ONCE):
-        columns = np.ascontiguousarray(probabilities.take(codes[block], axis=1).T)
+        columns = np.ascontiguousarray(take(probabilities.T, codes[block]))
         for code, scores in zip(codes[block], columns, strict=True):
             yield np.sort(scores[true == code]), np.sort(scores)
 

@@ -7,7 +7,7 @@ from loky import cpu_count
 
 from bench.runner.machine import cpu_name, versions
 
-NAMES = ["compare", "engines", "everyday", "process", "memory", "overhead", "audit", "kills"]
+NAMES = ["compare", "engines", "everyday", "reading", "growth", "process", "memory", "overhead", "audit", "kills"]
 NAMES += ["false_winners", "decisions", "gate", "edits", "encoders", "diagnosis", "explain"]
 
 if __name__ == "__main__":

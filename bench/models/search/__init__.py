@@ -25,7 +25,7 @@ from bench.models.search.tree import TreeSearch
 # Where each method starts to pay. These change the time, never the answer.
 WIDEST_FOR_TREE = 12
 TREE_ROWS_PER_VISIT = 40
-TREE_GROWTH = 0.6  # the rows that a query visits double with every 1 / 0.6 columns
+TREE_GROWTH = {"euclidean": 1.0, "manhattan": 0.6}  # how often each column doubles the rows that it takes
 LEAST_FOR_TEXT = 500
 LEAST_TO_PROJECT = 8000  # rows; projecting them costs as much as a brute-force search for a hundred queries
 LEAST_TO_PROJECT_WIDE_PIXELS = 1600
@@ -87,7 +87,7 @@ def _tree_pays(space: Space, k: int) -> bool:
     n, width = space.train.shape
     if space.metric == "cosine" or sparse.issparse(space.train) or width > WIDEST_FOR_TREE:
         return False
-    visited = k + 2 ** (width * TREE_GROWTH)
+    visited = k + 2 ** (width * TREE_GROWTH[space.metric])
     return n >= TREE_ROWS_PER_VISIT * visited
 
 
