@@ -105,6 +105,16 @@ def test_a_large_file_is_read_where_it_lies_and_keeps_its_spellings(tmp_path, mo
     assert "not UTF-8" in table(tmp_path, latin, label=("grade",))[1]
 
 
+def test_a_long_stretch_of_digits_in_a_column_of_words_keeps_its_spelling(tmp_path):
+    kinds = np.repeat(["none yet", "007", "7.50"], [3000, 600_000, 3000])
+    dataset, _ = table(tmp_path, "x,kind\n" + "".join(f"1.5,{kind}\n" for kind in kinds))
+    assert dict(zip(dataset.classes, np.bincount(dataset.y), strict=True)) == {
+        "none yet": 3000,
+        "007": 600_000,
+        "7.50": 3000,
+    }
+
+
 @given(st.lists(st.lists(st.text('a,"\n ', max_size=40), min_size=2, max_size=4), min_size=1), st.booleans())
 def test_row_bounds_agree_with_the_csv_module(rows, crlf):
     csv.writer(text := io.StringIO(), lineterminator="\r\n" if crlf else "\n").writerows(rows)

@@ -29,7 +29,7 @@ class ColumnReader(QuantityReader):
         """The column as float, category or str; its type is worked out unless one is `wanted`."""
         wanted = wanted or ("category" if name in self.sheet.declared else None)
         if wanted == "text" or (wanted is None and self._is_long_prose(name)):
-            return pd.Series(self.sheet.text(name), dtype="str")
+            return self._texts(name)
         known = (known or Notation()) if wanted == "number" else None
         may_be_numbers = wanted in (None, "number")
         found = self.of_typed(name, known) if may_be_numbers and self.sheet.has_numbers(name) else None
@@ -40,13 +40,20 @@ class ColumnReader(QuantityReader):
             numbers, self.notations[name] = found
             return pd.Series(numbers, copy=False)
         if wanted is None and are_phrases(cells.values[cells.codes[:SAMPLED_TEXTS]], LEAST_WORDS):
-            return pd.Series(self.sheet.text(name), dtype="str")
+            return self._texts(name)
         return self._categories(cells)
+
+    def _texts(self, name: str) -> pd.Series:
+        return pd.Series(
+            self.sheet.text(name) if self.sheet.has_numbers(name) else self.sheet.columns[name], dtype="str"
+        )
 
     def _is_long_prose(self, name: str) -> bool:
         """The first rows can tell, which spares comparing all the texts."""
-        first = self.sheet.columns[name][:SAMPLED_TEXTS]
-        return first.dtype == object and self.are_many_words(pd.unique(first)) and are_phrases(first, LEAST_WORDS)
+        if self.sheet.has_numbers(name):
+            return False
+        first = np.asarray(self.sheet.columns[name][:SAMPLED_TEXTS], dtype=object)
+        return self.are_many_words(pd.unique(first)) and are_phrases(first, LEAST_WORDS)
 
     def _categories(self, cells: Cells) -> pd.Series:
         source, declared = self.sheet.source, cells.name in self.sheet.declared

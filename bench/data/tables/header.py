@@ -137,8 +137,13 @@ def _are_numbers(values: list[str]) -> bool:
 
 def _word_above_numbers(rows: list[Row]) -> bool | None:
     """None if no column holds numbers."""
-    tops = [cell for cell, values in _columns_below(rows[: 2 * SAMPLE_VALUES]) if _are_numbers(values)]
-    return any(not _is_quantity(cell) and not is_missing_number(cell) for cell in tops) if tops else None
+    has_numbers = False
+    for cell, values in _columns_below(rows[: 2 * SAMPLE_VALUES]):
+        if _are_numbers(values):
+            if not _is_quantity(cell) and not is_missing_number(cell):
+                return True
+            has_numbers = True
+    return False if has_numbers else None
 
 
 def _is_header(rows: list[Row], expected: Collection[str]) -> bool:

@@ -1,6 +1,7 @@
 """The body of a long, tidy file, read by pandas' parser. It gives what reading row by row would, only sooner."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -56,12 +57,12 @@ def with_body(head: Sheet, data: Bytes, path: Path | None, reading: Reading) -> 
     check_size(head.source, len(lines) - first, width)
     distinct = {name: set(cells) for name, cells in head.columns.items()}
     levels = {name for name, values in distinct.items() if ROWS_FOR_A_LEVEL * len(values) <= len(head)}
-    # Without a word among them, pandas would respell a category's values.
-    kinds = {name: "category" for name in levels if not all(map(NO_WORD.fullmatch, distinct[name]))}
+    words = {name for name, values in distinct.items() if not all(map(NO_WORD.fullmatch, values))}
     is_padded = delimiter != "\t" and data.find(b" ", ends[first - 1] if first else 0) >= 0
-    for known in (kinds | dict.fromkeys(_plain_numbers(head, data, reading), "float64"), kinds):
+    options = {"skiprows": first, "skipinitialspace": is_padded}
+    for numbers, texts in ((_plain_numbers(head, data, reading), words), (set(), set())):
         with suppress(ValueError):  # a word among the numbers, or bytes that are not UTF-8
-            frame = _parsed(path or BytesIO(data), head, known, skiprows=first, skipinitialspace=is_padded)
+            frame = _parsed(path or BytesIO(data), head, numbers, texts - numbers, **options)
             columns = {name: _cells(column, name in levels) for name, column in frame.items()}
             return replace(head, columns=columns, lines=lines[first:]) if len(frame) == len(lines) - first else None
     return None
@@ -101,20 +102,26 @@ def _plain_numbers(head: Sheet, data: Bytes, reading: Reading) -> set[str]:
     return plain if points_are_decimal and not reading.as_written else set()
 
 
-def _parsed(file: Path | BytesIO, head: Sheet, kinds: dict[str, str], **options: Any) -> pd.DataFrame:
-    return pd.read_csv(
-        file,
-        sep=head.layout.delimiter,
-        names=list(head.columns),
-        dtype={name: kinds.get(name, object) for name in head.columns},
-        na_values={name: BLANKS for name, kind in kinds.items() if kind == "float64"},
-        keep_default_na=False,
-        compression=None,
-        **options,
-    )
+def _parsed(file: Path | BytesIO, head: Sheet, numbers: set[str], texts: set[str], **options: Any) -> pd.DataFrame:
+    """Text is parsed soonest if pandas may find its type, which is safe only where it finds nothing but text."""
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        frame = pd.read_csv(
+            file,
+            sep=head.layout.delimiter,
+            names=list(head.columns),
+            dtype={name: np.float64 if name in numbers else object for name in head.columns if name not in texts},
+            na_values=dict.fromkeys(numbers, BLANKS),
+            keep_default_na=False,
+            compression=None,
+            **options,
+        )
+    if any(frame[name].dtype != "str" for name in texts):
+        raise ValueError("a stretch of a column of text was taken for numbers")
+    return frame
 
 
 def _cells(column: pd.Series, is_level: bool) -> Any:
-    if column.dtype == object and is_level:
-        return pd.Categorical.from_codes(*pd.factorize(column.to_numpy()), validate=False)
-    return column.array if column.dtype == "category" else column.to_numpy()
+    if column.dtype.kind == "f":
+        return column.to_numpy()
+    cells = column.array if column.dtype == "str" else column.to_numpy()
+    return pd.Categorical.from_codes(*pd.factorize(cells), validate=False) if is_level else cells

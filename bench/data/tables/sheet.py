@@ -87,7 +87,7 @@ class Cells:
 
 @dataclass(frozen=True)
 class Sheet:
-    """Columns hold str, or numbers where they are plainly that. A long column of few values may be a Categorical."""
+    """Columns hold str, or numbers where they are plainly that. A long column of str may be a pandas array."""
 
     source: str
     columns: dict[str, np.ndarray]
