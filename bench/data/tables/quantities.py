@@ -26,6 +26,7 @@ from bench.errors import UserError
 
 WITH_UNIT = re.compile(r"\s*[+-]?\d[\d.,]*\s*(?!-\w)[^\d\s.,]{1,8}\s*")
 CODE = re.compile(r"\s*(?:[A-Z].*\d|\d+[A-Z]+\d\w*|\d+[A-JN-SX-Z])\s*")  # such as PC 17599 or 85123A, but not 40K
+DIGITS_AND_COMMAS = re.compile(r"[0-9,-]*")
 NO_DATE = re.compile(r"0000-00-00.*|nat")
 
 MOST = 0.8  # of a column's values, to speak for the column
@@ -57,7 +58,9 @@ class QuantityReader:
     def of_typed(self, name: str, known: Notation | None) -> Quantities | None:
         """Of a column that holds numbers already. None if they may be dates, such as 20240131."""
         numbers = self.sheet.columns[name].astype(float, copy=False)
-        sample = [f"{number:.10g}" for number in np.unique(numbers[:SAMPLED_CELLS]).tolist() if number == number]
+        sample = [f"{number:.10g}" for number in numbers[:FEW].tolist()]
+        if "." not in "".join(sample):  # a fraction tells all that is asked of the sample
+            sample = [f"{number:.10g}" for number in np.unique(numbers[:SAMPLED_CELLS]).tolist() if number == number]
         if known.is_date if known else _are_compact_dates(sample):
             return None
         if (infinite := np.isinf(numbers)).any():
@@ -187,6 +190,10 @@ class QuantityReader:
             with suppress(ValueError):
                 plain = values.astype(np.float64)
                 return np.where(np.isfinite(plain), plain, np.nan), "." if "." in joined else self._mark_in_file
+        are_digits = "." not in (self.decimal, trained) and DIGITS_AND_COMMAS.fullmatch(joined)
+        if are_digits and decimal_marks(values[:SAMPLED_CELLS])[0] == {","}:
+            with suppress(ValueError):  # a second comma
+                return np.array(" ".join(values).replace(",", ".").split(), dtype=np.float64), ","
         decimal = self.decimal or self._decimal_of(cells, *decimal_marks(values), known)
         return np.array([parse_number(value, decimal or ".") for value in values], dtype=np.float64), decimal
 

@@ -43,8 +43,8 @@ def name_key(name: str) -> str:
 
 def role_of(name: str, column: pd.Series, is_first: bool) -> Role | None:
     """None for a feature."""
-    key, sample = name_key(name), column.iloc[:SAMPLED_ROWS].dropna()
-    if not (DATE_NAME.fullmatch(key) or ID_NAME.fullmatch(key)) and _is_surely_a_feature(column, sample):
+    key = name_key(name)
+    if not (DATE_NAME.fullmatch(key) or ID_NAME.fullmatch(key)) and _is_surely_a_feature(column):
         return None
     values = column.dropna()
     if not len(values) or column.dtype == "str":
@@ -63,11 +63,12 @@ def role_of(name: str, column: pd.Series, is_first: bool) -> Role | None:
     return "a date or time" if _are_unix_times(values) else None
 
 
-def _is_surely_a_feature(column: pd.Series, sample: pd.Series) -> bool:
+def _is_surely_a_feature(column: pd.Series) -> bool:
     """What can be told without a pass over all the rows."""
-    if column.dtype == "category":
-        return len(column.cat.categories) < UNIQUE_SHARE * len(sample)
-    return column.dtype.kind == "f" and bool(((sample != np.rint(sample)) & (sample < UNIX_SECONDS[0])).any())
+    if column.dtype.kind == "f":
+        sample = column.to_numpy()[:SAMPLED_ROWS]
+        return bool(((sample != np.rint(sample)) & (sample < UNIX_SECONDS[0])).any())
+    return column.dtype == "category" and len(column.cat.categories) < UNIQUE_SHARE * column.iloc[:SAMPLED_ROWS].count()
 
 
 def _are_id_numbers(name: str, values: pd.Series, distinct: float, is_first: bool) -> bool:
@@ -89,7 +90,7 @@ def _are_unix_times(values: pd.Series) -> bool:
 
 
 def warn_if_useless(sheet: Sheet, name: str, column: pd.Series, is_date: bool) -> None:
-    if column.isna().all():
+    if column.array.isna().all():
         warnings.warn(f"{sheet.source}: column '{name}' has no values. Formulas need a saved result.", stacklevel=2)
     elif is_date:
         message = f"column '{name}' looks like a date or time, and is read as days since 1970"
