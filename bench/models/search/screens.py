@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.metrics.pairwise import manhattan_distances
 
 from bench.models.base import Matrix
 from bench.models.search.distances import Space, cosine_from_dots, row_sums
@@ -133,6 +132,8 @@ class ManhattanScreen(Screen):
         return _as_floats(self.space.train[rows])
 
     def bounds(self, queries: Matrix, tile: Matrix) -> np.ndarray:
+        from sklearn.metrics.pairwise import manhattan_distances
+
         sums = manhattan_distances(queries, tile) if sparse.issparse(tile) else cdist(queries, tile, "cityblock")
         return sums if self.exact else np.multiply(sums, self.keep, out=sums)
 
