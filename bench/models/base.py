@@ -210,9 +210,12 @@ class NaiveBayes(Classifier):
         self.class_log_prior_ = log(prior)
 
     def _score_blocks(self, X: Matrix) -> Iterator[np.ndarray]:
-        # Each block passes over the model's tables, so it has at least as many scores as they have entries.
-        parts = blocks(X.shape[0], max(X.shape[1], SCORES_AT_ONCE // len(self.classes_)))
+        parts = blocks(X.shape[0], max(self._entries_per_class(X), SCORES_AT_ONCE // len(self.classes_)))
         return map(self._scores, [X] if len(parts) < 2 else (take(X, np.r_[rows]) for rows in parts))
+
+    def _entries_per_class(self, X: Matrix) -> int:
+        """In the model's tables. Each block passes over those, so it should have no fewer rows."""
+        return X.shape[1]
 
     def _scores(self, X: Matrix) -> np.ndarray:
         scores = self._log_likelihood(X) + self.class_log_prior_

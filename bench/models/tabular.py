@@ -98,13 +98,16 @@ class TableNB(NaiveBayes):
             counts = cross_counts((len(self.classes_), len(levels)), codes, level_codes(column, levels))
             self.levels_.append(levels)
             # The row of zeros at -1 leaves a missing or unseen value out of the product.
-            self.log_tables_.append(np.pad(log_shares(counts, self.alpha).T, ((0, 1), (0, 0))))
+            self.log_tables_.append(np.pad(log_shares(counts, self.alpha).T.copy(), ((0, 1), (0, 0))))
 
     def _column_terms(self, X: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
         """Each column's position and its log-likelihoods (n_samples, n_classes)."""
         columns = self._categories(X).items()
         for (position, column), levels, table in zip(columns, self.levels_, self.log_tables_, strict=True):
-            yield position, table.take(level_codes(column, levels), axis=0)
+            yield position, table[level_codes(column, levels)]
+
+    def _entries_per_class(self, X: pd.DataFrame) -> int:
+        return sum(map(len, self.levels_)) + sum(table.shape[1] for _, (_, table) in self.words_)
 
     def terms(self, X: Any) -> Iterator[np.ndarray]:
         table = self._validate(X, reset=False)

@@ -84,7 +84,7 @@ class TAN(CuttingNB):
     def _column_terms(self, X: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
         columns = self._codes(X)
         for child, own in enumerate(columns):
-            term = self.log_tables_[child].take(own, axis=0)
+            term = self.log_tables_[child][own]
             if (table := self.pair_tables_[child]) is not None:
                 above = columns[self.parents_[child]]
                 known = (above >= 0) & (own >= 0)

@@ -40,7 +40,6 @@ def test_any_dialect_gives_the_same_data(tmp_path, seed, dialect):
 
 FAULTS = [
     "",
-    "",
     "\n",
     "{0}{0}{0}{0}{0}\n",
     "1{0}2\n",
@@ -49,15 +48,20 @@ FAULTS = [
     "x{0}1{0}{0}{0}{0}no\n",
     "#REF!{0}1{0}{0}{0}{0}no\n",
     "header",
+    "quoted names",
+    'Total{0}1{0}2{0}3{0}4{0}5\n""{0}""{0}""{0}""{0}""{0}""\n',
+    " {0} {0} {0} {0} {0} \n",
     "1{0}2{0}3{0}4{0}5{0}6{0}7\n1{0}2{0}3{0}4{0}5\n",
 ]
 
 
-@settings(max_examples=14)
-@given(SEEDS, DIALECTS, st.sampled_from(FAULTS), st.sampled_from([2150, 2200]))
-def test_pandas_parser_gives_what_reading_row_by_row_does(tmp_path, monkeypatch, seed, dialect, fault, place):
+@pytest.mark.parametrize("fault", FAULTS)
+@settings(max_examples=2)
+@given(SEEDS, DIALECTS, st.sampled_from([258, 2150, 2200]))
+def test_pandas_parser_gives_what_reading_row_by_row_does(tmp_path, monkeypatch, fault, seed, dialect, place):
     head, rows = dialect.lines(random_table(seed, 2200))
     content = "".join([*head, *rows[:place], fault.format(dialect.delimiter), *rows[place:]])
+    content = content.replace("quoted names", "".join(replace(dialect, quote_all=True).lines(FRAME)[0][-1:]))
     content = content.replace("header", "".join(head[-1:])).encode(dialect.encoding)
 
     def outcome():
@@ -97,12 +101,20 @@ def test_a_large_file_is_read_where_it_lies_and_keeps_its_spellings(tmp_path, mo
         patch.setattr(files, "read_bytes", None)
         dataset, _ = table(tmp_path, content, label=("grade",))
     assert labels_of(dataset) == grades.tolist()
+    assert table(tmp_path, content[3:], label=("grade",))[0].schema.layout.encoding == "utf-8"
     assert dataset.X.to_dict("list") == frame.drop(columns="grade").to_dict("list")
     with pytest.raises(UserError, match=f"line {n + 4}: column 'x' holds numbers, but here has 'lots'"):
         table(tmp_path, content.rstrip() + f"{newline}TRUE,Oslo,3,lots".encode(), label=("grade",))
     latin = content.replace("Łódź".encode(), "Besançon".encode("cp1252"))[3:]
     assert table(tmp_path, latin, label=("grade",), encoding="cp1252")[0].X.town.iloc[-1] == "Besançon"
     assert "not UTF-8" in table(tmp_path, latin, label=("grade",))[1]
+
+
+def test_a_row_that_ends_the_sample_is_no_footer(tmp_path):
+    rows = [f"a,{number}.5,2" for number in range(3000)]
+    rows[regular.HEAD_ROWS[0] - 2] = "b,,"
+    dataset, notes = table(tmp_path, "\n".join(["y,x,z", *rows]), label=("y",))
+    assert (len(dataset), notes) == (3000, "")
 
 
 def test_a_long_stretch_of_digits_in_a_column_of_words_keeps_its_spelling(tmp_path):

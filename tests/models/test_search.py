@@ -127,6 +127,7 @@ def test_text(weights, metric, seed, k, tile_rows):
     rows = texts(seed, 700, weights)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(text_screen, "QUERIES_AT_ONCE", 16)
+        patch.setattr(text_screen, "TERMS_AT_ONCE", 10 ** (1 + seed % 4))
         patch.setattr(text_screen.TextScreen, "tile_rows", tile_rows)
         index = Index(rows[:660], metric, k)
         assert isinstance(next(iter(index.screens.values())), text_screen.TextScreen)

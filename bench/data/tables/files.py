@@ -7,6 +7,8 @@ from dataclasses import replace
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
+import numpy as np
+
 from bench.data.tables.bounds import Bytes
 from bench.data.tables.delimited import SPACES, first_rows, likeliest_delimiter, split_rows
 from bench.data.tables.formats.fasttext import is_fasttext, read_fasttext
@@ -89,12 +91,13 @@ def _read_in_place(path: Path, reading: Reading) -> Sheet | None:
 def _read_long(data: Bytes, source: str, reading: Reading, path: Path | None = None) -> Sheet | None:
     """Of UTF-8: the layout from the first rows, and the body by pandas. None if it takes reading row by row."""
     for rows in heads(data):
+        known = None if np.frombuffer(data, np.uint8).max() < 128 else "utf-8"  # ASCII is named as in a short file
         with warnings.catch_warnings(record=True, action="always") as notes:
             try:
-                text, encoding = decode(rows, source, None if rows.isascii() else "utf-8")
-                if (rows.isascii() and not text.isascii()) or _read_other_format(text, source, reading):
+                text, encoding = decode(rows, source, known)
+                if not (known or text.isascii()) or _read_other_format(text, source, reading):
                     return None
-                head = _read_delimited(text, source, reading)
+                head = _read_delimited(text, source, replace(reading, is_start=True))
             except UserError:
                 return None
         if has_names_above_numbers(head) or len(head) > SAMPLE_ROWS:

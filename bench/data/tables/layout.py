@@ -41,7 +41,7 @@ def find_table(all_rows: list[Row], source: str, delimiter: str, reading: Readin
         names = distinct_names(names[: max(extent(names), min(width, len(names)))], source)
     if not any(names) and width > 2:
         warnings.warn(f"{source}: has no header, so columns are column_1, column_2 and so on.", stacklevel=2)
-    body = body if reading.every_row else _without_footer(body, source, len(names))
+    body = body if reading.every_row or reading.is_start else _without_footer(body, source, len(names))
     body = _fit_to_header(body, len(names), source, delimiter)
     check_size(source, len(body), len(names))
     cells = np.array([cells for _, cells in body], dtype=object).reshape(len(body), len(names))

@@ -218,7 +218,7 @@ class QuantityReader:
     @cached_property
     def _marks_in_file(self) -> set[Decimal]:
         parsed = (cells[:SAMPLED_CELLS] for cells in self.sheet.columns.values() if cells.dtype.kind != "O")
-        has_points = self.sheet.layout.delimiter and any((cells % 1 > 0).any() for cells in parsed)
+        has_points = self.sheet.layout.delimiter and any((np.floor(cells) < cells).any() for cells in parsed)
         return decimal_marks([*self._sampled_cells(), *["0.5"] * bool(has_points)])[0]
 
     @property

@@ -2,7 +2,6 @@
 
 import re
 import warnings
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bench.data.tables.bounds import RETURN, Bytes, row_bounds
+from bench.data.tables.bounds import Bytes, row_bounds
 from bench.data.tables.delimited import SPACES, split_rows
 from bench.data.tables.layout import looks_like_footer
 from bench.data.tables.numbers import BLANKS, decimal_marks, looks_like_number
@@ -21,16 +20,19 @@ from bench.data.tables.sheet import Reading, Sheet, check_size
 HEAD_ROWS = (260, 2100)  # more than it takes to see names above numbers, and than `find_table` ever samples
 PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][+-]?\d+)?", re.ASCII)  # `007` may be a code
 NO_WORD = re.compile(r"[\W\d_e]*(?:true|false|inf|infinity|nan)?\s*", re.IGNORECASE)
+MEASURED_SHARE = 0.9  # of the rows; so many different fractions are no classes
 ROWS_FOR_A_LEVEL = 4
 
 
-def heads(data: Bytes) -> Iterator[bytes]:
-    """The first rows, and then more of them, as long as there are others."""
-    end = rows = quotes = 0
-    while rows < HEAD_ROWS[-1] and (later := data.find(b"\n", end) + 1) and later < len(data):
+def heads(data: Bytes) -> list[bytes]:
+    """The first rows, and then more of them. A short file has neither."""
+    ends: list[int] = []
+    end = quotes = 0
+    while len(ends) < HEAD_ROWS[-1] and (later := data.find(b"\n", end) + 1) and later < len(data):
         quotes, end = quotes + data[end:later].count(b'"'), later
-        if quotes % 2 == 0 and (rows := rows + 1) in HEAD_ROWS:
-            yield data[:end]
+        if quotes % 2 == 0:
+            ends.append(end)
+    return [data[: ends[rows - 1]] for rows in HEAD_ROWS] if len(ends) == HEAD_ROWS[-1] else []
 
 
 def has_names_above_numbers(head: Sheet) -> bool:
@@ -46,13 +48,16 @@ def with_body(head: Sheet, data: Bytes, path: Path | None, reading: Reading) -> 
     `data` is UTF-8. Given its `path`, pandas reads it on several threads.
     """
     delimiter, width = head.layout.delimiter, len(head.columns)
-    if width < 2 or not delimiter.isascii() or (delimiter == SPACES and max(data.find(b"  "), data.find(b"\t")) >= 0):
+    if width < 2 or not delimiter.isascii() or (delimiter == SPACES and not _is_singly_spaced(data)):
         return None
     if (bounds := row_bounds(data, delimiter)) is None:
         return None
     ends, lines, cells = bounds
     first = int(np.searchsorted(lines, head.lines[0]))
-    if (cells[first:] != width).any() or _needs_skipping(head, data, np.append(-1, ends), first):
+    if (cells[first:] != width).any():
+        return None
+    last_row = data[ends[-2] + 1 : ends[-1]].decode(errors="replace")
+    if looks_like_footer(split_rows(last_row, head.source, delimiter)[0][1], width):
         return None
     check_size(head.source, len(lines) - first, width)
     distinct = {name: set(cells) for name, cells in head.columns.items()}
@@ -64,35 +69,43 @@ def with_body(head: Sheet, data: Bytes, path: Path | None, reading: Reading) -> 
         with suppress(ValueError):  # a word among the numbers, or bytes that are not UTF-8
             frame = _parsed(path or BytesIO(data), head, numbers, texts - numbers, **options)
             columns = {name: _cells(column, name in levels) for name, column in frame.items()}
-            return replace(head, columns=columns, lines=lines[first:]) if len(frame) == len(lines) - first else None
+            sheet = replace(head, columns=columns, lines=lines[first:])
+            return sheet if len(frame) == len(sheet) and not _needs_skipping(sheet) else None
     return None
 
 
-def _needs_skipping(head: Sheet, data: Bytes, before: np.ndarray, first: int) -> bool:
-    """Whether a row of the body is blank, is a footer, or repeats the header. `before` is where the row above ends."""
-    width, values, lengths = len(head.columns), np.frombuffer(data, np.uint8), np.diff(before) - 1
-    short = first + np.flatnonzero(lengths[first:] <= width)
-    if (lengths[short] - (values[before[short + 1] - 1] == RETURN) < width).any():
-        return True
-    last_row = data[before[-2] + 1 : before[-1]].decode(errors="replace")
-    if looks_like_footer(split_rows(last_row, head.source, head.layout.delimiter)[0][1], width):
-        return True
-    if not head.layout.has_header:
-        return False
-    header = data[before[first - 1] + 1 : before[first]].removeprefix(b"\xef\xbb\xbf").rstrip(b"\r")
-    alike = before[first:-1][(lengths[first:] - len(header)) >> 1 == 0] + 1
-    for place, byte in enumerate(header):
-        if not len(alike := alike[values[alike + place] == byte]):
-            break
-    return len(alike) > 0
+def _is_singly_spaced(data: Bytes) -> bool:
+    padding = (b"  ", b"\t", b"\n ", b" \n", b" \r")
+    return b" " not in (data[:1], data[-1:]) and all(data.find(each) < 0 for each in padding)
+
+
+def _needs_skipping(sheet: Sheet) -> bool:
+    """Whether a row may be blank, or repeat the header: each of its cells is empty, or the name of its column."""
+    rows: slice | np.ndarray = slice(None)
+    for name in sorted(
+        sheet.columns, key=lambda name: (sheet.columns[name].dtype.name != "category", not sheet.has_numbers(name))
+    ):
+        cells, names = sheet.columns[name][rows], ("", name, name.rpartition(".")[0])
+        if sheet.has_numbers(name):
+            fits = np.isnan(cells) | np.isin(cells, [float(each) for each in names if PLAIN_NUMBER.fullmatch(each)])
+        else:
+            codes, values = (
+                (cells.codes, cells.categories) if isinstance(cells, pd.Categorical) else pd.factorize(cells)
+            )
+            if not (fitting := np.array([" ".join(value.split()) in names for value in values], dtype=bool)).any():
+                return False
+            fits = fitting[codes]
+        rows = np.arange(len(sheet))[rows][fits]
+    return len(sheet.lines[rows]) > 0
 
 
 def _plain_numbers(head: Sheet, data: Bytes, reading: Reading) -> set[str]:
     """The columns to parse at once. One that is named, or comes last, may be a label, whose spelling matters."""
     named, last = set(map(head.lookup, reading.expected)), list(head.columns)[-1]
     distinct = {name: set(cells) - set(BLANKS) for name, cells in head.columns.items() if name not in named}
-    if 2 * sum("." in value.rstrip(".0") for value in distinct.get(last, ())) < len(head):
-        distinct.pop(last, None)  # so many fractions would be no classes
+    fractions = sum("." in value.rstrip(".0") for value in distinct.get(last, ()))
+    if not named or fractions < MEASURED_SHARE * len(head):
+        distinct.pop(last, None)
     plain = {name for name, values in distinct.items() if values and all(map(PLAIN_NUMBER.fullmatch, values))}
     delimiter = head.layout.delimiter
     points_are_decimal = delimiter == "," or (

@@ -61,6 +61,7 @@ class Reading:
     needed: tuple[str, ...] = ()  # those of them that this one must have
     label: tuple[str, ...] = ()  # those that it may well lack
     every_row: bool = False  # keep rows that are blank, or look like a total
+    is_start: bool = False  # of a longer file, so that the last rows are no footer
 
 
 @dataclass(frozen=True)

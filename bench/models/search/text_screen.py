@@ -14,13 +14,13 @@ from bench.models.search.distances import Space, row_sums, with_values
 from bench.models.search.groups import Groups
 from bench.models.search.screens import Screen
 from bench.models.threads import Map
-from bench.rows import blocks
 
 Queries = tuple[np.ndarray, Matrix]  # their common columns, then two for the squares; and their rare ones
 COMMON_SHARE = 0.06  # of the rows; a column that more of them fill is multiplied densely
 MOST_COMMON = 768
 GROUP = 16
 QUERIES_AT_ONCE = 128
+TERMS_AT_ONCE = 3 * 2**19
 EPSILON32 = float(np.finfo(np.float32).eps)
 FLOOR = 2.0**-12  # a smaller share of a unit row is raised to this, so that no product is lost in rounding
 
@@ -99,7 +99,7 @@ class TextScreen(Screen):
         """The bounds of a few queries at a time, each in the place of the last."""
         common, rare = queries
         buffers = np.empty((2, min(len(common), QUERIES_AT_ONCE), tile.common.shape[1]), np.float32)
-        for part in blocks(len(common), QUERIES_AT_ONCE):
+        for part in _parts(np.append(0, np.diff(tile.columns.indptr)[rare.indices].cumsum())[rare.indptr]):
             bounds, sums = buffers[:, : part.stop - part.start]
             np.matmul(common[part], tile.common, out=bounds)
             # Each rare entry brings its column, and `toarray` adds them up. That is quicker than a sparse product.
@@ -147,6 +147,15 @@ class TextCosineScreen(TextScreen):
     def _grouped(self, bounds: np.ndarray, squares: np.ndarray, k: int) -> Groups:
         bounds[:, :k] -= 2.0**-100  # of the rows with nothing in common, only these can be neighbours
         return CosineGroups(bounds, 0, 3 * self.rounding)
+
+
+def _parts(terms_before: np.ndarray) -> Iterator[slice]:
+    """Runs of queries, from the number of rare terms before each query and after the last."""
+    start = 0
+    while start < len(terms_before) - 1:
+        fitting = int(np.searchsorted(terms_before, terms_before[start] + TERMS_AT_ONCE, "right")) - 1
+        yield (part := slice(start, min(start + QUERIES_AT_ONCE, max(fitting, start + 1))))
+        start = part.stop
 
 
 def _raised(unit: Matrix, times: float) -> tuple[Matrix, np.ndarray]:
