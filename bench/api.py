@@ -192,7 +192,7 @@ def _run(
     for name, decisions in contest.decisions.items() if contest else ():
         results.manifest["datasets"][name]["decisions"] = decisions
     if folder:
-        publish_run(results, folder, config_text)
+        publish_run(results, folder, config_text, pool.here.lend)
         journal.keep_only(cells)
     return results
 

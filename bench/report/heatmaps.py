@@ -1,15 +1,16 @@
 """The models' confusion matrices side by side, readable from 2 classes to several hundred."""
 
+from collections.abc import Callable
+from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from matplotlib.colors import PowerNorm
 from scipy import sparse
 
 from bench.metrics import ratio
-from bench.report.pictures import drawable, figure, save
 
+Png = Callable[[], bytes]  # a picture that may not be drawn yet
 MOST_WITH_NUMBERS = 20
 MOST_LABELS = 40
 MOST_DRAWN = 400  # classes; more are pooled into blocks of neighbours
@@ -17,10 +18,19 @@ PANELS_ACROSS = 3
 DARK_SHARE = 0.35  # past it, a cell needs white digits
 
 
+def heatmap_png(dataset: str, classes: list[str], matrices: dict[str, sparse.csr_array]) -> bytes:
+    draw_heatmaps(dataset, classes, matrices, picture := BytesIO())
+    return picture.getvalue()
+
+
 def draw_heatmaps(
     dataset: str, classes: list[str], matrices: dict[str, sparse.csr_array], *targets: Path | BinaryIO
 ) -> None:
     """Colour is the share of the true class, on a root scale so that rare mistakes show."""
+    from matplotlib.colors import PowerNorm  # here, as another process may do the drawing
+
+    from bench.report.pictures import drawable, figure, save
+
     pooled = -(-len(classes) // MOST_DRAWN)
     labels = [drawable(name, f"#{number}") for number, name in enumerate(classes, 1)]
     numbered = any(label.startswith("#") and label != name for label, name in zip(labels, classes, strict=True))

@@ -1,8 +1,6 @@
 """`report.html`, and its short form for a notebook. Neither needs a network or a script."""
 
 from base64 import b64encode
-from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 from bench.analysis.classes import confusions, natural_order, top_confusions
@@ -14,7 +12,7 @@ from bench.report.cautions import pooled
 from bench.report.charts import lead_chart, score_charts
 from bench.report.choices import choice_charts, choice_line, tuned_values
 from bench.report.diagnosis import causes_across, diagnose
-from bench.report.heatmaps import draw_heatmaps
+from bench.report.heatmaps import Png, heatmap_png
 from bench.report.pages import render
 from bench.report.recipes import blends
 from bench.report.verdicts import headline, verdict_for
@@ -23,9 +21,10 @@ from bench.report.why import Dispute, map_charts, reliance_chart, reliance_line
 MOST_IN_A_GRID = 20  # classes; more are shown as the PNG
 
 
-def report_html(results: AnalysedRun, heatmaps: dict[str, Path]) -> str:
+def report_html(results: AnalysedRun, heatmaps: dict[str, Png]) -> str:
     names = results.runs.dataset.unique()
-    sections = [_overview(results, name) | _classes(results, name, heatmaps.get(name)) for name in names]
+    overviews = {name: _overview(results, name) for name in names}  # first, while the heatmaps may still be drawn
+    sections = [overviews[name] | _classes(results, name, heatmaps.get(name)) for name in names]
     return _render("report.html", results, sections, reused=int(results.runs.reused.sum()))
 
 
@@ -33,10 +32,10 @@ def notebook_html(results: AnalysedRun) -> str:
     """The verdicts, scores and pictures, as a fragment whose style stays inside it."""
     sections = []
     for dataset in results.runs.dataset.unique():
-        classes, picture = natural_order(results.manifest["datasets"][dataset]["classes"]), BytesIO()
-        if matrices := confusions(results.predictions, dataset, classes):
-            draw_heatmaps(dataset, classes, matrices, picture)
-        sections.append(_overview(results, dataset) | {"heatmap": b64encode(picture.getvalue()).decode()})
+        classes = natural_order(results.manifest["datasets"][dataset]["classes"])
+        matrices = confusions(results.predictions, dataset, classes)
+        picture = heatmap_png(dataset, classes, matrices) if matrices else b""
+        sections.append(_overview(results, dataset) | {"heatmap": b64encode(picture).decode()})
     return _render("notebook.html", results, sections)
 
 
@@ -81,7 +80,7 @@ def _overview(results: AnalysedRun, dataset: str) -> dict[str, Any]:
     }
 
 
-def _classes(results: AnalysedRun, dataset: str, heatmap: Path | None) -> dict[str, Any]:
+def _classes(results: AnalysedRun, dataset: str, heatmap: Png | None) -> dict[str, Any]:
     facts, summary = results.manifest["datasets"][dataset], results.summary[results.summary.dataset == dataset]
     classes = natural_order(facts["classes"])
     matrices, as_grid = confusions(results.predictions, dataset, classes), len(classes) <= MOST_IN_A_GRID
@@ -89,7 +88,7 @@ def _classes(results: AnalysedRun, dataset: str, heatmap: Path | None) -> dict[s
         "classes": classes,
         "pairs": tables.pair_table(results, dataset),
         "grids": {model: matrix.toarray().tolist() for model, matrix in matrices.items()} if as_grid else {},
-        "heatmap": b64encode(heatmap.read_bytes()).decode() if heatmap and not as_grid else "",
+        "heatmap": b64encode(heatmap()).decode() if heatmap and not as_grid else "",
         "confusions": {model: top_confusions(matrix, classes) for model, matrix in matrices.items()},
         "per_class": tables.class_tables(results, dataset),
         "mistakes": results.mistakes[results.mistakes.dataset == dataset].to_dict("records"),

@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemBytecodeCache, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+import bench
 from bench.console import visible
 from bench.report.chart import looks_for
 
@@ -15,6 +16,7 @@ from bench.report.chart import looks_for
 def _environment() -> Environment:
     return Environment(
         loader=PackageLoader("bench.report"),
+        bytecode_cache=FileSystemBytecodeCache(pattern=f"nbknn-bench-{bench.__version__}-%s"),  # compiling is slow
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

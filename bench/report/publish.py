@@ -1,6 +1,8 @@
 """Write a run's files into its folder."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 from bench.analysis.classes import confusions, natural_order
@@ -9,12 +11,14 @@ from bench.analysis.gate.findings import Check
 from bench.analysis.tables import DERIVED_TABLES, AnalysedRun
 from bench.errors import UserError
 from bench.report.gate import junit_xml, regression_markdown
+from bench.report.heatmaps import Png, heatmap_png
 from bench.report.markdown import summary_markdown
 from bench.results.baseline import Baseline
 from bench.results.csv_files import write_confusions
 from bench.results.folder import CONFIG_FILE, MANIFEST, RunFolder, open_for_writing, read_manifest
 from bench.results.store import RAW_TABLES, confusion_stems
 
+Lend = Callable[[Png], Png]
 CHECK_FILES = ("regression.md", "junit.xml")
 
 
@@ -24,13 +28,19 @@ def run_files(datasets: list[str]) -> list[str]:
     return [MANIFEST, "report.html", "summary.md", *(f"{name}.csv" for name in RAW_TABLES + DERIVED_TABLES), *pictures]
 
 
-def publish_run(results: AnalysedRun, folder: RunFolder, config_text: str | None = None) -> None:
-    """A config that `compare` wrote here outlives a later `run`, which may well be of that very file."""
+def publish_run(
+    results: AnalysedRun, folder: RunFolder, config_text: str | None = None, lend: Lend = lambda task: task
+) -> None:
+    """A config that `compare` wrote here outlives a later `run`, which may well be of that very file.
+
+    `lend` may have the pictures drawn elsewhere, while the tables are written.
+    """
+    heatmaps = _start_heatmaps(results, lend)
     with folder.replacing(results.manifest, keep=folder.own_files() & {CONFIG_FILE}) as staged:
         if config_text:
             (staged / CONFIG_FILE).write_text(config_text, encoding="utf-8")
         results.write_tables(RAW_TABLES, staged)
-        _write_derived(results, staged)
+        _write_derived(results, heatmaps, staged)
 
 
 def rebuild_reports(path: Path) -> AnalysedRun:
@@ -38,7 +48,7 @@ def rebuild_reports(path: Path) -> AnalysedRun:
     with open_for_writing(path) as folder:
         results = AnalysedRun.read(path)
         with folder.replacing(results.manifest, keep=results.manifest["files"]) as staged:
-            _write_derived(results, staged)
+            _write_derived(results, _start_heatmaps(results, lambda task: task), staged)
     return results
 
 
@@ -66,18 +76,23 @@ def publish_check(path: Path, baseline: Baseline) -> Check:
     return outcome
 
 
-def _write_derived(results: AnalysedRun, staged: Path) -> None:
-    from bench.report.heatmaps import draw_heatmaps
+def _start_heatmaps(results: AnalysedRun, lend: Lend) -> dict[str, Png]:
+    heatmaps: dict[str, Png] = {}
+    for dataset, facts in results.manifest["datasets"].items():
+        if matrices := confusions(results.predictions, dataset, classes := natural_order(facts["classes"])):
+            heatmaps[dataset] = cache(lend(partial(heatmap_png, dataset, classes, matrices)))
+    return heatmaps
+
+
+def _write_derived(results: AnalysedRun, heatmaps: dict[str, Png], staged: Path) -> None:
     from bench.report.html import report_html
 
     results.write_tables(DERIVED_TABLES, staged)
-    heatmaps = {}
-    for dataset, stem in confusion_stems(list(results.manifest["datasets"])).items():
-        classes = natural_order(results.manifest["datasets"][dataset]["classes"])
-        if matrices := confusions(results.predictions, dataset, classes):
-            heatmaps[dataset] = staged / f"{stem}.png"
-            heatmaps[dataset].parent.mkdir(exist_ok=True)
-            draw_heatmaps(dataset, classes, matrices, heatmaps[dataset])
-            write_confusions(matrices, classes, staged / f"{stem}.csv")
     (staged / "summary.md").write_text(summary_markdown(results), encoding="utf-8")
     (staged / "report.html").write_text(report_html(results, heatmaps), encoding="utf-8")
+    for dataset, stem in confusion_stems(list(results.manifest["datasets"])).items():
+        if dataset in heatmaps:
+            classes = natural_order(results.manifest["datasets"][dataset]["classes"])
+            (staged / stem).parent.mkdir(exist_ok=True)
+            write_confusions(confusions(results.predictions, dataset, classes), classes, staged / f"{stem}.csv")
+            (staged / f"{stem}.png").write_bytes(heatmaps[dataset]())

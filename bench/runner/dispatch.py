@@ -88,7 +88,7 @@ def dispatch(
     finished: Callable[["Cell", "Outcome"], None],
     is_pointless: Callable[["Cell"], bool] = lambda _: False,
 ) -> None:
-    """Call `finished` for each cell, before its worker gets the next one, and close the pool.
+    """Call `finished` for each cell, before its worker gets the next one.
 
     A cell that `is_pointless` by the time of its turn is dropped.
     """
@@ -126,5 +126,6 @@ def dispatch(
                         pending.appendleft((cell, losses + 1))
                     else:
                         finished(cell, Outcome.failure("error", f"{MOST_LOSSES} workers were lost while running it"))
-        finally:
+        except BaseException:
             pool.close()  # first, so that the waiting threads return
+            raise

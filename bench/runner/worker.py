@@ -55,6 +55,13 @@ class Worker:
     def measure(self, cell: "Cell", data: Path, threads: int, timeout: float | None) -> "Outcome":
         return self._call(child.measure, cell, data, threads, timeout)
 
+    def lend(self, task: Callable[[], Any]) -> Callable[[], Any]:
+        """Start other work once the cells are done, and return what waits for it. If that fails, it is done here."""
+        future = None
+        with suppress(BrokenProcessPool):
+            future = self._pool and self._pool.submit(task)
+        return lambda: task() if future is None or future.exception() else future.result()
+
     def _call(self, task: Callable[..., Any], cell: "Cell", data: Path, threads: int, timeout: float | None) -> Any:
         from bench.runner.cell import Outcome
 

@@ -1,0 +1,18 @@
+import os
+from functools import partial
+
+from bench.runner.worker import Worker
+
+
+def test_lent_work_runs_in_the_worker_or_here_if_that_is_gone():
+    def here_only(parent):
+        return "done" if os.getpid() == parent else os._exit(1)
+
+    worker = Worker()
+    assert worker.lend(os.getpid)() == os.getpid()
+    try:
+        worker.start()
+        assert worker.lend(os.getpid)() != os.getpid()
+        assert [worker.lend(partial(here_only, os.getpid()))() for _ in range(2)] == ["done", "done"]
+    finally:
+        worker.close()
