@@ -23,6 +23,11 @@ def blocks(stop: int, size: int, start: int = 0) -> list[slice]:
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
+def first_rows(codes: np.ndarray) -> np.ndarray:
+    """The row where each code first stands, for codes that are numbered in that order, as `factorize` does."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+
+
 def spread_rows(n: int, most: int) -> np.ndarray:
     """All of n rows, or a fixed sample of them in order. A stride could fall in step with the classes."""
     return np.arange(n) if n <= most else np.sort(np.random.default_rng(0).choice(n, max(1, most), replace=False))

@@ -1,9 +1,16 @@
+import re
+from collections import Counter
+from itertools import combinations
+from unittest.mock import patch
+
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bench.data.dataset import Dataset
-from bench.data.duplicates import find_copies
+from bench.data.duplicates import find_copies, linked, near_text
 from tests.helpers import arrays_entry, blobs, load, measure
 
 
@@ -16,6 +23,25 @@ def test_texts():
     texts = ["Call 0800 123 to win now", "ok", "call 0900 555 to WIN now!", "ok", "OK!", "see you at the station"]
     texts += [f"you have won a free holiday to {place} please reply today" for place in ("Spain", "Italy")]
     assert clusters("text", np.array(texts, object)) == [("exact", [1, 3]), ("near", [0, 2]), ("near", [6, 7])]
+
+
+def word_bags(text):
+    words = ["0" if word.isdecimal() else word for word in re.findall(r"[^\W\d_]+|\d+", text.casefold())]
+    shortened = [Counter(words) - Counter([word]) for word in words if len(words) >= 10]
+    return [Counter(words)] * (len(words) >= 4) + shortened
+
+
+PIECES = st.sampled_from([" ab", " ba", " AB", "ß ", " SS ", "7", " ١٢", "_", "½ ", "\0", "\ud800", " 語"])
+
+
+@given(st.lists(st.lists(PIECES, max_size=3), min_size=1, max_size=12), st.integers(0, 11), st.integers(1, 200))
+def test_near_texts_are_those_that_comparing_every_pair_finds(endings, shared, at_once):
+    texts = np.array(["ab " * shared + "".join(ending) for ending in endings], dtype=object)
+    bags = list(map(word_bags, texts))
+    pairs = [(a, b) for a, b in combinations(range(len(texts)), 2) if any(bag in bags[b] for bag in bags[a])]
+    with patch.object(near_text, "CHARACTERS_AT_ONCE", at_once):
+        found = near_text.near_texts(texts)
+    assert linked(len(texts), found).tolist() == linked(len(texts), np.array(pairs, int).reshape(-1, 2)).tolist()
 
 
 def test_different_photographs_of_a_person_are_not_copies_but_a_resaved_one_is():

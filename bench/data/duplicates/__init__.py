@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from bench.data.dataset import Dataset
 from bench.data.duplicates.near_images import near_images
 from bench.data.duplicates.near_text import near_texts
+from bench.rows import first_rows
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Copies:
 
 def find_copies(dataset: Dataset) -> Copies:
     contents = pd.factorize(row_hashes(dataset))[0].astype(np.int32)
-    distinct = np.flatnonzero(np.diff(np.maximum.accumulate(contents), prepend=-1))
+    distinct = first_rows(contents)
     original, rows = distinct[contents], np.arange(len(dataset))
     if dataset.kind == "images":
         pairs = near_images(dataset.X, distinct)

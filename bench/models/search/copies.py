@@ -8,7 +8,7 @@ from scipy import sparse
 
 from bench.models.base import Matrix
 from bench.models.search.distances import BLOCK_ELEMENTS, LONG_ROW, picked
-from bench.rows import blocks
+from bench.rows import blocks, first_rows
 
 FEWEST_ROWS = 512
 SAMPLE = 8  # times the root of the rows; if each row has one copy, 32 such pairs then meet in the sample
@@ -89,4 +89,4 @@ def _first_alike(keys: np.ndarray) -> np.ndarray:
     import pandas as pd
 
     codes = pd.factorize(keys, use_na_sentinel=False)[0]
-    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))[codes]
+    return first_rows(codes)[codes]
