@@ -69,6 +69,13 @@ def test_bad_images_are_all_named_and_skipping_is_opt_in(tmp_path, kind):
     assert "2 file(s) that cannot be read" in notes
 
 
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_sound_jpeg_with_grey_corners_is_read_in_silence(capfd, progressive):
+    framed = np.pad(NOISE[..., 0], 32, constant_values=128)
+    np.testing.assert_allclose(pixels_of(encoded(framed, "JPEG", quality=100, progressive=progressive)), framed, atol=2)
+    assert capfd.readouterr().err == ""
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize(("kind", "mode"), [("JPEG", "RGB"), ("PNG", "RGB"), ("PNG", "RGBA")])
 def test_exif_orientation(orientation, kind, mode):
