@@ -111,8 +111,8 @@ def _is_cut_short(data: bytes, pixels: np.ndarray) -> bool:
     if not (corners == FLAT_GREY).all(axis=1).any() or (end := data.rfind(b"\xff\xd9")) < 0:
         return False
     # By Pillow, as OpenCV would print that a sound file is corrupt.
-    longer = data[:end] + b"\x55\xaa" * 256 + data[end:]
-    return not np.array_equal(*(_by_pillow(Image.open(BytesIO(each))) for each in (data, longer)))
+    longer = Image.open(BytesIO(data[:end] + b"\x55\xaa" * 256 + data[end:]))
+    return not np.array_equal(_by_pillow(longer), _by_pillow(Image.open(BytesIO(data))))
 
 
 def _by_pillow(header: Image.Image) -> np.ndarray:
