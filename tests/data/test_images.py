@@ -76,6 +76,15 @@ def test_a_sound_jpeg_with_grey_corners_is_read_in_silence(capfd, progressive):
     assert capfd.readouterr().err == ""
 
 
+def test_a_jpeg_with_grey_corners_is_read_despite_a_mistyped_exif_tag():
+    framed, exif = np.pad(NOISE[..., 0], 32, constant_values=128), Image.Exif()
+    exif.update({0x0112: 3, 0x011A: 72.0})
+    as_fraction, as_text = b"\x01\x1a\x00\x05", b"\x01\x1a\x00\x02"
+    data = encoded(framed, "JPEG", quality=100, exif=exif)
+    assert data.count(as_fraction) == 1
+    np.testing.assert_allclose(pixels_of(data.replace(as_fraction, as_text)), framed[::-1, ::-1], atol=2)
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize(("kind", "mode"), [("JPEG", "RGB"), ("PNG", "RGB"), ("PNG", "RGBA")])
 def test_exif_orientation(orientation, kind, mode):

@@ -91,7 +91,7 @@ def _by_opencv(data: bytes, header: Image.Image, color: bool) -> np.ndarray | No
     pixels = _imdecode(data, flags)
     if pixels is None and header.format == "TIFF":
         return None
-    if pixels is None or (header.format == "JPEG" and _is_cut_short(data, pixels)):
+    if pixels is None or (header.format == "JPEG" and _is_cut_short(data, header, pixels)):
         raise BadImage("truncated or damaged")
     if transparent and pixels.ndim == 2:  # grey, with one level marked as transparent
         pixels[pixels == header.info.get("transparency")] = 256**pixels.itemsize - 1
@@ -105,14 +105,16 @@ def _imdecode(data: bytes, flags: int) -> np.ndarray | None:
         return None
 
 
-def _is_cut_short(data: bytes, pixels: np.ndarray) -> bool:
+def _is_cut_short(data: bytes, header: Image.Image, pixels: np.ndarray) -> bool:
     """libjpeg fills what is lacking with flat grey. If more data before the end marker changes that, it was lacking."""
     corners = pixels[[0, 0, -1, -1], [0, -1, 0, -1]].reshape(4, -1)
     if not (corners == FLAT_GREY).all(axis=1).any() or (end := data.rfind(b"\xff\xd9")) < 0:
         return False
-    # By Pillow, as OpenCV would print that a sound file is corrupt.
-    longer = Image.open(BytesIO(data[:end] + b"\x55\xaa" * 256 + data[end:]))
-    return not np.array_equal(_by_pillow(longer), _by_pillow(Image.open(BytesIO(data))))
+    longer = data[:end] + b"\x55\xaa" * 256 + data[end:]
+    try:  # by Pillow, as OpenCV would print that a sound file is corrupt
+        return Image.open(BytesIO(longer)).tobytes() != header.tobytes()
+    except OSError:  # the marker was a thumbnail's, and the file has none of its own
+        return False
 
 
 def _by_pillow(header: Image.Image) -> np.ndarray:
