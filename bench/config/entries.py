@@ -18,6 +18,7 @@ from bench.config.recipes import Steps, read_grid, read_threshold
 from bench.config.sections import Split
 from bench.errors import UserError, brief, suggest
 from bench.options import OptionError, check_options, under
+from bench.pipeline.builder import declared_by
 from bench.pipeline.recipe import Recipe, Step
 
 RESERVED_NAMES = ("equivalent", "undecided")  # a verdict is a model's name or one of these
@@ -133,12 +134,14 @@ def read_model(entry: Any, info: ValidationInfo) -> ModelSettings:
     with under("params"):
         recipe = replace(recipe, params=recipe.resolve().params)
 
+    default_grid = {} if source else declared_by(recipe, "default_grid") or {}
+    tune = {key: list(values) for key, values in default_grid.items() if key not in keys.params} | keys.tune
     grid = {}
     for dataset in _datasets_for(keys.datasets, info.data.get("datasets")):
         whole = recipe.after(dataset.features)
         if whole.raw and whole.steps and (whole.steps[0].parts or whole.steps[0].name in STEPS):
             raise OptionError("raw", f"`raw` is for a model or step of your own, but {whole.steps[0].name} is first.")
-        grid = read_grid(whole, keys.tune)
+        grid = read_grid(whole, tune)
     return ModelSettings(_name(keys.name, model), replace(recipe, grid=grid), keys.datasets)
 
 

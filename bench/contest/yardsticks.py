@@ -12,6 +12,7 @@ from bench.features.tables import MOST_DENSE_LEVELS
 MOST_FOR_LOGISTIC = 30_000_000
 MOST_FOR_BOOSTING = 5_000_000
 MOST_CLASSES_FOR_BOOSTING = 30  # it grows a tree for each
+MAX_CLASSES_FOR_WORD_PAIRS = 10  # with more, pairs take five times as long, and each class has too few of them
 VALUES_IN_HOG = 1000
 VALUES_IN_EMBEDDING = 400
 LEAST_SIDE_FOR_HOG = 16
@@ -29,8 +30,9 @@ def yardsticks_for(dataset: Dataset, rebalanced: bool, encoder: bool | str = Fal
     boosting: dict[str, Any] | None = {"model": "boosting", "params": QUICK_BOOSTING}
     values, variant = _count_values(dataset), ""
     if dataset.kind == "text":
-        logistic |= {"features": [{"tfidf": {"ngram_range": [1, 2]}}], "params": {"C": 10}}
-        boosting, variant = None, "_text"
+        logistic["features"], boosting, variant = ["tfidf"], None, "_text"
+        if len(dataset.classes) <= MAX_CLASSES_FOR_WORD_PAIRS:
+            logistic["tune"], variant = {"tfidf.ngram_range": [[1, 1], [1, 2]]}, "_word_pairs"
     elif boosting and "text" in dataset.schema.columns.values():
         logistic["features"] = boosting["features"] = ["tfidf"]
         variant = "_mixed"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 from functools import cache
-from typing import Annotated, Any, Self, get_type_hints
+from typing import Annotated, Any, ClassVar, Self, get_type_hints
 
 import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
@@ -41,6 +41,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     n_features_in_: int
     takes = "numbers"  # or table: a DataFrame with its categories and missing values; or samples: any kind, as it is
     learns_shares = False  # whether labels that are distributions should go to `fit_distributions`
+    default_grid: ClassVar[dict[str, tuple[Any, ...]]] = {}  # what a run tunes, unless its config sets these
+    rows_to_tune: int | None = None  # inner folds are scored until they have held out so many rows; None is all folds
     _linear = False  # a sparse row's entries are only summed, so their order and repeats do not matter
 
     def _fit(self, X: Matrix, codes: np.ndarray) -> None:

@@ -48,6 +48,18 @@ def small_products() -> Iterator[None]:
         yield
 
 
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")
+
+
+@contextmanager
+def small_loops(elements: int) -> Iterator[None]:
+    """Keep OpenMP to one thread on little data, as on a busy machine its threads wait for each other in every loop."""
+    with _openmp().limit(limits=1 if elements < WORTH_THREADS else None):
+        yield
+
+
 @contextmanager
 def parallel(elements: int) -> Iterator[Map]:
     """Yield an order-keeping map. Callers cut their blocks so that no result depends on the thread count."""

@@ -1,7 +1,7 @@
-"""Two models of neither family, which show how much is left to gain. Both are scikit-learn's, untuned."""
+"""Two models of neither family, which show how much is left to gain. Both are scikit-learn's."""
 
 import warnings
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
@@ -9,9 +9,10 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from bench.models.base import Classifier, Matrix
+from bench.models.threads import small_loops
 
 MOST_SPARSE_COLUMNS = 100
-USUAL_LEAF = 20  # rows
+USUAL_LEAF, SMALLEST_LEAF = 20, 2  # rows
 
 
 class Yardstick(Classifier):
@@ -25,12 +26,14 @@ class Yardstick(Classifier):
     def _fit_model(self, model: Any, X: Matrix, codes: np.ndarray) -> None:
         if len(self.classes_) < 2:
             raise ValueError("it needs two classes, but the training rows have only one class")
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # it is close enough by then
+        # A model that has not converged is close enough by then.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), small_loops(X.size):
             self.model_ = model.fit(self._prepared(X), codes)
         self.n_iter_ = self.model_.n_iter_
 
     def _scores(self, X: Matrix) -> np.ndarray:
-        return self.model_.predict_proba(self._prepared(X))
+        with small_loops(X.size):
+            return self.model_.predict_proba(self._prepared(X))
 
     def probabilities_from(self, scores: np.ndarray) -> np.ndarray:
         return scores
@@ -38,6 +41,10 @@ class Yardstick(Classifier):
 
 class Logistic(Yardstick):
     """A yardstick: logistic regression on standardised numbers. Columns of 0 and 1, such as one-hot ones, stay."""
+
+    # Words need a far weaker penalty than standardised numbers do. A tie goes to the first.
+    default_grid: ClassVar = {"C": (1, 10, 100, 0.1)}
+    rows_to_tune = 400
 
     def __init__(self, *, C: PositiveFloat = 1.0, max_iter: PositiveInt = 200) -> None:
         self.C = C
@@ -50,9 +57,8 @@ class Logistic(Yardstick):
             self.centre_ = 0.0
             self.spread_ = np.sqrt(X.power(2).mean(axis=0)).clip(min=1)
         else:
-            is_flag = ((X == 0) | (X == 1)).all(axis=0)
             self.centre_, spread = X.mean(axis=0, dtype=float), X.std(axis=0, dtype=float)
-            self.spread_ = np.where(is_flag | (spread == 0), 1, spread)
+            self.spread_ = np.where(_are_flags(X) | (spread == 0), 1, spread)
         model = LogisticRegression(max_iter=self.max_iter)
         penalty = {"alpha": 1 / self.C} if hasattr(model, "alpha") else {"C": self.C}  # scikit-learn 1.10 renamed it
         self._fit_model(model.set_params(**penalty), X, codes)
@@ -80,7 +86,11 @@ class Boosting(Yardstick):
         if sparse.issparse(X):
             filled = np.bincount(X.indices, minlength=X.shape[1])
             self.columns_ = np.sort(np.argsort(-filled, kind="stable")[:MOST_SPARSE_COLUMNS])
-        leaf = int(np.clip(len(codes) // 10, 1, USUAL_LEAF))
+        columns = self._prepared(X)
+        flag_counts = columns[:, _are_flags(columns)].sum(axis=0, dtype=float)
+        # A tree cannot split off a one-hot category that has fewer rows than a leaf must.
+        rarest = flag_counts[flag_counts > 0].min(initial=np.inf)
+        leaf = int(np.clip(len(codes) // 10, 1, np.clip(rarest / 2, SMALLEST_LEAF, USUAL_LEAF)))
         # Stopping early would need two rows of every class. Without the penalty, many classes make it diverge.
         fixed = {"min_samples_leaf": leaf, "early_stopping": False, "l2_regularization": 1.0}
         model = HistGradientBoostingClassifier(**fixed, **self.get_params())
@@ -88,3 +98,8 @@ class Boosting(Yardstick):
 
     def _prepared(self, X: Matrix) -> np.ndarray:
         return X[:, self.columns_].toarray() if sparse.issparse(X) else X[:, self.columns_]
+
+
+def _are_flags(X: np.ndarray) -> np.ndarray:
+    """For each column, whether it holds only 0 and 1."""
+    return ((X == 0) | (X == 1)).all(axis=0)

@@ -158,8 +158,13 @@ class Builder:
         return recipe.resolve()
 
 
+def declared_by(recipe: Recipe, attribute: str) -> Any:
+    """What the recipe's model says of itself, if it is one of ours."""
+    return _declared(recipe.resolve(), attribute)
+
+
 def searches(recipe: Recipe) -> bool:
-    return _declared(recipe.resolve(), "takes") == "samples"
+    return declared_by(recipe, "takes") == "samples"
 
 
 def chooses(recipe: Recipe) -> bool:

@@ -14,7 +14,7 @@ from bench.errors import Unsuitable
 from bench.features.chain import Chain
 from bench.features.shared import SharedFeatures
 from bench.notes import collect_notes
-from bench.pipeline.builder import Builder
+from bench.pipeline.builder import Builder, declared_by
 from bench.pipeline.decision import Decision
 from bench.pipeline.folds import Fold
 from bench.pipeline.labels import Labels
@@ -121,6 +121,10 @@ def _searched(
 
 def _tuned(recipe: Recipe, builder: Builder, folds: list[Fold], metric: str) -> Choice:
     """The values with the best mean score; a tie goes to the first listed."""
+    if enough := declared_by(recipe, "rows_to_tune"):
+        folds = _first_folds(folds, builder.labels.codes, enough)
+        if not folds:
+            return Choice(recipe.with_values({key: values[0] for key, values in recipe.grid.items()}))
     candidates, means = [], []
     refusal = Unsuitable(f"{metric} is undefined for every candidate of `tune`")
     for step_values in recipe.step_points():
@@ -151,6 +155,13 @@ def _tuned(recipe: Recipe, builder: Builder, folds: list[Fold], metric: str) -> 
         for values, mean in zip(candidates, means, strict=True)
     ]
     return Choice(recipe.with_values(best), best, rows, builder.other_shared_seconds(recipe, best))
+
+
+def _first_folds(folds: list[Fold], y: np.ndarray, n_rows: int) -> list[Fold]:
+    """As many folds as it takes to hold out `n_rows`, of those that leave two classes to learn from."""
+    folds = [(train, validation) for train, validation in folds if np.ptp(y[train]) > 0]
+    held_out = np.cumsum([len(validation) for _, validation in folds])
+    return folds[: np.searchsorted(held_out, n_rows) + 1]
 
 
 def _score_fold(recipes: list[Recipe], builder: Builder, fold: Fold, metric: str) -> list[Score]:

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # loky would take a worker that holds a large data set for a leak, and replace it.
 ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+# Idle threads spin by default. On a busy machine they then starve the ones with work, tenfold. A user's setting wins.
+IDLE_THREADS_SLEEP = {"OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0", "OPENBLAS_THREAD_TIMEOUT": "4"}
 MARK = "BENCH_WORKER"  # inherited by whatever a model starts, even if that leaves its parent
 ACCELERATE_THREADS = "VECLIB_MAXIMUM_THREADS"
 THREADS_ARE_SET_AT_START = sys.platform == "darwin"  # Apple's BLAS reads that variable once, and has no other limit
@@ -46,6 +48,7 @@ class Worker:
                 raise RuntimeError("the run has stopped")
             if self._pool is None:
                 environment = ENVIRONMENT | {MARK: self._mark, ACCELERATE_THREADS: str(self._threads)}
+                environment |= {key: os.environ.get(key, value) for key, value in IDLE_THREADS_SLEEP.items()}
                 self._pool = ProcessPoolExecutor(1, initializer=child.settle, initargs=(os.getpid(),), env=environment)
                 self._ready = _without_interrupts(self._pool)
             return self._pool

@@ -42,7 +42,7 @@ def test_it_ends_with_the_verdict_the_recipes_and_the_yardstick(voyage):
     assert list(verdict) == ["dataset", "nb", "knn", "difference", "low", "high", "p_value", "verdict"]
     assert verdict["difference"] == pytest.approx(results.summary.accuracy[0] - results.summary.accuracy[1])
     assert results.summary.accuracy[:2].min() > 0.9
-    assert results.candidates.groupby(["model", "seed"]).chosen.any().tolist() == [True] * 4
+    assert results.candidates.groupby(["model", "seed"]).chosen.any().tolist() == [True] * 6
 
 
 def test_the_written_config_repeats_the_predictions(voyage, tmp_path):
