@@ -103,14 +103,37 @@ def test_a_small_class_that_is_no_longer_found(edited):
     unguarded, guarded = (
         run(frame[: 1000 - edited], blunt, regression={"accuracy": 0.02, "recall": r}) for r in (None, 0.1)
     )
-    assert not failures(unguarded, before)
-    assert "no longer finds any '0'; set `regression.recall`" in advice(unguarded, before)
-    [failure] = failures(guarded, before)
-    assert failure.startswith("recall of '0' 1.0000 → 0.0000")
+    for results in (unguarded, guarded):
+        [failure] = failures(results, before)
+        assert failure.startswith("recall of '0' 1.0000 → 0.0000")
     assert "| data | knn | recall of '0' | 1.0000 | 0.0000 | regressed | config" in regression_markdown(
         check(guarded, before)
     )
     assert "is not checked" in advice(guarded, as_format_1(before))
+
+
+def churn_run(n_rows, **model):
+    random = np.random.default_rng(0)
+    left = random.random(n_rows) < 0.25
+    frame = pd.DataFrame(random.normal(size=(n_rows, 3)) + 0.8 * left[:, None]).assign(target=left * 1)
+    return run(frame, {"model": "gaussian_nb", **model}, split={"seeds": [0, 1, 2]})
+
+
+def test_a_deleted_threshold_fails_the_default_gate_although_accuracy_improves():
+    before, results = baseline_of(churn_run(1500, threshold=0.17)), churn_run(1500)
+    assert (results.runs.accuracy > before.cells.accuracy).all()
+    [failure] = failures(results, before)
+    assert failure.startswith("recall of '1' 0.8")
+    assert not failures(churn_run(1500, threshold=0.2), before)
+
+
+def test_a_few_samples_of_a_small_class_do_not_fail_the_default_gate():
+    before, results = baseline_of(run()), run()
+    lost = results.predictions.true == "2"
+    results.predictions.loc[lost & (lost.cumsum() % 7 == 0), "predicted"] = "1"
+    assert not failures(results, before)
+    results.manifest["config"]["regression"]["recall"] = 0.1
+    assert failures(results, before)
 
 
 def test_a_check_that_cannot_fail_says_so_and_passes():

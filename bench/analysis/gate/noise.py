@@ -23,6 +23,15 @@ def is_by_time(run: StoredRun, held: Held) -> bool:
     return bool(run.manifest["datasets"][held.dataset]["split"]["method"] == "time")
 
 
+def recall_noise(run: StoredRun, held: Held) -> float:
+    """How much of a fall in a class's recall may be chance, given how few of its samples were tested."""
+    rows = run.predictions
+    tested = rows["sample"][(rows.dataset == held.dataset) & (rows.model == held.model) & (rows.true == held.of_class)]
+    fall = max(0.0, held.means[0] - held.means[1])
+    # As in McNemar's test, each of the samples that changed sides might have gone either way.
+    return quantile(np.inf, FALSE_ALARMS) * float(np.sqrt(fall / max(1, tested.nunique())))
+
+
 @dataclass(frozen=True)
 class Chance:
     """For one model of a run. `first` is the first cell that both sides finished."""

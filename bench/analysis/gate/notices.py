@@ -31,10 +31,10 @@ def notices(shared: pd.DataFrame, scores: list[Held], allowed: dict[str, float])
             yield Finding("advisory", "", "", f"`{metric}: {tolerance:g}`", detail)
     lost = defaultdict(list)
     for held in scores:
-        if held.tolerance == np.inf and held.means[0] >= NOTABLE_RECALL and held.means[1] == 0:
+        if held.metric == RECALL and RECALL not in allowed and held.means[0] >= NOTABLE_RECALL and held.means[1] == 0:
             lost[held.dataset, held.model].append(f"'{held.of_class}'")
     for place, classes in lost.items():
-        detail = f"it no longer finds any {some(classes)}; set `regression.recall` to gate on that"
+        detail = f"it no longer finds any {some(classes)}"
         yield Finding("advisory", *place, RECALL, detail)
 
 

@@ -11,6 +11,7 @@ from bench.analysis.gate.findings import Finding, Kind
 from bench.catalogue.metrics import METRICS
 
 DEFAULT_TOLERANCE = 0.005
+DEFAULT_RECALL_TOLERANCE = 0.1  # beyond what chance explains, as a small class's recall moves in large steps
 ROUNDING = 1e-9  # of the scores in a baseline file
 RECALL_ROUNDING = 1e-6
 RECALL = "recall"
@@ -67,6 +68,12 @@ def tolerances(config: dict[str, Any]) -> dict[str, float]:
     given = {key: value for key, value in config["regression"].items() if key in METRICS and value is not None}
     recall = config["regression"].get(RECALL)
     return (given or {config["metric"]: DEFAULT_TOLERANCE}) | ({} if recall is None else {RECALL: recall})
+
+
+def recall_tolerance(allowed: dict[str, float]) -> float:
+    """The configured one. The default widens with a lenient tolerance for the labels, which it would overrule."""
+    of_labels = [value for name, value in allowed.items() if name != RECALL and METRICS[name].needs == "labels"]
+    return allowed.get(RECALL, max(DEFAULT_RECALL_TOLERANCE, 2 * max(of_labels, default=0)))
 
 
 def metrics_for(cells: Any, allowed: dict[str, float]) -> dict[str, float]:
