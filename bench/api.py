@@ -67,7 +67,9 @@ def compare(
     label: Any = None,
     test: Any = None,
     ignore: Any = None,
+    keep: Any = None,
     group: Any = None,
+    duplicates: str | None = None,
     time: Any = None,
     positive: Any = None,
     metric: str | None = None,
@@ -88,7 +90,9 @@ def compare(
         "label": label,
         "test": test,
         "ignore": ignore,
+        "keep": keep,
         "group": group,
+        "duplicates": duplicates,
         "metric": metric,
         "seeds": seeds,
     }
@@ -190,7 +194,7 @@ def _run(
     journal = stack.enter_context(open_journal(folder.private if folder else scratch, fresh=not resume))
     results = results_of(config, plan, _measure(pool, config, cells, files, journal))
     for name, decisions in contest.decisions.items() if contest else ():
-        results.manifest["datasets"][name]["decisions"] = decisions
+        results.manifest["datasets"][name]["decisions"][:0] = decisions
     if folder:
         publish_run(results, folder, config_text, pool.here.lend)
         journal.keep_only(cells)

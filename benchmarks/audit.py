@@ -1,19 +1,67 @@
-"""The duplicate audit's time as the number of images grows."""
+"""The audit's time as the data grows, and its share of a whole `compare`."""
 
+import json
+import os
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
-from bench.data.duplicates import find_copies
+import numpy as np
+import pandas as pd
+
+from bench.data.audit.columns import audit_columns
+from bench.data.audit.dataset import leaking_columns, separate
+from bench.data.audit.leaks import find_leaks
+from bench.data.dataset import Dataset
 from bench.data.load import load_dataset
+from bench.notes import collect_notes
+from benchmarks.compare import label_of, run_compare
 from benchmarks.rig import header, medians, row
 
-SIZES = (8750, 17_500, 35_000, 70_000)
+SMALL, LARGE = 7000, 70_000
+
+
+def audit(dataset: Dataset) -> None:
+    """All that `compare` does: its own look at the columns, and then the run's."""
+    if dataset.kind == "table":
+        audit_columns(dataset.X, dataset.y, dataset.classes, (), ())
+    separate(dataset, "auto", "holdout")
+    find_leaks(dataset)
+    leaking_columns(dataset)
+
+
+def table(n_rows: int, times: int) -> Dataset:
+    """20 numbers and 5 categories. Each case comes so many times, with a little noise."""
+    random = np.random.default_rng(0)
+    cases = random.permutation(n_rows) // times
+    frame = pd.DataFrame(random.normal(size=(n_rows, 20))[cases] + random.normal(0, 0.05, (n_rows, 20)))
+    frame = frame.assign(**{name: pd.Categorical(random.choice(list("abcdef"), n_rows)[cases]) for name in "pqrst"})
+    return Dataset("table", frame.rename(columns=str), cases % 2, ("no", "yes"))
+
+
+def images(n_images: int) -> Dataset:
+    fashion = load_dataset("fashion_mnist", {})
+    return replace(fashion, X=fashion.X[:n_images], y=fashion.y[:n_images])
 
 
 def main() -> None:
-    fashion = load_dataset("fashion_mnist", {})
-    parts = {f"{size:,}": replace(fashion, X=fashion.X[:size], y=fashion.y[:size]) for size in SIZES}
-    times = medians({name: partial(find_copies, part) for name, part in parts.items()}, rounds=3)
-    header("Fashion-MNIST images", "seconds", "microseconds an image")
-    for size, (name, seconds) in zip(SIZES, times.items(), strict=True):
-        row(name, f"{seconds:.2f}", f"{1e6 * seconds / size:.0f}")
+    makers: dict[str, Callable[[int], Dataset]] = {
+        "a table of 25 columns": partial(table, times=1),
+        "the same, all near copies": partial(table, times=4),
+        "Fashion-MNIST": images,
+    }
+    header("data", f"seconds for {SMALL:,}", f"for {LARGE:,}", "ratio")
+    for name, make in makers.items():
+        small, large = medians({str(n): partial(audit, make(n)) for n in (SMALL, LARGE)}, rounds=3).values()
+        row(name, f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}x")
+    if not (folder := os.environ.get("BENCH_SUITE")):
+        return
+    print()
+    header("file", "audit's seconds", "compare's", "share")
+    for name, entry in json.loads(Path(folder, "suite.json").read_text()).items():
+        with collect_notes():
+            dataset = load_dataset("table", {"path": Path(folder, entry["file"]), "label": [label_of(entry)]})
+        [own] = medians({name: partial(audit, dataset)}, rounds=3).values()
+        whole = run_compare(Path(folder, entry["file"]), label_of(entry))[1]
+        row(name, f"{own:.2f}", f"{whole:.1f}", f"{own / whole:.1%}")

@@ -5,4 +5,4 @@ models:
   - gaussian_nb
   - knn
   - {model: multinomial_nb, datasets: [sms]}
-split: {method: holdout, test_size: 0.2, seeds: [22], stratify: false}
+split: {method: holdout, test_size: 0.2, seeds: [22], stratify: false, duplicates: report}

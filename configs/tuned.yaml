@@ -1,5 +1,4 @@
 # Suitable features, with the remaining choices made by cross-validation inside each split's training rows.
-# Add `split: {duplicates: group}` to keep copies out of the test rows.
 datasets:
   - faces
   - loader: 17flowers

@@ -22,6 +22,7 @@ ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "bench"]
 LOANS = {"loader": "table", "path": ROOT / "datasets/loans.csv", "ignore": ["loan_id", "customer"]}
 ONE_SPLIT = {"seeds": [0]}
+WITH_COPIES = ONE_SPLIT | {"duplicates": "report"}
 
 
 def cli(*arguments, cwd=None, code=0, stdin=None, fresh=False):

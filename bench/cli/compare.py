@@ -17,8 +17,15 @@ def compare(
     ] = None,
     test: Annotated[Path | None, typer.Option(metavar="FILE", help="Test on this table, not on random splits.")] = None,
     ignore: Annotated[list[str] | None, typer.Option(metavar="COL", help="Leave this column out. Repeatable.")] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="COL", help="Use this column, whatever it looks like. Repeatable.")
+    ] = None,
     group: Annotated[
         str | None, typer.Option(metavar="COL", help="Keep rows that share this value on one side of a split.")
+    ] = None,
+    duplicates: Annotated[
+        str | None,
+        typer.Option(metavar="HOW", help="Copies stay on one side of a split. `report` lets them cross it."),
     ] = None,
     time: Annotated[
         str | None, typer.Option(metavar="COL", help="Train on earlier rows and test on later ones, by this column.")
@@ -49,7 +56,9 @@ def compare(
         "label": label,
         "test": test,
         "ignore": ignore,
+        "keep": keep,
         "group": group,
+        "duplicates": duplicates,
         "metric": metric,
         "seeds": seeds,
         "explain": explain,

@@ -77,9 +77,11 @@ def validate(config: ConfigFile) -> None:
     for planned in plan_run(load_config(config), fetch=False):
         dataset = planned.settings
         facts, total = dataset_facts(planned), total + len(planned.cells)
-        for note in [*planned.notes, *leak_cautions(planned.leaks)]:
+        for note in [*planned.notes, *leak_cautions(facts)]:
             warn(f"{dataset.name}: {note}")
         print(visible(f"{dataset.name}: {setting(facts, len({(cell.seed, cell.fold) for cell in planned.cells}))}"))
+        for decision in facts["decisions"]:
+            print(visible(f"  {decision}"))
         if label := planned.work.dataset.schema.label:
             print(visible(f"  label: {some(label, 30)}"))
         print(visible(f"  classes: {some(facts['classes'], 30)}"))

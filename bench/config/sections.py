@@ -10,6 +10,7 @@ from bench.config.fields import Listed, Section
 from bench.errors import UserError
 
 Folds = Annotated[int, Field(ge=2, le=1000)]
+Duplicates = Literal["auto", "group", "report", "ignore"]
 
 
 class Split(Section):
@@ -21,7 +22,7 @@ class Split(Section):
     folds: Folds = 5
     seeds: Listed[Annotated[int, Field(ge=0, lt=2**32)]] = tuple(range(10))
     stratify: bool = True
-    duplicates: Literal["report", "group", "ignore"] = "report"
+    duplicates: Duplicates = "auto"
 
     @field_validator("seeds", mode="wrap")
     @classmethod

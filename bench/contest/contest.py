@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from ruamel.yaml import YAML
@@ -15,6 +15,7 @@ from bench.catalogue.metrics import METRICS
 from bench.config.entries import RESERVED_NAMES, is_samples
 from bench.config.fields import as_list
 from bench.config.load import load_config
+from bench.config.sections import Duplicates
 from bench.contest.entry import Columns, Entry
 from bench.contest.sources import entry_for
 from bench.contest.yardsticks import yardsticks_for
@@ -67,7 +68,9 @@ def plan_contest(
     label: Any = None,
     test: Any = None,
     ignore: Any = None,
+    keep: Any = None,
     group: Any = None,
+    duplicates: str | None = None,
     time: Any = None,
     positive: Any = None,
     metric: str | None = None,
@@ -76,11 +79,14 @@ def plan_contest(
     pretrained: Any = False,
     explain: bool = True,
 ) -> Contest:
-    sources, columns = _sources(data), Columns(_names(label), _names(ignore), _word(group), test, _word(time))
+    sources = _sources(data)
+    columns = Columns(_names(label), _names(ignore), _word(group), test, _word(time), _names(keep))
     if columns.time and test is not None:
         raise UserError("--time and --test each say which rows to test. Keep one.")
     if metric not in (None, *METRICS):
         raise UserError(f"--metric: there is no metric '{metric}'. {suggest(metric, METRICS)}")
+    if duplicates not in (None, *get_args(Duplicates)):
+        raise UserError(f"--duplicates cannot be '{duplicates}'. {suggest(duplicates, get_args(Duplicates))}")
     if seeds is not None and (type(seeds) is not int or not 1 <= seeds <= MOST_SEEDS):
         raise UserError(f"--seeds is the number of splits, from 1 to {MOST_SEEDS:,}; got {seeds!r}.")
     if len(sources) > 1 and columns.test is not None:
@@ -93,6 +99,8 @@ def plan_contest(
         name = entry.keys["name"] = _free_name(entry.keys["name"], [*entries, *RESERVED_NAMES])
         entries[name] = entry
         _add_split(entry, dataset, seeds)
+        if duplicates or entry.duplicates:
+            entry.keys.setdefault("split", {})["duplicates"] = duplicates or entry.duplicates
         entry.keys |= {} if positive is None else {"positive": _word(positive)}
         is_lopsided = _is_lopsided(dataset)
         if is_lopsided and not metric:

@@ -13,15 +13,16 @@ class Columns:
     group: str | None = None
     test: Any = None
     time: str | None = None
+    keep: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
-        return [*self.label, *self.ignore, *filter(None, [self.group, self.time])]
+        return [*self.label, *self.ignore, *self.keep, *filter(None, [self.group, self.time])]
 
     @property
     def flags(self) -> list[str]:
         given = {"label": self.label, "ignore": self.ignore, "group": self.group, "test": self.test is not None}
-        return [f"--{name}" for name, value in (given | {"time": self.time}).items() if value]
+        return [f"--{name}" for name, value in (given | {"time": self.time, "keep": self.keep}).items() if value]
 
 
 @dataclass
@@ -29,3 +30,4 @@ class Entry:
     keys: dict[str, Any]
     decisions: list[str] = field(default_factory=list)  # sentences, as nothing is guessed in silence
     time: str | None = None  # the column that the split goes by
+    duplicates: str | None = None  # the split's key of that name, where a decision needs it

@@ -14,6 +14,7 @@ from bench.contest.entry import Columns, Entry
 from bench.contest.images import SAMPLED_HEADERS, images_entry
 from bench.contest.tables import named_columns, table_entry
 from bench.data.archives import ARCHIVE_SUFFIXES, content_of, data_files
+from bench.data.arrays import LABEL, checked_labels
 from bench.data.folders import printable
 from bench.data.images.listed import file_column, read_list
 from bench.data.images.sizes import sample_sizes, shrunk
@@ -58,15 +59,18 @@ def _refuse_flags(columns: Columns, what: str) -> None:
 def _pair_entry(data: Any, columns: Columns) -> Entry:
     """A DataFrame beside its labels has ids and dates like any other."""
     X = data[0] if isinstance(data, tuple) else None
-    _refuse_flags(replace(columns, ignore=()), "(X, y) holds its own labels and any groups")
+    _refuse_flags(replace(columns, ignore=(), keep=()), "(X, y) holds its own labels and any groups")
     if not isinstance(X, pd.DataFrame):
         _refuse_flags(columns, "X has no named columns")
         return Entry({"name": "data", "loader": PYTHON_DATA, "data": data})
-    label = "(label)"
-    entry = table_entry(frame_to_sheet(X.assign(**{label: 0}), "X"), Columns((label,), columns.ignore), may_split=False)
-    kept = X.loc[:, [str(name) not in entry.keys.get("ignore", ()) for name in X]]
+    labelled = X.assign(**{LABEL: pd.Categorical(checked_labels("(X, y)", *data))})
+    entry = table_entry(frame_to_sheet(labelled, "X"), replace(columns, label=(LABEL,)), may_group=len(data) == 2)
+    names, group = {str(name): name for name in X}, entry.keys.get("group")
+    kept = X.loc[:, [str(name) not in (*entry.keys.get("ignore", ()), group) for name in X]]
+    kept = kept.astype({names[name]: "category" for name in entry.keys.get("categorical", ())})
     kept = as_strings(kept.iloc[:, 0]) if "text" in entry.keys and kept.shape[1] == 1 else kept
-    return Entry({"name": "data", "loader": PYTHON_DATA, "data": (kept, *data[1:])}, entry.decisions)
+    data = (kept, data[1], X[names[group]]) if group else (kept, *data[1:])
+    return replace(entry, keys={"name": "data", "loader": PYTHON_DATA, "data": data})
 
 
 def _named_sets() -> list[str]:

@@ -5,13 +5,21 @@ from typing import Any
 
 import pandas as pd
 
+from bench.console import shell_quoted
 from bench.contest.entry import Columns, Entry
+from bench.data.audit.columns import audit_columns
 from bench.data.schema import Notation
 from bench.data.tables.columns import ColumnReader
-from bench.data.tables.numbers import MISSING
-from bench.data.tables.roles import ID_NAME, MOSTLY_UNIQUE_SHARE, Role, name_key, sort_columns, type_if_alone
+from bench.data.tables.roles import ID_NAME, name_key, read_columns, type_if_alone
 from bench.data.tables.sheet import LABEL_NAMES, Sheet
-from bench.data.tables.targets import FEW_CLASSES, MOST_CLASSES, count_classes, has_words_first
+from bench.data.tables.targets import (
+    FEW_CLASSES,
+    MOST_CLASSES,
+    count_classes,
+    has_words_first,
+    labelled_rows,
+    read_labels,
+)
 from bench.errors import UserError, some, suggest
 
 USUAL_NAMES = (*LABEL_NAMES, "labels", "classes", "y")
@@ -21,7 +29,6 @@ LIKELY_NAME = re.compile(
 UNNAMED = re.compile(r"column_\d+")
 TWO_WORDS = re.compile(r"[^\W\d]\s+[^\W\d]")
 SHOWN = 6
-LEAST_SUBJECTS = 5  # in a typical class; with fewer, an id is more like the label's other name
 
 
 def named_columns(
@@ -42,36 +49,56 @@ def named_columns(
     return [label], group, time, [f"The label is '{label}', {reason}; --label names another."]
 
 
-def table_entry(sheet: Sheet, columns: Columns, label_is_last: bool = False, may_split: bool = True) -> Entry:
-    """The keys that name columns. `may_split` is whether a column could steer the splits."""
+def table_entry(sheet: Sheet, columns: Columns, label_is_last: bool = False, may_group: bool = True) -> Entry:
+    """Work out the keys that name columns. `may_group` is whether the caller can take a group."""
     labels, group, time, decisions = named_columns(sheet, columns, label_is_last)
-    ignored, entry = [_find(sheet, name, "--ignore") for name in columns.ignore], Entry({}, decisions, time)
-    reader = ColumnReader(sheet)
-    features, left_out = sort_columns(
-        reader, [name for name in sheet.columns if name not in (*ignored, group, time, *labels)]
-    )
-    texts = []
-    if not features:  # such as people's names, or one-word reviews
-        ids = [name for name, role in left_out.items() if role == "an id" and not _is_named_id(name)]
-        texts = [name for name in ids if type_if_alone(reader, name) == "text"]
-        left_out = {name: role for name, role in left_out.items() if name not in texts}
-    else:
-        texts = [name for name, column in features.items() if _are_short_texts(column, len(features) == 1)]
-    if may_split and not time and columns.test is None:
-        if not group and (group := _subjects(sheet, left_out, labels)):
-            del left_out[group]
-            decisions.append(
-                f"The rows of each '{group}' stay on one side of a split, so the scores are for new ones; "
-                "--ignore it to split by rows."
-            )
-        if dates := [name for name in features if reader.notations.get(name, Notation()).is_date]:
-            decisions.append(f"'{dates[0]}' holds dates: if the model is to predict later rows, name it with --time.")
-    reasons = [_left_out(sheet, name, role) for name, role in left_out.items()]
+    ignored = [_find(sheet, name, "--ignore") for name in columns.ignore]
+    kept = [_find(sheet, name, "--keep") for name in columns.keep]
+    taken = (*ignored, group, time, *labels)
+    for name in (name for name in kept if name in taken):
+        raise UserError(f"{sheet.source}: column '{name}' cannot be a feature, as --keep asks, and have another role.")
+    reader = ColumnReader(sheet.take(labelled_rows(ColumnReader(sheet), labels)))
+    y, classes, _ = read_labels(reader, labels)
+    typed, roles = read_columns(reader, [name for name in sheet.columns if name not in taken])
+    ids = [name for name, role in roles.items() if role == "an id"]
+    dates = [name for name in typed if reader.notations.get(name, Notation()).is_date]
+    table = pd.DataFrame({name: own for name, own in typed.items() if name in ids or name not in roles}, copy=False)
+    audit = audit_columns(table, y, classes, ids, dates)
+    left_out = {name: f"looks like {role}" for name, role in roles.items() if name not in ids} | audit.left_out
+
+    entry, is_random = Entry({}, decisions, time), not time and columns.test is None
+    if (entity := audit.entity) and entity.column in kept:
+        entry.duplicates = "report"
+    elif entity and not entity.is_measurement and (group or not is_random or not may_group):
+        left_out[entity.column] = "tells whose row it is, as the column for --group does"
+    elif entity and not entity.is_measurement and (entity.codes >= 0).all():  # the run's own audit groups the others
+        group = entity.column
+        decisions.append(
+            f"Rows with the same '{group}' {entity.evidence}, so they stay on one side of a split, and the scores "
+            f"are for new ones; --keep {shell_quoted(group)} makes it a feature and splits by rows."
+        )
+    left_out = {name: reason for name, reason in left_out.items() if name not in kept}
+    features = [name for name in typed if name != group and name not in left_out]
+    if features:
+        texts = [name for name in features if name not in ids and _are_short_texts(typed[name], len(features) == 1)]
+    else:  # such as people's names, or one-word reviews
+        unnamed = [name for name in ids if name in left_out and not _is_named_id(name)]
+        texts = [name for name in unnamed if type_if_alone(reader, name) == "text"]
+        left_out = {name: reason for name, reason in left_out.items() if name not in texts}
+    reasons = [_left_out(name, reason, name in typed) for name, reason in left_out.items()]
     if reasons and not features and not texts:
         raise UserError(" ".join([f"{sheet.source}: has nothing to learn from.", *reasons]))
-    entry.decisions += reasons
+    decisions += reasons
+    codes = [name for name in ids if name in features and (typed[name].dtype == "category" or name in audit.codes)]
+    decisions += [
+        f"'{name}' looks like an id, but rows that share a value are no more alike than others, so it is a category; "
+        f"--group {shell_quoted(name)} keeps them on one side of a split instead."
+        for name in audit.codes
+    ]
+    if is_random and (used_dates := [name for name in dates if name in features]):
+        decisions.append(f"'{used_dates[0]}' holds dates: if the model is to predict later rows, name it with --time.")
     keys: dict[str, Any] = {"label": labels[0] if len(labels) == 1 else labels, "group": group}
-    keys |= {"ignore": [*ignored, *left_out], "text": texts}
+    keys |= {"ignore": [*ignored, *left_out], "categorical": codes, "text": texts}
     entry.keys = {key: value for key, value in keys.items() if value}
     return entry
 
@@ -97,26 +124,9 @@ def _are_short_texts(column: pd.Series, is_alone: bool) -> bool:
     return is_alone or bool(column.cat.categories.str.contains(TWO_WORDS).mean() > 0.5)
 
 
-def _repeats(sheet: Sheet, name: str) -> bool:
-    return len(set(sheet.text(name))) < MOSTLY_UNIQUE_SHARE * len(sheet)
-
-
-def _subjects(sheet: Sheet, left_out: dict[str, Role], labels: list[str]) -> str | None:
-    """A repeated id, such as a patient's, that can be the group. Of several, the one that says most of the label."""
-    label, found = pd.Series(sheet.text(labels[0]) if len(labels) == 1 else "", range(len(sheet))), {}
-    for name in (name for name, role in left_out.items() if role == "an id" and _repeats(sheet, name)):
-        ids = pd.Series(sheet.text(name)).str.strip()
-        has_blanks = ids.str.lower().isin(["", *MISSING]).any()
-        if not has_blanks and ids.groupby(label).nunique().median() >= LEAST_SUBJECTS:
-            found[name] = (label.groupby(ids).nunique().mean(), ids.nunique())
-    return min(found, key=found.__getitem__, default=None)
-
-
-def _left_out(sheet: Sheet, name: str, role: Role) -> str:
-    sentence = f"Left out '{name}', which looks like {role}."
-    if role == "an id" and _repeats(sheet, name):
-        return f"{sentence} Its values repeat: to keep the rows of each on one side of a split, name it with --group."
-    return sentence
+def _left_out(name: str, reason: str, is_readable: bool) -> str:
+    way_back = f"; --keep {shell_quoted(name)} uses it" if is_readable else ""
+    return f"Left out '{name}', which {reason}{way_back}."
 
 
 def _guess_label(sheet: Sheet, free: list[str], label_is_last: bool) -> tuple[str, str]:

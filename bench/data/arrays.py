@@ -55,14 +55,19 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
 def from_arrays(source: str, X: Any, y: Any, groups: Any = None) -> Dataset:
     """X is a DataFrame, strings, uint8 images, or rows of numbers, dense or sparse."""
     X = as_array(X)
+    dataset = _by_kind(source, X, checked_labels(source, X, y, groups))
+    return dataset if groups is None else replace(dataset, groups=encode_labels(np.asarray(groups))[0])
+
+
+def checked_labels(source: str, X: Any, y: Any, groups: Any = None) -> np.ndarray:
+    """Return y as a flat array, or refuse it unless every row of X has a label."""
     y = np.asarray(y)
     y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
     if y.ndim != 1 or not len(y) or X.shape[:1] != y.shape or (groups is not None and len(groups) != len(y)):
         raise UserError(f"{source}: X has shape {X.shape} and y {y.shape}. Give one label (and group) a row.")
     if pd.isna(y).any():
         raise UserError(f"{source}: y is missing at row {pd.isna(y).argmax()}. Give every row a label.")
-    dataset = _by_kind(source, X, y)
-    return dataset if groups is None else replace(dataset, groups=encode_labels(np.asarray(groups))[0])
+    return y
 
 
 def as_array(X: Any) -> Any:

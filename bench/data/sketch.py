@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bench.data.audit.copies import row_hashes
 from bench.data.dataset import Dataset
-from bench.data.duplicates import row_hashes
 
 SKETCHED = 256
 

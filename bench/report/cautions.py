@@ -23,6 +23,7 @@ CLEAR_LEAD = 0.01  # in balanced accuracy
 MOST_LEAKS = 5
 NARROW_P = 0.025
 MANY_COPIES = 0.05  # of the test samples
+TOO_COMMON = "they are too common to keep on one side, so the scores are for samples that were seen before"
 
 
 class Gravity(IntEnum):
@@ -44,7 +45,7 @@ def cautions_for(results: AnalysedRun, dataset: str, pair: dict[str, Any] | None
     """`pair` is the verdict's. The gravest come first."""
     facts, metric = results.manifest["datasets"][dataset], results.manifest["config"]["metric"]
     blind = blind_models(results.runs[results.runs.dataset == dataset])
-    found = [(Gravity.VOID, text) for text in leak_cautions(facts.get("leaks", {})) + _empty_cautions(blind)]
+    found = [(Gravity.VOID, text) for text in leak_cautions(facts) + _empty_cautions(blind)]
     found += _cell_cautions(results, dataset)
     found += _narrow_win_cautions(results, dataset, pair) if pair else ()
     if METRICS[metric].needs != "shares":  # or the top label's accuracy is beside the point
@@ -64,12 +65,16 @@ def pooled(by_dataset: dict[str, list[Caution]]) -> list[str]:
     return [f"{some(places[text], 3)}: {text}" for text in sorted(order, key=order.__getitem__)]
 
 
-def leak_cautions(leaks: dict[str, float]) -> list[str]:
-    return [
-        f"The column '{name}' alone gives the label of {share:.1%} of the rows, so it is likely a leak. Unless it is "
-        "known before the label is, ignore it. If it names a subject with several rows, make it the group."
-        for name, share in list(leaks.items())[:MOST_LEAKS]
-    ]
+def leak_cautions(facts: dict[str, Any]) -> list[str]:
+    """A sentence for each feature that looks like a leak. `facts` is a data set's part of the manifest."""
+    cautions = {
+        name: f"The column '{name}' alone gives the label of {share:.1%} of the rows, so it is likely a leak. Unless "
+        "it is known before the label is, ignore it. If it names a subject with several rows, make it the group."
+        for name, share in facts.get("leaks", {}).items()
+    }
+    for name, reason in facts.get("leak_reasons", {}).items():
+        cautions.setdefault(name, f"The column '{name}' {reason}. Unless it says as much of a new row, ignore it.")
+    return list(cautions.values())[:MOST_LEAKS]
 
 
 def _empty_cautions(blind: dict[str, float]) -> list[str]:
@@ -144,9 +149,11 @@ def _copy_cautions(results: AnalysedRun, dataset: str) -> Iterator[Caution]:
     copies, tested = summary.n_test_copies.mean(), summary.n_test.mean()
     if copies > 0:
         count = f"{copies:,.0f}" if copies >= 10 else f"{copies:.2g}"
+        is_asked_for = results.manifest["datasets"][dataset]["split"]["duplicates"] == "report"
+        advice = "`duplicates: auto` keeps copies on one side" if is_asked_for else TOO_COMMON
         text = (
             f"{count} of {tested:,.0f} test samples{' on average' if summary.n_splits.max() > 1 else ''} "
-            "have a copy in training; `split: {duplicates: group}` keeps copies on one side."
+            f"have a copy in training; {advice}."
         )
         gaps = (summary.accuracy - summary.accuracy_without_copies)[summary.model.isin(contenders(results, dataset))]
         is_swayed = gaps.isna().all() or gaps.max() > FLATTERING_GAP  # KNN above all answers from the copies

@@ -63,6 +63,8 @@ def dataset_facts(planned: Planned) -> dict[str, Any]:
         "families": planned.families,
         "notes": planned.notes,
         "leaks": planned.leaks,
+        "leak_reasons": planned.leak_reasons,
+        "decisions": list(work.decisions),
         "credit": dataset.credit,
         "choosers": [name for name, recipe in planned.recipes.items() if chooses(recipe)],
         "encoders": {name: own for name, recipe in planned.recipes.items() if (own := encoders_for(recipe, dataset))},

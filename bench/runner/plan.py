@@ -18,8 +18,9 @@ from bench.catalogue.metrics import METRICS
 from bench.catalogue.models import Family
 from bench.config.entries import DatasetSettings
 from bench.config.settings import Config
+from bench.data.audit.dataset import leaking_columns
+from bench.data.audit.leaks import find_leaks
 from bench.data.dataset import Dataset
-from bench.data.leaks import find_leaks
 from bench.data.sketch import sketch_of
 from bench.errors import UserError, some
 from bench.features.encoders.weights import library_versions
@@ -50,6 +51,7 @@ class Planned:
     cells: list[Cell]
     notes: list[str]
     leaks: dict[str, float]
+    leak_reasons: dict[str, str]
     sketch: dict[str, int]
     code: dict[str, str]  # for each model, a fingerprint of the modules that its config names
 
@@ -132,7 +134,9 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
     }
     work = work if raw else work.without_given()
     leaks, sketch = find_leaks(work.dataset), sketch_of(work.dataset)
-    planned = Planned(settings, work, content, recipes, cells, notes, leaks, sketch, code)
+    planned = Planned(
+        settings, work, content, recipes, cells, notes, leaks, leaking_columns(work.dataset), sketch, code
+    )
     return _with_probes(planned, n_test=splits[0][-1]) if config.explain else planned
 
 

@@ -9,10 +9,11 @@ import xxhash
 
 from bench.config.sections import Split
 from bench.data.dataset import Dataset
-from bench.data.duplicates import Copies, linked
 from bench.errors import UserError, some
 from bench.pipeline.folds import deal, folds_of, forward_folds
 from bench.runner.holdout import stratified_holdout
+
+FEW_COPIES = 0.15  # of a class
 
 
 @dataclass(frozen=True)
@@ -37,16 +38,6 @@ def times_of(dataset: Dataset) -> np.ndarray:
     return np.arange(len(dataset)) if dataset.times is None else dataset.times
 
 
-def inseparable(dataset: Dataset, copies: Copies | None, split: Split) -> np.ndarray | None:
-    """Numbers that are shared by rows which must stay on one side: a group's, and copies if so set."""
-    if copies is None or split.duplicates != "group":
-        return dataset.groups
-    if dataset.groups is None:
-        return copies.family
-    pairs = np.column_stack([copies.family, dataset.groups + len(dataset)])
-    return linked(2 * len(dataset), pairs)[copies.family]
-
-
 def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed: int) -> list[Rows]:
     """One split for a holdout or a given split; one for each fold of a k-fold, or each period."""
     method, n = method_of(dataset, split), len(dataset)
@@ -64,17 +55,29 @@ def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed:
             f"only one sample has the class {some(repr(dataset.classes[code]) for code in lonely)}, so a split "
             "cannot be stratified. Add samples, remove that one, or set `split: {stratify: false}`."
         )
-    if groups is None:
-        n_test = ceil(split.test_size * (n if split.test_size < 1 else 1))
-        if method == "holdout" and split.stratify and len(dataset.classes) <= min(n_test, n - n_test):
-            return [Rows(*stratified_holdout(strata, n_test, seed))]
-        return _scikit_learn_splits(strata, split, method, seed)
+    if groups is None or _has_few_copies(dataset, groups):
+        splits = _splits_by_rows(strata, split, method, seed)
+        return splits if groups is None else [_with_copies_moved(rows, groups) for rows in splits]
     test_share = split.test_size if split.test_size < 1 else split.test_size / n
     shares = [1 / split.folds] * split.folds if method == "kfold" else [test_share, 1 - test_share]
     if len(np.unique(groups)) < len(shares) or test_share >= 1:
         raise UserError(f"{len(np.unique(groups))} group(s) of {n} rows are too few for this split.")
     folds = [Rows(*fold) for fold in folds_of(deal(groups, strata, shares, seed))]
     return folds if method == "kfold" else folds[:1]
+
+
+def _has_few_copies(dataset: Dataset, groups: np.ndarray) -> bool:
+    """Whether only copies tie the rows, and so few in every class that moving them leaves a split's shares sound."""
+    n_groups = np.bincount(dataset.y[np.unique(groups, return_index=True)[1]], minlength=len(dataset.classes))
+    sizes = np.bincount(dataset.y, minlength=len(dataset.classes))
+    return dataset.groups is None and bool((sizes - n_groups <= FEW_COPIES * sizes).all())
+
+
+def _with_copies_moved(rows: Rows, groups: np.ndarray) -> Rows:
+    """Each copy goes to the side of its first occurrence, so one stray copy does not redraw the whole split."""
+    _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
+    is_tested, both = np.isin(first, rows.test)[inverse], np.concatenate([rows.train, rows.test])
+    return Rows(both[~is_tested[both]], both[is_tested[both]])
 
 
 def _given(dataset: Dataset, groups: np.ndarray | None) -> Rows:
@@ -118,8 +121,9 @@ def _kept_apart(dataset: Dataset, groups: np.ndarray | None, train: np.ndarray, 
     if groups is not None and (shared := np.isin(groups[train], groups[test])).any():
         if shared.all():
             raise UserError(
-                "every training row shares a group with a test row, so none is left to train on. If the model is to "
-                "meet the same ones again, set no group."
+                "every training row has its group or a copy in the test part, so none is left to train on. If the "
+                "model is to meet the same ones again, set no group, and give `--duplicates report` (in a config, "
+                "`split: {duplicates: report}`)."
             )
         message = f"{shared.sum():,} training rows are left out, as their group or a copy is in the test part."
         warnings.warn(message, stacklevel=2)
@@ -133,7 +137,11 @@ def _kept_apart(dataset: Dataset, groups: np.ndarray | None, train: np.ndarray, 
     return Rows(train, test)
 
 
-def _scikit_learn_splits(strata: np.ndarray, split: Split, method: str, seed: int) -> list[Rows]:
+def _splits_by_rows(strata: np.ndarray, split: Split, method: str, seed: int) -> list[Rows]:
+    """The very splits that scikit-learn makes."""
+    n_test = ceil(split.test_size * (len(strata) if split.test_size < 1 else 1))
+    if method == "holdout" and split.stratify and strata.max() < min(n_test, len(strata) - n_test):
+        return [Rows(*stratified_holdout(strata, n_test, seed))]
     from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 
     rows, stratify = np.arange(len(strata)), strata if split.stratify else None

@@ -8,8 +8,9 @@ import numpy as np
 
 from bench.config.entries import DatasetSettings
 from bench.config.sections import Split
+from bench.data.audit.copies import Copies
+from bench.data.audit.dataset import separate
 from bench.data.dataset import Dataset
-from bench.data.duplicates import Copies, find_copies
 from bench.data.images.originals import originals_of
 from bench.data.load import load_dataset
 from bench.errors import UserError, suggest
@@ -20,7 +21,7 @@ from bench.pipeline.encoders import encoders_of
 from bench.pipeline.folds import Fold, inner_folds, inner_periods
 from bench.pipeline.labels import Labels
 from bench.pipeline.recipe import Recipe
-from bench.runner.splits import inseparable, times_of
+from bench.runner.splits import method_of, times_of
 from bench.spelling import find_class
 
 USUAL_POSITIVES = ("spam", "1", "yes", "true", "positive", "pos")
@@ -35,6 +36,7 @@ class Workload:
     copies: Copies | None
     groups: np.ndarray | None
     positive: int | None
+    decisions: list[str]  # the audit's
     originals: np.ndarray | None = None  # of the images, if an encoder reads them
 
     def builder(self, store: FeatureStore | None = None, stem: Path | None = None) -> Builder:
@@ -56,12 +58,17 @@ def load_workload(settings: DatasetSettings, recipes: Iterable[Recipe] = ()) -> 
     encoded = any(encoders_of(recipe, "images") for recipe in recipes)
     dataset = load_dataset(settings.loader, settings.options, settings.split.by, encoded)
     originals = originals_of(dataset.X, dataset.schema, dataset.files) if encoded and dataset.kind == "images" else None
-    # Rows drawn from a network are independent, so equal ones are no leak.
-    audited = settings.split.duplicates != "ignore" and dataset.optimal is None
-    copies = find_copies(dataset) if audited else None
-    groups = inseparable(dataset, copies, settings.split)
+    separation = separate(dataset, settings.split.duplicates, method_of(dataset, settings.split))
     positive = _positive_class(dataset, settings.positive)
-    return Workload(replace(dataset, files=None), settings.split, copies, groups, positive, originals)
+    return Workload(
+        replace(dataset, files=None),
+        settings.split,
+        separation.copies,
+        separation.groups,
+        positive,
+        separation.decisions,
+        originals,
+    )
 
 
 def _positive_class(dataset: Dataset, wanted: str | None) -> int | None:

@@ -7,7 +7,7 @@ from scipy import stats
 from sklearn.metrics import precision_recall_fscore_support
 
 from bench.analysis.statistics import mcnemar
-from tests.helpers import ONE_SPLIT, blobs, measure
+from tests.helpers import ONE_SPLIT, WITH_COPIES, blobs, measure
 
 X, Y = blobs(200, gap=0.5)
 
@@ -16,7 +16,7 @@ X, Y = blobs(200, gap=0.5)
 def results():
     """The rows of class 1 come twice."""
     rows = np.r_[:200, np.flatnonzero(Y == 1)]
-    results = measure(datasets=[(X[rows], Y[rows])], models=["knn", "gaussian_nb"], split=ONE_SPLIT)
+    results = measure(datasets=[(X[rows], Y[rows])], models=["knn", "gaussian_nb"], split=WITH_COPIES)
     results.runs[["fit_seconds", "predict_seconds"]] = [[1.0, 6.0], [4.0, 2.0]]
     return results
 

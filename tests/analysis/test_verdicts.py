@@ -74,11 +74,11 @@ def test_a_model_no_better_than_the_majority_is_called_out(tmp_path):
     assert any("commonest class" in caution for caution in verdict_for(results, "data").cautions)
 
 
-def test_the_sms_verdict_says_that_knn_misses_half_the_spam(real):
+def test_the_sms_verdict_says_that_knn_misses_most_of_the_spam(real):
     real("sms")
     verdict = verdict_for(measure(ROOT / "configs/sms.yaml"), "sms")
     assert verdict.outcome == "multinomial_nb"
-    assert "knn misses 51% of the class 'spam'" in " ".join(verdict.cautions)
+    assert "knn misses 66% of the class 'spam'" in " ".join(verdict.cautions)
     assert "disagree" in verdict.cautions[0]
 
 

@@ -163,16 +163,6 @@ def test_mistakes_name_the_flag(tmp_path, options, message):
         plan(saved(tmp_path, **COLUMNS, label=YES_NO), **options)
 
 
-def test_a_repeated_id_becomes_the_group_unless_it_is_ignored_or_all_but_the_label():
-    frame = pd.DataFrame(
-        {"patient_id": np.arange(120) // 4, "pulse": RNG.normal(size=120), "y": np.arange(120) // 4 % 2}
-    )
-    keys, said = entry(frame)
-    assert (keys["group"], "ignore" in keys, "--ignore it to split by rows" in said) == ("patient_id", False, True)
-    for keys, _ in (entry(frame, ignore="patient_id"), entry(frame.assign(y=frame.patient_id // 2))):
-        assert ("group" in keys, keys["ignore"]) == (False, ["patient_id"])
-
-
 def test_a_time_column_orders_the_splits_and_is_suggested(tmp_path):
     path = saved(tmp_path, Closed=pd.date_range("2024-01-01", periods=N), **COLUMNS, label=YES_NO)
     assert "'Closed' holds dates" in entry(path)[1]

@@ -23,6 +23,7 @@ Y = np.arange(N) % 2
 X = np.c_[np.arange(N), blobs(N, classes=2)[0]]  # the first column is the row's number
 GROUPS = np.arange(N) // 4
 FITS = []
+GIVEN = {"duplicates": "report"}  # the test rows are training rows too
 
 
 class Witness(TransformerMixin, BaseEstimator):
@@ -114,7 +115,9 @@ def test_tuning_never_sees_test_labels_and_searches_once_for_all_k(tmp_path, mon
     model = {"model": "knn", "tune": {"n_neighbors": [1, 25, 1000]}}
     chosen = []
     for y_test in (y[:7], y[:7] * 0):
-        runs = measure(datasets=[arrays_entry(tmp_path, X, y, X_test=X[:7], y_test=y_test)], models=[model]).runs
+        runs = measure(
+            datasets=[arrays_entry(tmp_path, X, y, X_test=X[:7], y_test=y_test)], models=[model], split=GIVEN
+        ).runs
         chosen.append(json.loads(runs.tuned[0]))
     assert chosen == [{"n_neighbors": 25}] * 2  # the test rows are training rows too, and would favour 1
     assert searches.count(60) == 2 * 5
@@ -125,7 +128,7 @@ def test_tuning_chooses_what_a_grid_search_would(tmp_path, seed):
     X, y = blobs(150, gap=0.5, seed=seed)
     grid = {"metric": ["euclidean", "manhattan"], "n_neighbors": [1, 4, 15, 40], "weights": ["uniform", "distance"]}
     entry = arrays_entry(tmp_path, X, y, X_test=X[:9], y_test=y[:9])
-    runs = measure(datasets=[entry], models=[{"model": "knn", "features": ["scale"], "tune": grid}]).runs
+    runs = measure(datasets=[entry], models=[{"model": "knn", "features": ["scale"], "tune": grid}], split=GIVEN).runs
     folds = inner_folds(np.arange(150), y, None, 5, 0)
     search = GridSearchCV(make_pipeline(StandardScaler(), KNN()), {f"knn__{k}": v for k, v in grid.items()}, cv=folds)
     means = search.fit(X, y).cv_results_["mean_test_score"].round(12)

@@ -123,7 +123,7 @@ def test_knn_warns_when_a_column_swamps_the_rest():
 
 def test_a_class_missing_from_the_test_part_keeps_its_place(tmp_path):
     X, y = blobs(60)
-    entry = arrays_entry(tmp_path, X, y, X_test=X[y < 2], y_test=y[y < 2])
+    entry = arrays_entry(tmp_path, X, y, X_test=X[y < 2] + 0.5, y_test=y[y < 2])
     results = measure(datasets=[entry], models=["knn"])
     assert confusions(results.predictions, "data", ["0", "1", "2"])["knn"].shape == (3, 3)
     assert results.per_class.recall.isna().tolist() == [False, False, True]

@@ -17,6 +17,7 @@ from bench.spelling import value_key
 from bench.words import SAMPLED_TEXTS, are_phrases
 
 LEAST_WORDS = 3  # on average, in free text
+LARGEST_EXACT = 2**53  # whole number in a float
 
 
 @dataclass
@@ -37,6 +38,8 @@ class ColumnReader(QuantityReader):
         if not found:
             cells = self.sheet.cells(name)
             found = self.of_text(cells, known) if may_be_numbers else None
+            if found and wanted is None and _are_too_long(cells, found[0]):
+                return self._categories(cells)
         if found:
             numbers, self.notations[name] = found
             return pd.Series(numbers, copy=False)
@@ -70,3 +73,10 @@ class ColumnReader(QuantityReader):
         distinct = pd.Series(names, dtype=TEXT).mask(names == "").astype("category")
         codes = distinct.cat.codes.to_numpy().take(cells.codes)
         return pd.Series(pd.Categorical.from_codes(codes, dtype=distinct.dtype, validate=False))
+
+
+def _are_too_long(cells: Cells, numbers: np.ndarray) -> bool:
+    """Whether these are codes with so many digits that different ones would be read as one number."""
+    is_long = np.abs(numbers) >= LARGEST_EXACT
+    written = {value.strip() for value in cells.values[np.unique(cells.codes[is_long])]}
+    return all(map(str.isdecimal, written)) and len(written) > len(np.unique(numbers[is_long]))

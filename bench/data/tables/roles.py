@@ -80,9 +80,14 @@ def _are_id_numbers(name: str, values: pd.Series, distinct: float, is_first: boo
     counts_up = (np.diff(np.sort(values)) == 1).mean() > COUNTING_SHARE
     of_one_length = long and len(str(int(values.min()))) == len(str(int(values.max())))
     is_ordered = values.is_monotonic_increasing and not _are_unix_times(values)
-    is_even = values.quantile(0.75) - values.quantile(0.25) >= EVEN_SPREAD * (values.max() - values.min())
-    leads = is_first and is_even and (of_one_length or is_ordered) and not MEASURE_NAME.search(name_key(name))
+    leads = is_first and is_even(values) and (of_one_length or is_ordered) and not MEASURE_NAME.search(name_key(name))
     return bool(unique and (counts_up or leads))
+
+
+def is_even(values: pd.Series) -> bool:
+    """Whether the numbers are spread over their range as ids are."""
+    low, first_quartile, third_quartile, high = np.quantile(values, [0, 0.25, 0.75, 1])
+    return bool(third_quartile - first_quartile >= EVEN_SPREAD * (high - low))
 
 
 def _are_unix_times(values: pd.Series) -> bool:
@@ -104,18 +109,18 @@ def warn_if_useless(sheet: Sheet, name: str, column: pd.Series, is_date: bool) -
         warnings.warn(f"{sheet.source}: {message}; list it under `ignore` to leave it out.", stacklevel=2)
 
 
-def sort_columns(reader: ColumnReader, names: list[str]) -> tuple[dict[str, pd.Series], dict[str, Role]]:
-    """The typed features, and the columns that are safe to leave out.
+def read_columns(reader: ColumnReader, names: list[str]) -> tuple[dict[str, pd.Series], dict[str, Role]]:
+    """Type every column that can be read, and give the role of those that look like no feature.
 
-    A date that can be read is a number, and an id with few values is a category: both stay.
+    A date that can be read is a number, and an id with few values is a category: neither gets a role.
     """
-    features: dict[str, pd.Series] = {}
-    left_out: dict[str, Role] = {}
+    columns: dict[str, pd.Series] = {}
+    roles: dict[str, Role] = {}
     for name in names:
         try:
             column = reader.read(name)
         except UnclearDates:
-            left_out[name] = "dates whose day and month cannot be told apart; write them year first"
+            roles[name] = "dates whose day and month cannot be told apart; write them year first"
             continue
         except UserError:
             if not ID_NAME.fullmatch(name_key(name)):
@@ -124,16 +129,16 @@ def sort_columns(reader: ColumnReader, names: list[str]) -> tuple[dict[str, pd.S
         role = role_of(name, column, name == next(iter(reader.sheet.columns)))
         is_measurement = column.dtype.kind == "f" and (role == "a date or time" or reader.notations[name].is_date)
         if role and not is_measurement and column.nunique() > min(MOST_KINDS, len(column) / 2):
-            left_out[name] = role
-        else:
-            features[name] = column
-    return features, left_out
+            roles[name] = role
+        columns[name] = column
+    return columns, roles
 
 
 def read_features(sheet: Sheet) -> tuple[pd.DataFrame, Schema, dict[str, Role]]:
     """A table without labels. If it holds nothing but ids, they are short texts, such as names."""
     reader = ColumnReader(sheet)
-    features, left_out = sort_columns(reader, list(sheet.columns))
+    columns, left_out = read_columns(reader, list(sheet.columns))
+    features = {name: column for name, column in columns.items() if name not in left_out}
     if not features:
         features, left_out = {name: reader.read(name, type_if_alone(reader, name)) for name in left_out}, {}
     return (frame := pd.DataFrame(features)), schema_of(frame, reader.notations), left_out
@@ -146,3 +151,8 @@ def type_if_alone(reader: ColumnReader, name: str) -> Literal["number", "text"]:
 def are_image_names(values: Sequence[str]) -> bool:
     sample = values[:100]
     return sum(value.strip().lower().endswith(IMAGE_SUFFIXES) for value in sample) > len(sample) / 2
+
+
+def is_counter(column: pd.Series) -> bool:
+    """Whether it counts the rows, perhaps starting again, as in files that were joined end to end."""
+    return column.dtype.kind in "fiu" and len(column) > 1 and bool((np.diff(column) == 1).mean() > COUNTING_SHARE)

@@ -9,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bench.data.audit import near_text
+from bench.data.audit.copies import find_copies, linked
 from bench.data.dataset import Dataset
-from bench.data.duplicates import find_copies, linked, near_text
 from tests.helpers import arrays_entry, blobs, load, measure
 
 
@@ -57,9 +58,9 @@ def test_the_leak_is_measured_and_grouping_stops_it(tmp_path):
     X, y = blobs(100, gap=0)
     entry = arrays_entry(tmp_path, np.tile(X, (2, 1)), np.tile(y, 2))
     model = {"model": "knn", "params": {"n_neighbors": 1}}
-    leaky = measure(datasets=[entry], models=[model]).summary.iloc[0]
+    leaky = measure(datasets=[entry], models=[model], split={"duplicates": "report"}).summary.iloc[0]
     assert leaky.accuracy > 0.75 > 0.5 > leaky.accuracy_without_copies
-    grouped = measure(datasets=[entry], models=[model], split={"duplicates": "group"}).summary.iloc[0]
+    grouped = measure(datasets=[entry], models=[model]).summary.iloc[0]
     assert (grouped.n_test_copies, grouped.accuracy < 0.5) == (0, True)
 
 

@@ -1,0 +1,89 @@
+"""The audit of a loaded data set, which every run makes before it draws the splits."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from bench.data.audit.columns import leak_in
+from bench.data.audit.copies import Copies, find_copies, joined
+from bench.data.audit.entities import find_entity
+from bench.data.audit.leaks import plain_measurements
+from bench.data.dataset import Dataset
+
+MAX_FAMILY_SHARE = 0.2  # of the samples; more would not fit into a test part
+# Fewer families are like the values of one category. A table's have already been tested against chance.
+MIN_FAMILIES, MIN_FAMILIES_OF_ROWS = 15, 8
+WAY_OUT = "`--duplicates report` (in a config, `split: {duplicates: report}`) lets them cross it"
+
+
+@dataclass(frozen=True)
+class Separation:
+    """Which samples a split must not part."""
+
+    copies: Copies | None  # None if they were not looked for
+    groups: np.ndarray | None  # (n_samples,), None if every sample is on its own
+    decisions: list[str] = field(default_factory=list)  # a line for each reason, besides the user's own group
+
+
+def separate(dataset: Dataset, duplicates: str, method: str) -> Separation:
+    """Join the user's groups, any entities and the copies, as the split's keys `duplicates` and `method` ask.
+
+    A split by time or into a given test part may mean to meet the same entities again, so none are looked for.
+    """
+    if duplicates == "ignore" or dataset.optimal is not None:  # rows drawn from a network are independent
+        return Separation(None, dataset.groups)
+    groups, decisions = dataset.groups, []
+    seeks_entities = groups is None and duplicates != "report" and method not in ("time", "given")
+    if seeks_entities and dataset.kind == "table" and (entity := find_entity(dataset.X, dataset.y)):
+        groups = joined(np.arange(len(dataset)), entity.codes)
+        decisions.append(
+            f"Rows with the same '{entity.column}' {entity.evidence}, so they stay on one side of a split; {WAY_OUT}."
+        )
+    grouped = replace(dataset, groups=groups)
+    copies = find_copies(grouped, even_by_chance=duplicates == "group", near_in_tables=method != "time")
+    if duplicates == "report":
+        return Separation(copies, groups)
+    min_families = MIN_FAMILIES_OF_ROWS if dataset.kind in ("table", "numbers") else MIN_FAMILIES
+    families = copies.family if duplicates == "group" else _separable(copies, min_families)
+    merged = families if groups is None else joined(families, groups)
+    if _count(merged) < (len(dataset) if groups is None else _count(groups)):
+        groups = merged
+        n_copies = len(dataset) - _count(families)
+        decisions.append(
+            f"Copies and near copies ({n_copies:,} of the {len(dataset):,} samples) stay on their original's side of "
+            f"a split; {WAY_OUT}."
+        )
+    return Separation(copies, groups, decisions)
+
+
+def _separable(copies: Copies, min_families: int) -> np.ndarray:
+    """Number the families of copies, and dissolve those that a split cannot keep whole.
+
+    A huge family is a template or a common case, and so are all if there are very few. The report says if they cross.
+    """
+    families = rows = np.arange(len(copies.family))
+    for numbers in (copies.original, copies.family):
+        sizes = np.bincount(numbers)[numbers]
+        is_huge = (sizes > MAX_FAMILY_SHARE * len(rows)) & (sizes > MIN_FAMILIES)
+        tried = pd.factorize(np.where(is_huge, len(rows) + families, numbers))[0]
+        if _count(tried) >= min(min_families, len(rows) / 2):
+            families = tried
+    return families
+
+
+def _count(numbers: np.ndarray) -> int:
+    return len(pd.unique(numbers))
+
+
+def leaking_columns(dataset: Dataset) -> dict[str, str]:
+    """Find the features that `compare` would leave out as leaks, each with the reason."""
+    if dataset.kind != "table":
+        return {}
+    plain = plain_measurements(dataset.X)
+    reasons = {
+        name: leak_in(dataset.X[name], dataset.y, dataset.classes, dataset.schema.is_date(name))
+        for name in dataset.X
+        if name not in plain
+    }
+    return {name: reason for name, reason in reasons.items() if reason}

@@ -1,0 +1,165 @@
+"""Columns that say more of the label in this file than they will of a new row's.
+
+Two kinds are sure enough for `compare` to leave out: one that follows the order of the rows, and one that is filled in
+for a single class. A column that merely predicts the label very well may be honest, so that only gets a caution.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bench.data.dataset import Dataset
+from bench.data.tables.roles import ID_NAME, MEASURE_NAME, MOSTLY_UNIQUE_SHARE, is_counter, name_key
+from bench.models.levels import FEW_VALUES, level_counts, mdl_cuts
+from bench.pandas_versions import is_text
+from bench.rows import spread_rows
+
+MOST_ROWS = 5000
+LEAST_ROWS_OF_OTHER_CLASSES = 15  # outside the commonest class; fewer can be matched by chance
+MOST_MISTAKES_LEFT = 0.05  # of those made by always answering the commonest class
+
+MIN_TREND = 0.6
+MIN_RISING_VALUES = 8
+MIN_ROWS_PER_STRETCH = 3
+RISING, RISING_WITHIN_CLASSES = 0.99, 0.9  # correlations with the row's position
+# The changes of label from one row to the next, as a share of those in a shuffled file.
+SORTED, IN_SPELLS = 0.05, 0.35
+CALENDAR_CYCLES = {12, 24, 28, 29, 30, 31, 48, 52, 53, 60, 96, 168, 365, 366}
+
+PLACEHOLDERS = ("none", "not applicable", "n.a.", "-", "--", "–", "—")
+MAX_STRAYS = 0.05  # how often the other classes have it filled in, as a share of how often the one class has
+MIN_AMOUNTS = 10  # different ones, for 0 to stand for a blank
+SIGNIFICANCE = 1e-4
+
+
+def plain_measurements(table: pd.DataFrame) -> set[str]:
+    """The columns of fractions that have no blanks and no trend. That spares a wide table the checks below."""
+    sample = table.iloc[spread_rows(len(table), MOST_ROWS)].select_dtypes("number")
+    X, positions = sample.to_numpy(), np.arange(len(sample)) - (len(sample) - 1) / 2
+    is_high = np.greater(X, np.median(X, axis=0))
+    trend = np.abs(positions @ is_high) / np.abs(positions / 2).sum().clip(min=1)  # 1 if the later half is the higher
+    is_plain = (np.abs(X) > 0).all(axis=0) & (X % 1 > 0).any(axis=0) & (trend < MIN_TREND)
+    return set(sample.columns[is_plain])
+
+
+def follows_sorted_labels(column: pd.Series, y: np.ndarray, is_date: bool) -> bool:
+    """Whether it rises or falls with the rows of a file whose classes come one after another.
+
+    The file need not be wholly sorted. But a file that is sorted by a good feature also has its labels in spells, so
+    that is enough only for a column that looks like a clock or a serial number.
+    """
+    frequencies = np.bincount(y) / len(y)
+    changes = np.count_nonzero(np.diff(y))
+    extra_changes = changes - (np.count_nonzero(frequencies) - 1)
+    shuffled_changes = len(y) * (1 - (frequencies**2).sum())
+    if extra_changes > IN_SPELLS * shuffled_changes:
+        return False
+    numbers = _numbers(column)
+    ranks = numbers.rank()
+    if ranks.nunique() < max(MIN_RISING_VALUES, 2 * len(frequencies)) or not _rises(ranks, RISING):
+        return False
+    is_steady = ranks.nunique() >= MOSTLY_UNIQUE_SHARE * len(y) and _rises(numbers, RISING)
+    is_clock = is_date or (is_steady and not MEASURE_NAME.search(name_key(column.name)))
+    if extra_changes > SORTED * shuffled_changes and not is_clock:
+        return False
+    # A good feature rises from class to class too. But its classes overlap, and it need not rise within each.
+    known = ranks.dropna()
+    changes_by_value = np.count_nonzero(np.diff(y[known.sort_values(kind="stable").index]))
+    positions = pd.Series(np.arange(len(y)))
+    centred = [own - own.groupby(y).transform("mean") for own in (ranks, positions)]
+    is_in_step = changes_by_value <= changes + SORTED * shuffled_changes
+    return bool(is_in_step and abs(centred[0].corr(centred[1])) >= RISING_WITHIN_CLASSES)
+
+
+def numbers_the_rows(column: pd.Series) -> bool:
+    """Whether it is a counter, which may start again, or a serial number that rises evenly with the rows."""
+    key = name_key(column.name)
+    if is_counter(column):
+        return bool(ID_NAME.fullmatch(key)) or column.nunique() not in CALENDAR_CYCLES
+    if column.dtype.kind not in "fiu" or MEASURE_NAME.search(key) or not _rises(numbers := _numbers(column), RISING):
+        return False
+    is_distinct = numbers.nunique() >= max(MOSTLY_UNIQUE_SHARE * len(numbers), 2 * MIN_RISING_VALUES)
+    return is_distinct and not (numbers % 1).any()
+
+
+def _numbers(column: pd.Series) -> pd.Series:
+    """Categories are numbered as they first appear, so that they rise if each fills one stretch of the file.
+
+    Words that hardly repeat would always rise, so they get no numbers.
+    """
+    if column.dtype.kind in "fiu":
+        return pd.Series(column.to_numpy(), dtype=float)
+    codes = pd.Series(pd.factorize(column)[0], dtype=float)
+    return codes.where((codes >= 0) & (codes.max() < len(codes) / MIN_ROWS_PER_STRETCH))
+
+
+def _rises(numbers: pd.Series, min_correlation: float) -> bool:
+    """Or falls."""
+    known = numbers.dropna()
+    return known.max() > known.min() and abs(np.corrcoef(known, known.index)[0, 1]) >= min_correlation
+
+
+def class_that_fills(column: pd.Series, y: np.ndarray) -> int | None:
+    """Find the one class for which this column is filled in, as a reason for leaving is for those who left."""
+    is_filled, max_strays = _filled_rows(column)
+    if is_filled.all() or not is_filled.any():
+        return None
+    sizes, filled = np.bincount(y), np.bincount(y[is_filled], minlength=y.max() + 1)
+    code = int(filled.argmax())
+    n_filled, n_others = filled.sum(), len(y) - sizes[code]
+    n_strays = n_filled - filled[code]
+    if not n_others or n_strays / n_others > max_strays * filled[code] / sizes[code] or n_strays > filled[code] / 4:
+        return None
+    # So few strays are unlikely by chance if either the filled rows or the other classes' rows are many.
+    p_value = min(
+        special.bdtr(n_strays, n_filled, n_others / len(y)), special.bdtr(n_strays, n_others, n_filled / len(y))
+    )
+    return code if p_value < SIGNIFICANCE else None
+
+
+def _filled_rows(column: pd.Series) -> tuple[np.ndarray, float]:
+    """The rows with a value, and the strays to allow. None are where a blank is spelt out, as that may be a value."""
+    is_filled = column.notna().to_numpy()
+    if is_text(column):
+        return is_filled & ~column.str.strip().str.lower().isin(["", *PLACEHOLDERS]).to_numpy(), MAX_STRAYS
+    if column.dtype == "category":
+        blanks = [value for value in column.cat.categories if value.lower() in PLACEHOLDERS]
+        has_blanks = blanks and len(column.cat.categories) - len(blanks) > 1
+    else:
+        blanks = [0]
+        has_blanks = is_filled.all() and (column == 0).any() and column.nunique() > MIN_AMOUNTS
+    return (is_filled & ~column.isin(blanks).to_numpy(), 0) if has_blanks else (is_filled, MAX_STRAYS)
+
+
+def find_leaks(dataset: Dataset) -> dict[str, float]:
+    """Find the columns that give the label away alone, each with the share of the rows that it labels rightly."""
+    if dataset.kind != "table":
+        return {}
+    rows = spread_rows(len(dataset), MOST_ROWS)
+    y, leaks = dataset.y[rows], {}
+    to_beat = len(y) - np.bincount(y).max()
+    for name, column in dataset.X.iloc[rows].items() if to_beat >= LEAST_ROWS_OF_OTHER_CLASSES else ():
+        if not is_text(column) and (mistakes := _mistakes(column, y, to_beat)) <= MOST_MISTAKES_LEFT * to_beat:
+            leaks[name] = 1 - mistakes / len(y)
+    return leaks
+
+
+def _mistakes(column: pd.Series, y: np.ndarray, to_beat: int) -> int:
+    """Of answering by a row's value, or by its range of numbers. Being missing is a value too."""
+    levels = pd.factorize(column, use_na_sentinel=False)[0]
+    if column.dtype.kind != "f" or levels.max() < FEW_VALUES:
+        return _mistakes_by(levels, y)
+    values, known = column.to_numpy(), column.notna().to_numpy()
+    as_codes = _mistakes_by(levels, y) if (values == np.rint(values))[known].all() else to_beat
+    in_order = y[np.lexsort((y, values))]
+    if (in_order[1:] != in_order[:-1]).sum() > to_beat / 2:  # which spares nearly every column the cutting
+        return as_codes
+    ranges = np.where(known, np.searchsorted(mdl_cuts(values[known], y[known]), values) + 1, 0)
+    return min(as_codes, _mistakes_by(ranges, y))
+
+
+def _mistakes_by(levels: np.ndarray, y: np.ndarray) -> int:
+    """Of answering each level's commonest class."""
+    counts = level_counts(levels[:, None], y, levels.max() + 1, y.max() + 1)
+    right = counts.max(axis=1)[counts.sum(axis=1) > 1]  # a value of one row knows only that row
+    return int(len(y) - right.sum())
