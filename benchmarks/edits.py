@@ -74,7 +74,7 @@ def run_on(rows: pd.DataFrame, split: dict[str, Any]) -> Results:
         rows = rows if "by" in split else rows.drop(columns=TIME)
         rows.to_csv(path := Path(folder, "data.csv"), index=False)
         dataset = {"loader": "table", "path": path, "label": LABEL}
-        return measure(datasets=[dataset], models=MODELS, split=split, regression={"recall": 0.1})
+        return measure(datasets=[dataset], models=MODELS, split=split)
 
 
 def as_format_1(baseline: Baseline) -> Baseline:

@@ -69,8 +69,9 @@ def table_entry(sheet: Sheet, columns: Columns, label_is_last: bool = False, may
     entry, is_random = Entry({}, decisions, time), not time and columns.test is None
     if (entity := audit.entity) and entity.column in kept:
         entry.duplicates = "report"
+        decisions.append(f"As '{entity.column}' is kept, the splits are by rows, and any copies may cross them.")
     elif entity and not entity.is_measurement and (group or not is_random or not may_group):
-        left_out[entity.column] = "tells whose row it is, as the column for --group does"
+        left_out[entity.column] = "marks entities, such as people, and says nothing of a new one"
     elif entity and not entity.is_measurement and (entity.codes >= 0).all():  # the run's own audit groups the others
         group = entity.column
         decisions.append(

@@ -70,7 +70,7 @@ class Logistic(Yardstick):
 
 
 class Boosting(Yardstick):
-    """A yardstick: histogram gradient boosting. Of sparse features, it takes the 100 that are most often filled."""
+    """A yardstick: histogram gradient boosting. Of sparse features, it takes the 100 that best tell the classes."""
 
     def __init__(
         self, *, learning_rate: PositiveFloat = 0.1, max_iter: PositiveInt = 100, random_state: int | None = 0
@@ -81,11 +81,13 @@ class Boosting(Yardstick):
 
     def _fit(self, X: Matrix, codes: np.ndarray) -> None:
         from sklearn.ensemble import HistGradientBoostingClassifier
+        from sklearn.feature_selection import f_classif
 
         self.columns_ = np.arange(X.shape[1])
         if sparse.issparse(X):
-            filled = np.bincount(X.indices, minlength=X.shape[1])
-            self.columns_ = np.sort(np.argsort(-filled, kind="stable")[:MOST_SPARSE_COLUMNS])
+            with warnings.catch_warnings(action="ignore"):  # of constant columns, whose NaN is sorted last
+                relevance = f_classif(X, codes)[0]
+            self.columns_ = np.sort(np.argsort(-relevance, kind="stable")[:MOST_SPARSE_COLUMNS])
         columns = self._prepared(X)
         flag_counts = columns[:, _are_flags(columns)].sum(axis=0, dtype=float)
         # A tree cannot split off a one-hot category that has fewer rows than a leaf must.

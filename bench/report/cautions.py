@@ -23,7 +23,7 @@ CLEAR_LEAD = 0.01  # in balanced accuracy
 MOST_LEAKS = 5
 NARROW_P = 0.025
 MANY_COPIES = 0.05  # of the test samples
-TOO_COMMON = "they are too common to keep on one side, so the scores are for samples that were seen before"
+TOO_COMMON = "these recur too often to keep on one side, so their score is for samples that were seen before"
 
 
 class Gravity(IntEnum):
@@ -150,7 +150,7 @@ def _copy_cautions(results: AnalysedRun, dataset: str) -> Iterator[Caution]:
     if copies > 0:
         count = f"{copies:,.0f}" if copies >= 10 else f"{copies:.2g}"
         is_asked_for = results.manifest["datasets"][dataset]["split"]["duplicates"] == "report"
-        advice = "`duplicates: auto` keeps copies on one side" if is_asked_for else TOO_COMMON
+        advice = "`duplicates` is set to `report`, and `auto` keeps copies on one side" if is_asked_for else TOO_COMMON
         text = (
             f"{count} of {tested:,.0f} test samples{' on average' if summary.n_splits.max() > 1 else ''} "
             f"have a copy in training; {advice}."

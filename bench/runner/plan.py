@@ -133,7 +133,7 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
         for name, recipe in recipes.items()
     }
     work = work if raw else work.without_given()
-    leaks, sketch = find_leaks(work.dataset), sketch_of(work.dataset)
+    leaks, sketch = find_leaks(work.dataset, work.groups), sketch_of(work.dataset)
     planned = Planned(
         settings, work, content, recipes, cells, notes, leaks, leaking_columns(work.dataset), sketch, code
     )

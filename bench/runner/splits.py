@@ -14,6 +14,7 @@ from bench.pipeline.folds import deal, folds_of, forward_folds
 from bench.runner.holdout import stratified_holdout
 
 FEW_COPIES = 0.15  # of a class
+MAX_LEFT_OUT = 0.8  # of the training rows, as copies of test rows
 
 
 @dataclass(frozen=True)
@@ -119,11 +120,16 @@ def _unsorted_dates(dataset: Dataset) -> list[str]:
 def _kept_apart(dataset: Dataset, groups: np.ndarray | None, train: np.ndarray, test: np.ndarray, advice: str) -> Rows:
     """Without the training rows that share a group with a test row. `advice` is for parts with no class in common."""
     if groups is not None and (shared := np.isin(groups[train], groups[test])).any():
+        if dataset.groups is None and shared.mean() > MAX_LEFT_OUT:
+            raise UserError(
+                f"{shared.sum():,} of the {len(train):,} training rows have a copy or near copy in the test part, so "
+                "too few are left to train on. If the model is to meet the same cases again, give "
+                "`--duplicates report` (in a config, `split: {duplicates: report}`)."
+            )
         if shared.all():
             raise UserError(
-                "every training row has its group or a copy in the test part, so none is left to train on. If the "
-                "model is to meet the same ones again, set no group, and give `--duplicates report` (in a config, "
-                "`split: {duplicates: report}`)."
+                "every training row shares a group with a test row, so none is left to train on. If the model is to "
+                "meet the same ones again, set no group."
             )
         message = f"{shared.sum():,} training rows are left out, as their group or a copy is in the test part."
         warnings.warn(message, stacklevel=2)

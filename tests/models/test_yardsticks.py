@@ -37,4 +37,6 @@ def test_boosting_uses_small_categories(n_rows, n_categories):
     random = np.random.default_rng(0)
     codes = random.integers(n_categories, size=n_rows)
     frame = pd.DataFrame({"district": [f"D{code}" for code in codes], "x": random.normal(size=n_rows), "y": codes % 2})
+    if n_categories < 100:  # the words of a text must not crowd it out
+        frame.insert(0, "note", [" ".join(map("".join, random.choice(list("abcd"), (20, 4)))) for _ in codes])
     assert measure(datasets=[frame], models=["boosting"], split=ONE_SPLIT).runs.accuracy[0] > 0.9

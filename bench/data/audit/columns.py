@@ -36,7 +36,7 @@ def audit_columns(
             audit.left_out[name] = "looks like an id"
         elif leak := leak_in(column, y, classes, name in dates):
             audit.left_out[name] = leak
-        elif name not in dates and numbers_the_rows(column):
+        elif name not in dates and numbers_the_rows(column, y):
             audit.left_out[name] = "only numbers the rows"
         elif name in ids:
             audit.codes.append(name)

@@ -14,6 +14,7 @@ from bench.data.dataset import Dataset
 MAX_FAMILY_SHARE = 0.2  # of the samples; more would not fit into a test part
 # Fewer families are like the values of one category. A table's have already been tested against chance.
 MIN_FAMILIES, MIN_FAMILIES_OF_ROWS = 15, 8
+MOSTLY = 0.75
 WAY_OUT = "`--duplicates report` (in a config, `split: {duplicates: report}`) lets them cross it"
 
 
@@ -33,26 +34,29 @@ def separate(dataset: Dataset, duplicates: str, method: str) -> Separation:
     """
     if duplicates == "ignore" or dataset.optimal is not None:  # rows drawn from a network are independent
         return Separation(None, dataset.groups)
-    groups, decisions = dataset.groups, []
-    seeks_entities = groups is None and duplicates != "report" and method not in ("time", "given")
-    if seeks_entities and dataset.kind == "table" and (entity := find_entity(dataset.X, dataset.y)):
-        groups = joined(np.arange(len(dataset)), entity.codes)
+    seeks_entities = dataset.groups is None and duplicates != "report" and method not in ("time", "given")
+    entity = find_entity(dataset.X, dataset.y) if seeks_entities and dataset.kind == "table" else None
+    groups = joined(np.arange(len(dataset)), entity.codes) if entity else dataset.groups
+    known = replace(dataset, groups=None if entity and entity.is_measurement else groups)
+    copies = find_copies(known, even_by_chance=duplicates == "group", near_in_tables=method != "time")
+    if duplicates == "report":
+        return Separation(copies, groups)
+
+    decisions = []
+    if entity and entity.is_measurement and _n_tied(copies.family) > MOSTLY * _n_tied(groups):
+        groups = None  # rows share that measurement just because they are copies
+    elif entity:
         decisions.append(
             f"Rows with the same '{entity.column}' {entity.evidence}, so they stay on one side of a split; {WAY_OUT}."
         )
-    grouped = replace(dataset, groups=groups)
-    copies = find_copies(grouped, even_by_chance=duplicates == "group", near_in_tables=method != "time")
-    if duplicates == "report":
-        return Separation(copies, groups)
     min_families = MIN_FAMILIES_OF_ROWS if dataset.kind in ("table", "numbers") else MIN_FAMILIES
     families = copies.family if duplicates == "group" else _separable(copies, min_families)
     merged = families if groups is None else joined(families, groups)
-    if _count(merged) < (len(dataset) if groups is None else _count(groups)):
+    if _n_tied(merged) > _n_tied(groups):
         groups = merged
-        n_copies = len(dataset) - _count(families)
         decisions.append(
-            f"Copies and near copies ({n_copies:,} of the {len(dataset):,} samples) stay on their original's side of "
-            f"a split; {WAY_OUT}."
+            f"Copies and near copies ({_n_tied(families):,} of the {len(dataset):,} samples) stay on their "
+            f"original's side of a split; {WAY_OUT}."
         )
     return Separation(copies, groups, decisions)
 
@@ -67,13 +71,14 @@ def _separable(copies: Copies, min_families: int) -> np.ndarray:
         sizes = np.bincount(numbers)[numbers]
         is_huge = (sizes > MAX_FAMILY_SHARE * len(rows)) & (sizes > MIN_FAMILIES)
         tried = pd.factorize(np.where(is_huge, len(rows) + families, numbers))[0]
-        if _count(tried) >= min(min_families, len(rows) / 2):
+        if len(rows) - _n_tied(tried) >= min(min_families, len(rows) / 2):
             families = tried
     return families
 
 
-def _count(numbers: np.ndarray) -> int:
-    return len(pd.unique(numbers))
+def _n_tied(numbers: np.ndarray | None) -> int:
+    """How many rows have the number of an earlier row."""
+    return 0 if numbers is None else len(numbers) - len(pd.unique(numbers))
 
 
 def leaking_columns(dataset: Dataset) -> dict[str, str]:

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bench.data.audit.repeats import repeats_are_copies
 from bench.data.tables.roles import ID_NAME, is_counter, is_even, name_key
 from bench.pandas_versions import is_text
-from bench.rows import spread_rows
+from bench.rows import first_rows, spread_rows
 from bench.words import lowered, words_of
 
 ENTITY_NAME = re.compile(
@@ -40,7 +41,8 @@ TREND = 0.8  # rows with the next value, against any rows
 MIN_ALIKE_COLUMNS = 0.8  # as a share
 MIN_COVERAGE = 0.5  # the share of the rows whose value another row has too
 MIN_Z, MIN_LABEL_Z = 3, 4  # standard errors
-SAME_LABEL = 0.6  # in Cohen's kappa
+SAME_LABEL, ONE_LABEL = 0.6, 0.95  # in Cohen's kappa
+MANY_ROWS = 12  # for each value
 
 Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]  # between two arrays of rows, in one column
 
@@ -64,26 +66,36 @@ class Likeness:
 
 
 def find_entity(table: pd.DataFrame, y: np.ndarray) -> Entity | None:
-    """Find the column that marks entities. Of several, it is an identifier whose rows are the most alike."""
+    """Find the column that marks entities. Of several, it is the outermost around the clearest."""
     # A sample of a large table must still hold pairs, and their number goes with the square of its share.
     rows = spread_rows(len(y), max(MAX_ROWS, int(30 * np.sqrt(len(y)))))
     sample, labels = table[_candidates(table)].iloc[rows], y[rows]
     others = table.iloc[rows, spread_rows(table.shape[1], MAX_COLUMNS)]
     distances = {name: _distance_in(column) for name, column in others.items() if not ID_NAME.fullmatch(name_key(name))}
-    # Copies share every measurement, which makes none of them an entity's mark.
-    is_distinct = ~pd.util.hash_pandas_object(others, index=False).duplicated().to_numpy()
+    # Copies share every value, which makes none of their columns an entity's mark.
+    contents = pd.factorize(pd.util.hash_pandas_object(others, index=False).to_numpy())[0]
+    original = first_rows(contents)[contents]
+    is_distinct, has_copies = original == np.arange(len(rows)), repeats_are_copies(others, labels, original)
     found = []
     for name in sample:
         column, codes = sample[name], _entity_codes(sample[name])
         is_measurement = _is_measurement(column)
-        codes = np.where(is_distinct, codes, -1) if is_measurement else codes
+        if is_measurement or (has_copies and not _is_named(name)):
+            codes = np.where(is_distinct, codes, -1)
         own = {other: distance for other, distance in distances.items() if other != name}
         if verdict := _judge(column, codes, labels, own, is_measurement):
             found.append((is_measurement, not _is_named(name), *verdict, name))
-    if not found:
-        return None
-    is_measurement, _, _, evidence, name = min(found)
-    return Entity(name, _entity_codes(table[name]), evidence, is_measurement)
+    entity = None
+    for is_measurement, _, _, evidence, name in sorted(found):
+        if entity is None or (not is_measurement and _contains(sample[name], sample[entity.column])):
+            entity = Entity(name, _entity_codes(table[name]), evidence, is_measurement)
+    return entity
+
+
+def _contains(outer: pd.Series, inner: pd.Series) -> bool:
+    """Whether each value of `inner` lies within one of `outer`, as a session does within a person."""
+    pairs = pd.DataFrame({"outer": outer, "inner": inner}).dropna().drop_duplicates()
+    return pairs.inner.is_unique and not pairs.outer.is_unique
 
 
 def _is_named(name: str) -> bool:
@@ -109,8 +121,9 @@ def _is_measurement(column: pd.Series) -> bool:
         return False
     if (values % 1).any():
         return True
-    is_consecutive = np.ptp(values) < 2 * values.nunique()
-    return not (values.min() >= LONG_NUMBER or (is_even(values) and (is_consecutive or values.min() >= 1000)))
+    first = values.min()
+    counts_up = np.ptp(values) < 2 * values.nunique() and not 2 < first < 100  # unlike ages, which start at 18 or so
+    return not (first >= LONG_NUMBER or (is_even(values) and (counts_up or first >= 1000)))
 
 
 def _entity_codes(column: pd.Series) -> np.ndarray:
@@ -140,7 +153,10 @@ def _judge(
     if likeness and likeness.ratio <= NEAR_COPIES and likeness.is_in_most_columns and is_throughout:
         return likeness.ratio, "are near copies"
     # Short of that, the evidence is unclear. Where it matters, the cautious reading is that they are one entity's.
-    if likeness and (is_named or (kappa >= SAME_LABEL and label_z >= MIN_LABEL_Z)):
+    # A product's many orders are alike too, in its price and weight alone. It decides their labels only mostly.
+    is_like_a_product = likeness and not likeness.is_in_most_columns and len(rows) > MANY_ROWS * n_values
+    shares_label = label_z >= MIN_LABEL_Z and kappa >= (ONE_LABEL if is_like_a_product else SAME_LABEL)
+    if likeness and (is_named or shares_label):
         return likeness.ratio, "are alike"
     if is_named and label_z >= MIN_LABEL_Z and not is_counter(column):
         return 1.0, "tend to share their label"

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 
 from bench.data.dataset import Dataset
-from bench.data.tables.roles import ID_NAME, MEASURE_NAME, MOSTLY_UNIQUE_SHARE, is_counter, name_key
+from bench.data.tables.roles import ID_NAME, MEASURE_NAME, MOSTLY_UNIQUE_SHARE, is_counter, is_even, name_key
 from bench.models.levels import FEW_VALUES, level_counts, mdl_cuts
 from bench.pandas_versions import is_text
 from bench.rows import spread_rows
@@ -24,7 +24,8 @@ MIN_ROWS_PER_STRETCH = 3
 RISING, RISING_WITHIN_CLASSES = 0.99, 0.9  # correlations with the row's position
 # The changes of label from one row to the next, as a share of those in a shuffled file.
 SORTED, IN_SPELLS = 0.05, 0.35
-CALENDAR_CYCLES = {12, 24, 28, 29, 30, 31, 48, 52, 53, 60, 96, 168, 365, 366}
+MAX_JOINED_FILES = 8  # a counter that starts more often may count something real, such as hours
+N_RANGES, CYCLE_SIGNIFICANCE = 6, 0.01
 
 PLACEHOLDERS = ("none", "not applicable", "n.a.", "-", "--", "–", "—")
 MAX_STRAYS = 0.05  # how often the other classes have it filled in, as a share of how often the one class has
@@ -59,6 +60,9 @@ def follows_sorted_labels(column: pd.Series, y: np.ndarray, is_date: bool) -> bo
     if ranks.nunique() < max(MIN_RISING_VALUES, 2 * len(frequencies)) or not _rises(ranks, RISING):
         return False
     is_steady = ranks.nunique() >= MOSTLY_UNIQUE_SHARE * len(y) and _rises(numbers, RISING)
+    is_serial = ranks.nunique() >= MOSTLY_UNIQUE_SHARE * len(y) and not (numbers % 1).any()
+    if column.dtype.kind == "f" and not (is_date or is_serial or is_even(numbers.dropna())):
+        return False  # it bunches as a measurement does, so the file is sorted by that
     is_clock = is_date or (is_steady and not MEASURE_NAME.search(name_key(column.name)))
     if extra_changes > SORTED * shuffled_changes and not is_clock:
         return False
@@ -71,15 +75,25 @@ def follows_sorted_labels(column: pd.Series, y: np.ndarray, is_date: bool) -> bo
     return bool(is_in_step and abs(centred[0].corr(centred[1])) >= RISING_WITHIN_CLASSES)
 
 
-def numbers_the_rows(column: pd.Series) -> bool:
+def numbers_the_rows(column: pd.Series, y: np.ndarray) -> bool:
     """Whether it is a counter, which may start again, or a serial number that rises evenly with the rows."""
     key = name_key(column.name)
     if is_counter(column):
-        return bool(ID_NAME.fullmatch(key)) or column.nunique() not in CALENDAR_CYCLES
+        n_restarts = np.count_nonzero(np.diff(column) < 0)
+        is_cycle = MAX_JOINED_FILES <= n_restarts <= np.count_nonzero(np.diff(y))  # and the file is not sorted
+        return bool(ID_NAME.fullmatch(key)) or not (is_cycle and _goes_with_label(column, y))
     if column.dtype.kind not in "fiu" or MEASURE_NAME.search(key) or not _rises(numbers := _numbers(column), RISING):
         return False
     is_distinct = numbers.nunique() >= max(MOSTLY_UNIQUE_SHARE * len(numbers), 2 * MIN_RISING_VALUES)
     return is_distinct and not (numbers % 1).any()
+
+
+def _goes_with_label(column: pd.Series, y: np.ndarray) -> bool:
+    """Pearson's chi-squared test of the classes in equal ranges of the column."""
+    counts = pd.crosstab(pd.cut(column, N_RANGES, labels=False).to_numpy(), y).to_numpy()
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    degrees = (counts.shape[0] - 1) * (counts.shape[1] - 1)
+    return bool(special.chdtrc(degrees, ((counts - expected) ** 2 / expected).sum()) < CYCLE_SIGNIFICANCE)
 
 
 def _numbers(column: pd.Series) -> pd.Series:
@@ -131,11 +145,13 @@ def _filled_rows(column: pd.Series) -> tuple[np.ndarray, float]:
     return (is_filled & ~column.isin(blanks).to_numpy(), 0) if has_blanks else (is_filled, MAX_STRAYS)
 
 
-def find_leaks(dataset: Dataset) -> dict[str, float]:
+def find_leaks(dataset: Dataset, groups: np.ndarray | None = None) -> dict[str, float]:
     """Find the columns that give the label away alone, each with the share of the rows that it labels rightly."""
     if dataset.kind != "table":
         return {}
-    rows = spread_rows(len(dataset), MOST_ROWS)
+    # One row of each group, as a value that only tells the groups apart says nothing of a new one.
+    rows = np.arange(len(dataset)) if groups is None else np.unique(groups, return_index=True)[1]
+    rows = rows[spread_rows(len(rows), MOST_ROWS)]
     y, leaks = dataset.y[rows], {}
     to_beat = len(y) - np.bincount(y).max()
     for name, column in dataset.X.iloc[rows].items() if to_beat >= LEAST_ROWS_OF_OTHER_CLASSES else ():

@@ -24,6 +24,7 @@ MIN_CLUSTERS_PER_CLASS = 4  # a larger cluster is the class itself, or a kind wi
 # A gap is the ratio of the distances before and after it. The first bounds judge the table, the second link its rows.
 CLEAR_GAP, CLEAR_P = 0.6, 0.01
 LIKELY_GAP, LIKELY_P = 0.8, 0.1
+FAR = 1e6
 MIN_SHARE = 0.03  # of the rows, beyond chance
 CHANCE_FACTOR = 3
 MIN_LABEL_Z = 3
@@ -34,11 +35,11 @@ RADIUS_FACTOR = 4  # times the lower quartile of the clusters' radii; the upper 
 
 @dataclass(frozen=True)
 class Gaps:
-    """For each row, the least likely gap among its neighbours. All but `neighbours` have the shape (n_rows,)."""
+    """For each row, the least likely gap among its neighbours. The shapes are (n_rows,) unless given."""
 
     neighbours: np.ndarray  # (n_rows, k), the nearest first
+    distances: np.ndarray  # (n_rows, k)
     n_inside: np.ndarray  # how many come before the gap
-    radius: np.ndarray  # the distance to the last of them
     ratio: np.ndarray
     p_value: np.ndarray
 
@@ -62,8 +63,8 @@ def near_rows(table: pd.DataFrame, y: np.ndarray) -> np.ndarray:
         for leaf in _leaves(points, np.arange(len(y)), random):
             gaps = _find_gaps(points[leaf], max_inside[leaf])
             rows = gaps.rows_with(LIKELY_GAP, LIKELY_P)
-            rows = rows[gaps.radius[rows] <= max_radius]
-            own, rank = np.nonzero(np.arange(gaps.neighbours.shape[1]) < gaps.n_inside[rows, None])
+            is_inside = np.arange(gaps.neighbours.shape[1]) < gaps.n_inside[rows, None]
+            own, rank = np.nonzero(is_inside & (gaps.distances[rows] <= max_radius))
             pairs.append(leaf[np.column_stack([rows[own], gaps.neighbours[rows[own], rank]])])
     return np.concatenate(pairs)
 
@@ -80,7 +81,7 @@ def _radius_of_copies(
         last_inside, first_outside = (gaps.neighbours[rows, gaps.n_inside[rows] + step] for step in (-1, 0))
         found_gains.append(1 * (labels[last_inside] == labels[rows]) - (labels[first_outside] == labels[rows]))
         found_ratios.append(gaps.ratio[rows])
-        found_radii.append(gaps.radius[rows])
+        found_radii.append(gaps.distances[rows, gaps.n_inside[rows] - 1])
         n_rows += len(leaf)
         if len(rows) >= MIN_SHARE * len(leaf):
             orders = np.column_stack([random.permutation(leaf) for _ in range(column_of_axis.max() + 1)])
@@ -97,18 +98,21 @@ def _radius_of_copies(
 
 
 def _as_points(table: pd.DataFrame, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Standardised coordinates (n_rows, n_axes), and the column of each axis. Categories get random places."""
+    """Standardised coordinates (n_rows, n_axes), and the column of each axis. Categories get random places.
+
+    A blank is NaN, and plays no part in a distance.
+    """
     parts = []
     for _, column in table.items():
         if column.dtype.kind in "fiu":
             axes = column.to_numpy(dtype=float)[:, None]
-            known = np.isfinite(axes)
-            axes = np.where(known, axes, axes[known].mean() if known.any() else 0)
         else:
-            codes = pd.factorize(column, use_na_sentinel=False)[0]
-            axes = random.normal(size=(codes.max() + 1, AXES_PER_CATEGORY))[codes]
-        spread = axes.std(axis=0) * np.sqrt(axes.shape[1])
-        parts.append(np.array((axes - axes.mean(axis=0)) / np.where(spread > 0, spread, 1), np.float32))
+            codes = pd.factorize(column)[0]
+            places = random.normal(size=(codes.max() + 1, AXES_PER_CATEGORY))
+            axes = np.vstack([places, np.full(AXES_PER_CATEGORY, np.nan)])[codes]
+        known = axes[column.notna().to_numpy()] if column.count() else np.zeros((1, axes.shape[1]))
+        spread = known.std(axis=0) * np.sqrt(axes.shape[1])
+        parts.append(np.array((axes - known.mean(axis=0)) / np.where(spread > 0, spread, 1), np.float32))
     return np.hstack(parts), np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
 
 
@@ -118,15 +122,16 @@ def _leaves(points: np.ndarray, rows: np.ndarray, random: np.random.Generator) -
         yield rows
         return
     direction = random.standard_normal((points.shape[1],), dtype=np.float32)
-    for half in np.array_split(rows[np.argsort(points[rows] @ direction)], 2):
+    for half in np.array_split(rows[np.argsort(np.nan_to_num(points[rows], copy=False) @ direction)], 2):
         yield from _leaves(points, half, random)
 
 
 def _find_gaps(points: np.ndarray, max_inside: np.ndarray) -> Gaps:
     """Among points that are spread evenly in d dimensions, the j-th gap's ratio is below t with probability t^(jd)."""
-    points = points.astype(float)
-    squares = (points**2).sum(axis=1)
-    squared = squares[:, None] - 2 * points @ points.T + squares
+    from sklearn.metrics.pairwise import euclidean_distances, nan_euclidean_distances
+
+    measure = nan_euclidean_distances if np.isnan(points).any() else euclidean_distances
+    squared = np.nan_to_num(measure(points.astype(float), squared=True), copy=False, nan=FAR)  # no column in common
     np.fill_diagonal(squared, np.inf)
     k = min(N_NEIGHBOURS, len(points) // 3)
     nearest = np.argpartition(squared, k, axis=1)[:, :k]
@@ -139,5 +144,5 @@ def _find_gaps(points: np.ndarray, max_inside: np.ndarray) -> Gaps:
     is_possible = (n_inside <= max_inside[:, None]) & (log_ratios <= np.log(LIKELY_GAP))
     log_p = np.where(is_possible, dimension * n_inside * log_ratios, 0)
     rows, best = np.arange(len(points)), log_p.argmin(axis=1)
-    radius, ratio, p_value = (np.exp(logs[rows, best]) for logs in (log_distances, log_ratios, log_p))
-    return Gaps(neighbours, n_inside[best], radius, ratio, p_value)
+    ratio, p_value = np.exp(log_ratios[rows, best]), np.exp(log_p[rows, best])
+    return Gaps(neighbours, np.exp(log_distances), n_inside[best], ratio, p_value)

@@ -57,6 +57,26 @@ def test_an_entity_whose_label_changes_is_the_group_too(audit):
     assert audit(frame.assign(k=subjects, label=np.arange(len(frame)) % 2))[0]["group"] == "k"
 
 
+def test_of_nested_entities_the_outer_is_the_group(audit):
+    frame, people = visits(40, 12, spread=0.1)
+    sessions = 3 * np.array(people) + np.arange(len(frame)) % 3
+    frame.iloc[:, :5] += np.random.default_rng(1).normal(0, 0.5, (120, 5))[sessions]
+    assert audit(frame.assign(inner=sessions, outer=people))[0]["group"] == "outer"
+
+
+def test_a_product_with_its_price_and_weight_stays_a_feature(audit):
+    random = np.random.default_rng(0)
+    products, sizes = random.integers(30, size=900), random.normal(size=(30, 2)).round(2)
+    y = (products + (random.random(900) < 0.1)) % 2
+    assert "group" not in audit(noise(y, k=products, price=sizes[products, 0], weight=sizes[products, 1]))[0]
+
+
+def test_oversampling_makes_no_column_an_entitys(audit):
+    random = np.random.default_rng(0)
+    frame = noise(np.arange(N) < 40, age=random.integers(18, 80, N), town=random.integers(50, size=N))
+    assert "group" not in audit(frame.iloc[np.r_[:N, random.integers(40, size=320)]])[0]
+
+
 def test_the_writer_of_texts_is_the_group(audit):
     random, writers = np.random.default_rng(0), np.arange(N) % 80
     words = np.array(["".join(each) for each in random.choice(list("abcdefgh"), (900, 5))])
@@ -118,18 +138,15 @@ def test_a_column_that_follows_sorted_labels_is_left_out(audit, column, flipped)
     assert "ignore" not in audit(noise(y, k=column), keep="k")[0]
 
 
-@pytest.mark.parametrize(
-    ("name", "column", "is_left_out"),
-    [
-        ("Id", np.arange(N) % 50, True),
-        ("n", np.arange(N) % 133, True),
-        ("k", RISING, True),
-        ("Stunde", np.arange(N) % 24, False),
-    ],
-)
-def test_a_counter_is_left_out_and_is_no_group(audit, name, column, is_left_out):
+@pytest.mark.parametrize("column", [np.arange(N) % 50, np.arange(N) % 133, np.arange(N) % 20, RISING])
+@pytest.mark.parametrize("name", ["Id", "k"])
+def test_a_counter_is_left_out_and_is_no_group(audit, name, column):
     keys, _ = audit(noise(np.random.default_rng(1).integers(2, size=N), **{name: column}))
-    assert ("group" in keys, keys.get("ignore", [])) == (False, [name] * is_left_out)
+    assert ("group" in keys, keys["ignore"]) == (False, [name])
+
+
+def test_a_cycle_that_goes_with_the_label_stays(audit):
+    assert "ignore" not in audit(noise(np.arange(N) % 24 > 17, Stunde=np.arange(N) % 24))[0]
 
 
 @pytest.mark.parametrize("order", [["k"], ["label"], ["label", "k"]])
@@ -138,6 +155,11 @@ def test_a_good_feature_stays_however_the_file_is_sorted(audit, order):
     feature = random.normal(size=N)
     frame = noise(feature + random.normal(0, 0.3, N) > 0, seed=1, k=feature.round(3))
     assert "ignore" not in audit(frame.sort_values(order))[0]
+
+
+def test_a_measurement_that_decides_the_label_stays_in_a_file_that_is_sorted_by_it(audit):
+    scores = np.sort(np.random.default_rng(1).normal(50, 10, N)).round(1)
+    assert "ignore" not in audit(noise(scores > 50, k=scores))[0]
 
 
 def test_texts_stay_in_a_file_that_is_sorted_by_label_but_batches_do_not(audit):

@@ -26,6 +26,18 @@ def test_texts():
     assert clusters("text", np.array(texts, object)) == [("exact", [1, 3]), ("near", [0, 2]), ("near", [6, 7])]
 
 
+@pytest.mark.parametrize(("n_words", "n_edits", "are_copies"), [(20, 2, True), (80, 8, True), (20, 6, False)])
+def test_long_texts_with_a_few_edits(n_words, n_edits, are_copies):
+    random = np.random.default_rng(0)
+    words = np.array(["".join(each) for each in random.choice(list("abcdefgh"), (2000, 6))])
+    texts = []
+    for own in random.choice(words, (50, n_words)):
+        texts.append(" ".join(own))
+        own[random.choice(n_words, n_edits, replace=False)] = random.choice(words, n_edits)
+        texts.append(" ".join(["Re:", *own]))
+    assert clusters("text", np.array(texts, object)) == [("near", [n, n + 1]) for n in range(0, 100 * are_copies, 2)]
+
+
 def word_bags(text):
     words = ["0" if word.isdecimal() else word for word in re.findall(r"[^\W\d_]+|\d+", text.casefold())]
     shortened = [Counter(words) - Counter([word]) for word in words if len(words) >= 10]

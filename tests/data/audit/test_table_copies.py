@@ -58,6 +58,13 @@ def test_noisy_copies_hardly_cross(n_cases, times, width, noise):
     assert share_crossing(workload(X, sources % 2), sources) < 0.02
 
 
+def test_noisy_copies_with_blanks_hardly_cross():
+    random, sources = np.random.default_rng(1), np.arange(600) // 3
+    X = random.normal(size=(200, 7))[sources] + random.normal(0, 0.02, (600, 7))
+    X[:, :2][random.random((600, 2)) < 0.15] = np.nan
+    assert share_crossing(workload(X, sources % 2), sources) < 0.02
+
+
 def test_copies_that_were_entered_at_another_time_never_cross():
     random = np.random.default_rng(2)
     sources = np.r_[:200, :60]
@@ -121,12 +128,12 @@ def test_a_template_is_not_kept_whole_and_the_report_says_so():
     texts = [f"your order number {n} was {('late', 'fine')[n % 2]}" for n in range(100)]
     results = measure(datasets=[(texts, np.arange(100) % 2)], models=["multinomial_nb"], split={"seeds": [0]})
     assert results.runs.n_test.tolist() == [20]
-    assert "too common to keep on one side" in str(results)
+    assert "too often to keep on one side" in str(results)
 
 
 def test_a_test_file_that_repeats_the_training_rows_is_refused():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 3))).assign(label=np.arange(50) % 2)
-    with pytest.raises(UserError, match="none is left to train on.*--duplicates report"):
+    with pytest.raises(UserError, match="too few are left to train on.*--duplicates report"):
         measure(datasets=[{"data": frame, "test": frame}], models=["knn"])
 
 

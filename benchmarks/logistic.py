@@ -1,0 +1,53 @@
+"""Our `logistic`, as `compare` sets it up for text, against a grid search in scikit-learn.
+
+Both get the same five holdouts of each text in the folder that BENCH_SUITE names, cut to 3,000 samples if it has many
+classes. The search tries words and word pairs with five values of C, by five-fold cross-validation.
+"""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.pipeline import Pipeline
+
+from bench.contest.yardsticks import yardsticks_for
+from bench.data.load import load_dataset
+from bench.notes import collect_notes
+from bench.rows import spread_rows
+from bench.words import words_of
+from benchmarks.compare import label_of
+from benchmarks.rig import header, measure, row
+
+SEEDS = [0, 1, 2, 3, 4]
+MANY_CLASSES, ROWS_WITH_MANY_CLASSES = 10, 3000
+GRID = {"terms__ngram_range": [(1, 1), (1, 2)], "model__C": [1, 3, 10, 30, 100]}
+
+
+def searched(texts: np.ndarray, y: np.ndarray, seed: int) -> float:
+    train, test, y_train, y_test = train_test_split(texts, y, test_size=0.2, random_state=seed, stratify=y)
+    terms = TfidfVectorizer(tokenizer=words_of, token_pattern=None)  # its own pattern cannot cut Chinese
+    pipeline = Pipeline([("terms", terms), ("model", LogisticRegression(max_iter=300))])
+    return float(GridSearchCV(pipeline, GRID, n_jobs=-1).fit(train, y_train).score(test, y_test))
+
+
+def main() -> None:
+    if not (folder := os.environ.get("BENCH_SUITE")):
+        print("Skipped: BENCH_SUITE is not set.")
+        return
+    header("text", "`logistic`", "the search")
+    for listing in sorted(Path(folder).rglob("suite.json")):
+        texts = {name: entry for name, entry in json.loads(listing.read_text()).items() if "text" in entry}
+        for name, entry in texts.items():
+            with collect_notes():
+                dataset = load_dataset("table", {"path": listing.parent / entry["file"], "label": [label_of(entry)]})
+            if len(dataset.classes) > MANY_CLASSES:
+                rows = spread_rows(len(dataset), ROWS_WITH_MANY_CLASSES)
+                dataset = replace(dataset, X=dataset.X[rows], y=dataset.y[rows])
+            models, split = list(yardsticks_for(dataset, False).values()), {"seeds": SEEDS, "duplicates": "report"}
+            [ours] = measure(datasets=[(dataset.X, dataset.y)], models=models, split=split).summary.accuracy
+            row(name, f"{ours:.3f}", f"{np.mean([searched(dataset.X, dataset.y, seed) for seed in SEEDS]):.3f}")
