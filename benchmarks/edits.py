@@ -1,4 +1,4 @@
-"""How often the gate fails when a real file is edited, harmlessly or not.
+"""How often the default gate fails when a real file is edited, harmlessly or not.
 
 The files are two that ship with scikit-learn, and two more if `BENCH_SUITE` names the folder of the `compare`
 benchmark. A tenth of each is kept out of the baseline, so that there are real rows to add.

@@ -32,7 +32,8 @@ def yardsticks_for(dataset: Dataset, rebalanced: bool, encoder: bool | str = Fal
     if dataset.kind == "text":
         logistic["features"], boosting, variant = ["tfidf"], None, "_text"
         if len(dataset.classes) <= MAX_CLASSES_FOR_WORD_PAIRS:
-            logistic["tune"], variant = {"tfidf.ngram_range": [[1, 1], [1, 2]]}, "_word_pairs"
+            # Each part has unit length. In one vector, the many rare pairs would drown the words.
+            logistic["features"], variant = [{"union": ["tfidf", {"tfidf": {"ngram_range": [2, 2]}}]}], "_word_pairs"
     elif boosting and "text" in dataset.schema.columns.values():
         logistic["features"] = boosting["features"] = ["tfidf"]
         variant = "_mixed"

@@ -49,14 +49,14 @@ def small_products() -> Iterator[None]:
 
 
 @cache
-def _openmp() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="openmp")
+def _all_pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 @contextmanager
 def small_loops(elements: int) -> Iterator[None]:
-    """Keep OpenMP to one thread on little data, as on a busy machine its threads wait for each other in every loop."""
-    with _openmp().limit(limits=1 if elements < WORTH_THREADS else None):
+    """Keep BLAS and OpenMP to one thread on little data, where threads spend their time waiting for each other."""
+    with _all_pools().limit(limits=1 if elements < WORTH_THREADS else None):
         yield
 
 
