@@ -5,10 +5,13 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import psutil
 from sklearn.datasets import load_breast_cancer, load_digits
 
 from benchmarks.rig import BENCH, execute, header, row
+
+ROUNDS = 3
 
 
 def cpu_seconds(command: list[str], n_busy: int) -> float:
@@ -33,5 +36,6 @@ def main() -> None:
         with TemporaryDirectory() as folder:
             load(as_frame=True).frame.to_csv(file := Path(folder, "data.csv"), index=False)
             command = [*BENCH, "compare", str(file), "--label", "target", "--out", f"{folder}/run"]
-            alone, beside = (cpu_seconds(command, n_busy) for n_busy in (0, psutil.cpu_count() or 1))
+            rounds = [[cpu_seconds(command, n_busy) for n_busy in (0, psutil.cpu_count() or 1)] for _ in range(ROUNDS)]
+        alone, beside = np.median(rounds, axis=0)
         row(name, f"{alone:.1f}", f"{beside:.1f}", f"{beside / alone:.2f}x")

@@ -1,4 +1,4 @@
-"""How often the default gate fails when a real file is edited, harmlessly or not.
+"""How often the gate fails when a real file is edited, harmlessly or not.
 
 The files are two that ship with scikit-learn, and two more if `BENCH_SUITE` names the folder of the `compare`
 benchmark. A tenth of each is kept out of the baseline, so that there are real rows to add.
@@ -74,7 +74,7 @@ def run_on(rows: pd.DataFrame, split: dict[str, Any]) -> Results:
         rows = rows if "by" in split else rows.drop(columns=TIME)
         rows.to_csv(path := Path(folder, "data.csv"), index=False)
         dataset = {"loader": "table", "path": path, "label": LABEL}
-        return measure(datasets=[dataset], models=MODELS, split=split)
+        return measure(datasets=[dataset], models=MODELS, split=split, regression={"recall": 0.1})
 
 
 def as_format_1(baseline: Baseline) -> Baseline:
@@ -83,11 +83,13 @@ def as_format_1(baseline: Baseline) -> Baseline:
 
 def trial(edit: Edit, parts: list[pd.DataFrame], split: dict[str, Any], baseline: Baseline, seed: int) -> list[bool]:
     results = run_on(edit(parts[0], parts[1], np.random.default_rng(seed)), split)
-    return [check(results, each).fails for each in (baseline, as_format_1(baseline))]
+    fails = [check(results, each).fails for each in (baseline, as_format_1(baseline))]
+    results.manifest["config"]["regression"]["recall"] = None
+    return [*fails, check(results, baseline).fails]
 
 
 def main() -> None:
-    print(f"Failures in {TRIALS} edits; in brackets, with a baseline of format 1.\n")
+    print(f"Failures in {TRIALS} edits; in brackets, with a baseline of format 1, and with the default gate.\n")
     header("file", "splits", "harmless", "a sixth of the labels flipped", "a class lost")
     with Parallel(-1) as parallel:
         for name, frame in real_files().items():
@@ -99,5 +101,5 @@ def main() -> None:
                 # With one of two classes lost, there is nothing to run: that is exit code 2.
                 for edit in [harmless, flipped, class_lost][: 2 + (frame[LABEL].nunique() > 2)]:
                     failures = parallel(delayed(trial)(edit, parts, split, baseline, seed) for seed in range(TRIALS))
-                    counts.append("{} ({})".format(*np.sum(failures, axis=0)))
+                    counts.append("{} ({}, {})".format(*np.sum(failures, axis=0)))
                 row(name, manner, *[*counts, ""][:3])

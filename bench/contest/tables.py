@@ -8,6 +8,7 @@ import pandas as pd
 from bench.console import shell_quoted
 from bench.contest.entry import Columns, Entry
 from bench.data.audit.columns import audit_columns
+from bench.data.audit.entities import Entity
 from bench.data.schema import Notation
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.roles import ID_NAME, name_key, read_columns, type_if_alone
@@ -74,34 +75,45 @@ def table_entry(sheet: Sheet, columns: Columns, label_is_last: bool = False, may
         left_out[entity.column] = "marks entities, such as people, and says nothing of a new one"
     elif entity and not entity.is_measurement and (entity.codes >= 0).all():  # the run's own audit groups the others
         group = entity.column
-        decisions.append(
-            f"Rows with the same '{group}' {entity.evidence}, so they stay on one side of a split, and the scores "
-            f"are for new ones; --keep {shell_quoted(group)} makes it a feature and splits by rows."
-        )
+        decisions.append(_grouped(entity))
     left_out = {name: reason for name, reason in left_out.items() if name not in kept}
-    features = [name for name in typed if name != group and name not in left_out]
-    if features:
-        texts = [name for name in features if name not in ids and _are_short_texts(typed[name], len(features) == 1)]
-    else:  # such as people's names, or one-word reviews
-        unnamed = [name for name in ids if name in left_out and not _is_named_id(name)]
-        texts = [name for name in unnamed if type_if_alone(reader, name) == "text"]
-        left_out = {name: reason for name, reason in left_out.items() if name not in texts}
+    features = {name: column for name, column in typed.items() if name != group and name not in left_out}
+    texts = _texts_among(features, ids, reader)
+    left_out = {name: reason for name, reason in left_out.items() if name not in texts}
     reasons = [_left_out(name, reason, name in typed) for name, reason in left_out.items()]
     if reasons and not features and not texts:
         raise UserError(" ".join([f"{sheet.source}: has nothing to learn from.", *reasons]))
-    decisions += reasons
-    codes = [name for name in ids if name in features and (typed[name].dtype == "category" or name in audit.codes)]
-    decisions += [
-        f"'{name}' looks like an id, but rows that share a value are no more alike than others, so it is a category; "
-        f"--group {shell_quoted(name)} keeps them on one side of a split instead."
-        for name in audit.codes
-    ]
+
+    decisions += [*reasons, *map(_kept_as_category, audit.codes)]
     if is_random and (used_dates := [name for name in dates if name in features]):
         decisions.append(f"'{used_dates[0]}' holds dates: if the model is to predict later rows, name it with --time.")
+    codes = [name for name in ids if name in features and (typed[name].dtype == "category" or name in audit.codes)]
     keys: dict[str, Any] = {"label": labels[0] if len(labels) == 1 else labels, "group": group}
     keys |= {"ignore": [*ignored, *left_out], "categorical": codes, "text": texts}
     entry.keys = {key: value for key, value in keys.items() if value}
     return entry
+
+
+def _texts_among(features: dict[str, pd.Series], ids: list[str], reader: ColumnReader) -> list[str]:
+    """The columns to read as text. With no features, what looked like ids may be names or one-word reviews."""
+    if not features:
+        return [name for name in ids if not _is_named_id(name) and type_if_alone(reader, name) == "text"]
+    is_alone = len(features) == 1
+    return [name for name, column in features.items() if name not in ids and _are_short_texts(column, is_alone)]
+
+
+def _grouped(entity: Entity) -> str:
+    return (
+        f"Rows with the same '{entity.column}' {entity.evidence}, so they stay on one side of a split, and the scores "
+        f"are for new ones; --keep {shell_quoted(entity.column)} makes it a feature and splits by rows."
+    )
+
+
+def _kept_as_category(name: str) -> str:
+    return (
+        f"'{name}' looks like an id, but rows that share a value are no more alike than others, so it is a category; "
+        f"--group {shell_quoted(name)} keeps them on one side of a split instead."
+    )
 
 
 def _find(sheet: Sheet, name: str, flag: str) -> str:

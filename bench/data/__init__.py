@@ -1,1 +1,1 @@
-"""Loaders, the named data sets and the duplicate audit."""
+"""Loaders, the named data sets and the audit."""

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from bench.features.chain import Transformer
+from bench.models.threads import small_loops, small_products
 from bench.rows import blocks, spread_rows
 
 MOST_ROWS = 5000  # to find the principal axes from
@@ -29,7 +30,9 @@ class Principal(Transformer):
             self.centre = known.mean(axis=0).filled(0)
             spread = known.std(axis=0).filled(0)
             self.spread = np.where(spread > 0, spread if self.standardised else spread.max(), np.inf)
-        self.axes = randomized_svd(self._centred(sample), min(self.most, *sample.shape), n_iter=2, random_state=0)[2].T
+        with small_loops(sample.size):
+            n_axes = min(self.most, *sample.shape)
+            self.axes = randomized_svd(self._centred(sample), n_axes, n_iter=2, random_state=0)[2].T
         return self
 
     def _centred(self, X: Any) -> Any:
@@ -55,6 +58,7 @@ class Discriminants(Transformer):
     def __init__(self, shrinkage: float, all_axes: bool = False) -> None:
         self.shrinkage, self.all_axes = shrinkage, all_axes
 
+    @small_products()
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         _, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
         means = sparse.csr_array((1 / sizes[codes], (codes, np.arange(len(y))))) @ X

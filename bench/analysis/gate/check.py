@@ -59,11 +59,8 @@ def check(run: StoredRun, before: Baseline) -> Check:
     if not (runs.status == "ok").any():
         findings.append(Finding("failed", "", "", "run", "no cell ran"))
     findings.sort(key=lambda finding: not finding.fails)
-    return Check(
-        findings,
-        _outlines(cells, findings, scores, before, now, edits),
-        allowed | {RECALL: recall_tolerance(allowed)},
-    )
+    outlines = _outlines(cells, findings, scores, before, now, edits)
+    return Check(findings, outlines, allowed | {RECALL: recall_tolerance(allowed)})
 
 
 def _held_scores(shared: pd.DataFrame, allowed: dict[str, float], before: Baseline, now: Baseline) -> Iterator[Held]:

@@ -148,8 +148,10 @@ def _judge(
     likeness = _likeness(_matched_rows(rows, codes, y), distances)
     kappa, label_z = _label_agreement(codes[rows], y[rows])
     is_throughout = (np.bincount(codes[rows]) > 1)[codes[rows]].sum() >= MIN_COVERAGE * len(codes)
-    if likeness and is_measurement and likeness.ratio > (HALF_AS_FAR if kappa >= SAME_LABEL else BEYOND_DOUBT):
-        return None
+    if likeness and is_measurement and likeness.ratio > BEYOND_DOUBT:
+        is_clear = likeness.ratio <= HALF_AS_FAR or (likeness.is_in_most_columns and is_throughout)
+        if not is_clear or kappa < SAME_LABEL:
+            return None
     if likeness and likeness.ratio <= NEAR_COPIES and likeness.is_in_most_columns and is_throughout:
         return likeness.ratio, "are near copies"
     # Short of that, the evidence is unclear. Where it matters, the cautious reading is that they are one entity's.

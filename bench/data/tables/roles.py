@@ -155,4 +155,8 @@ def are_image_names(values: Sequence[str]) -> bool:
 
 def is_counter(column: pd.Series) -> bool:
     """Whether it counts the rows, perhaps starting again, as in files that were joined end to end."""
-    return column.dtype.kind in "fiu" and len(column) > 1 and bool((np.diff(column) == 1).mean() > COUNTING_SHARE)
+    return (
+        column.dtype.kind in "fiu"
+        and len(column) >= LEAST_ROWS
+        and bool((np.diff(column) == 1).mean() > COUNTING_SHARE)
+    )
