@@ -70,7 +70,7 @@ class Logistic(Yardstick):
 
 
 class Boosting(Yardstick):
-    """A yardstick: histogram gradient boosting. Of sparse features, it takes the 100 that best tell the classes."""
+    """A yardstick: histogram gradient boosting. Of sparse features, the 100 commonest and the 100 most telling."""
 
     def __init__(
         self, *, learning_rate: PositiveFloat = 0.1, max_iter: PositiveInt = 100, random_state: int | None = 0
@@ -87,7 +87,9 @@ class Boosting(Yardstick):
         if sparse.issparse(X):
             with warnings.catch_warnings(action="ignore"):  # of constant columns, whose NaN is sorted last
                 relevance = f_classif(X, codes)[0]
-            self.columns_ = np.sort(np.argsort(-relevance, kind="stable")[:MOST_SPARSE_COLUMNS])
+            filled = np.bincount(X.indices, minlength=X.shape[1])
+            best = [np.argsort(-merit, kind="stable")[:MOST_SPARSE_COLUMNS] for merit in (filled, relevance)]
+            self.columns_ = np.union1d(*best)
         columns = self._prepared(X)
         flag_counts = columns[:, _are_flags(columns)].sum(axis=0, dtype=float)
         # A tree cannot split off a one-hot category that has fewer rows than a leaf must.

@@ -56,9 +56,9 @@ def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed:
             f"only one sample has the class {some(repr(dataset.classes[code]) for code in lonely)}, so a split "
             "cannot be stratified. Add samples, remove that one, or set `split: {stratify: false}`."
         )
-    if groups is None or _has_few_copies(dataset, groups):
+    if groups is None or has_few_copies(dataset, groups):
         splits = _splits_by_rows(strata, split, method, seed)
-        return splits if groups is None else [_with_copies_moved(rows, groups) for rows in splits]
+        return splits if groups is None else [with_copies_moved(rows, groups) for rows in splits]
     test_share = split.test_size if split.test_size < 1 else split.test_size / n
     shares = [1 / split.folds] * split.folds if method == "kfold" else [test_share, 1 - test_share]
     if len(np.unique(groups)) < len(shares) or test_share >= 1:
@@ -67,14 +67,14 @@ def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed:
     return folds if method == "kfold" else folds[:1]
 
 
-def _has_few_copies(dataset: Dataset, groups: np.ndarray) -> bool:
+def has_few_copies(dataset: Dataset, groups: np.ndarray) -> bool:
     """Whether only copies tie the rows, and so few in every class that moving them leaves a split's shares sound."""
     n_groups = np.bincount(dataset.y[np.unique(groups, return_index=True)[1]], minlength=len(dataset.classes))
     sizes = np.bincount(dataset.y, minlength=len(dataset.classes))
     return dataset.groups is None and bool((sizes - n_groups <= FEW_COPIES * sizes).all())
 
 
-def _with_copies_moved(rows: Rows, groups: np.ndarray) -> Rows:
+def with_copies_moved(rows: Rows, groups: np.ndarray) -> Rows:
     """Each copy goes to the side of its first occurrence, so one stray copy does not redraw the whole split."""
     _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
     is_tested, both = np.isin(first, rows.test)[inverse], np.concatenate([rows.train, rows.test])

@@ -21,7 +21,7 @@ from bench.pipeline.encoders import encoders_of
 from bench.pipeline.folds import Fold, inner_folds, inner_periods
 from bench.pipeline.labels import Labels
 from bench.pipeline.recipe import Recipe
-from bench.runner.splits import method_of, times_of
+from bench.runner.splits import Rows, has_few_copies, method_of, times_of, with_copies_moved
 from bench.spelling import find_class
 
 USUAL_POSITIVES = ("spam", "1", "yes", "true", "positive", "pos")
@@ -48,7 +48,11 @@ class Workload:
         """The training rows, divided as the data set itself is."""
         if self.split.method == "time":
             return inner_periods(train, times_of(self.dataset), self.groups, folds)
-        return inner_folds(train, self.dataset.y, self.groups, folds, seed)
+        if self.groups is None or not has_few_copies(self.dataset, self.groups):
+            return inner_folds(train, self.dataset.y, self.groups, folds, seed)
+        by_rows = inner_folds(train, self.dataset.y, None, folds, seed)
+        moved = [with_copies_moved(Rows(*fold), self.groups) for fold in by_rows]
+        return [(rows.train, rows.test) for rows in moved if len(rows.train) and len(rows.test)]
 
     def without_given(self) -> "Workload":
         return replace(self, dataset=replace(self.dataset, given=None))

@@ -78,7 +78,7 @@ def test_the_sms_verdict_says_that_knn_misses_most_of_the_spam(real):
     real("sms")
     verdict = verdict_for(measure(ROOT / "configs/sms.yaml"), "sms")
     assert verdict.outcome == "multinomial_nb"
-    assert "knn misses 66% of the class 'spam'" in " ".join(verdict.cautions)
+    assert "knn misses 70% of the class 'spam'" in " ".join(verdict.cautions)
     assert "disagree" in verdict.cautions[0]
 
 

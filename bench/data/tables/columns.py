@@ -1,5 +1,6 @@
 """Give each column a type: number, category or text."""
 
+import re
 import warnings
 from dataclasses import dataclass, field
 
@@ -17,6 +18,7 @@ from bench.spelling import value_key
 from bench.words import SAMPLED_TEXTS, are_phrases
 
 LEAST_WORDS = 3  # on average, in free text
+DIGITS = re.compile(r"[\d.,\s]+")
 LARGEST_EXACT = 2**53  # whole number in a float
 
 
@@ -79,4 +81,4 @@ def _are_too_long(cells: Cells, numbers: np.ndarray) -> bool:
     """Whether these are codes with so many digits that different ones would be read as one number."""
     is_long = np.abs(numbers) >= LARGEST_EXACT
     written = {value.strip() for value in cells.values[np.unique(cells.codes[is_long])]}
-    return all(map(str.isdecimal, written)) and len(written) > len(np.unique(numbers[is_long]))
+    return all(map(DIGITS.fullmatch, written)) and len(written) > len(np.unique(numbers[is_long]))

@@ -18,6 +18,7 @@ SPELLINGS = {
     "contact": lambda n: f"someone{n}@example.org",
     "who": lambda n: f"{['Ab', 'Cd', 'Ef', 'Gh', 'Ij'][n % 5]} von {chr(65 + n // 5 % 26)}{'aeiou'[n // 130]}berg",
     "card": lambda n: 10**19 + 7 * n,
+    "Konto": lambda n: f"{10**19 + 7 * n:,}.0",
 }
 
 
