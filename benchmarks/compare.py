@@ -19,6 +19,7 @@ import pandas as pd
 import bench
 from benchmarks.rig import BENCH, execute, header, row
 
+SAME_SPLITS = ("--duplicates", "report")  # the script lets copies cross them
 COLUMNS = ["auto_nb", "script's NB", "auto_knn", "script's KNN", "seconds", "script's seconds"]
 
 
@@ -27,10 +28,10 @@ def timed(command: list[str]) -> tuple[str, float]:
     return execute(command).stdout, time.perf_counter() - start
 
 
-def run_compare(file: Path, label: str) -> tuple[pd.Series, float]:
+def run_compare(file: Path, label: str, *flags: str) -> tuple[pd.Series, float]:
     with TemporaryDirectory() as scratch:
         os.environ["BENCH_CACHE"], out = f"{scratch}/cache", f"{scratch}/run"
-        _, seconds = timed([*BENCH, "compare", str(file), "--label", label, "--out", out])
+        _, seconds = timed([*BENCH, "compare", str(file), "--label", label, "--out", out, *flags])
         del os.environ["BENCH_CACHE"]
         return bench.load_results(out).summary.set_index("model").accuracy, seconds
 
@@ -41,9 +42,9 @@ def label_of(entry: dict[str, Any]) -> str:
 
 def race(suite: Path, name: str, entry: dict[str, Any]) -> list[float]:
     label = label_of(entry)
-    ours, before = run_compare(suite / entry["file"], label)
+    ours, before = run_compare(suite / entry["file"], label, *SAME_SPLITS)
     printed, their_seconds = timed([sys.executable, str(suite / "expert.py"), str(suite), name])
-    _, after = run_compare(suite / entry["file"], label)
+    _, after = run_compare(suite / entry["file"], label, *SAME_SPLITS)
     theirs = pd.read_csv(StringIO(printed)).groupby("family").accuracy.mean()
     return [ours["auto_nb"], theirs["nb"], ours["auto_knn"], theirs["knn"], (before + after) / 2, their_seconds]
 

@@ -76,7 +76,7 @@ def contest(name: str, *arguments: str) -> None:
         seconds = []
         for _ in range(2):
             start = time.perf_counter()
-            done = execute([*BENCH, "compare", *arguments, "--pretrained", "--out", out])
+            done = execute([*BENCH, "compare", *arguments, "--pretrained", "--duplicates", "report", "--out", out])
             seconds.append(f"{time.perf_counter() - start:.0f}")
         assert "Encoding" not in done.stderr
         results = bench.load_results(out)
