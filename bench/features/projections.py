@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from bench.features.chain import Transformer
-from bench.models.threads import small_loops, small_products
+from bench.models.threads import small_products
 from bench.rows import blocks, spread_rows
 
 MOST_ROWS = 5000  # to find the principal axes from
@@ -30,7 +30,7 @@ class Principal(Transformer):
             self.centre = known.mean(axis=0).filled(0)
             spread = known.std(axis=0).filled(0)
             self.spread = np.where(spread > 0, spread if self.standardised else spread.max(), np.inf)
-        with small_loops(sample.size):
+        with small_products(sample.size):
             n_axes = min(self.most, *sample.shape)
             self.axes = randomized_svd(self._centred(sample), n_axes, n_iter=2, random_state=0)[2].T
         return self

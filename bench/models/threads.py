@@ -41,20 +41,13 @@ def serial(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
     return list(map(function, items))
 
 
-@contextmanager
-def small_products() -> Iterator[None]:
-    """For a loop of many small matrix products, where waking BLAS's threads costs more than each product."""
-    with _limited().limit(limits=1):
-        yield
-
-
 @cache
 def _all_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
 @contextmanager
-def small_loops(elements: int) -> Iterator[None]:
+def small_products(elements: int = 0) -> Iterator[None]:
     """Keep BLAS and OpenMP to one thread on little data, where threads spend their time waiting for each other."""
     with _all_pools().limit(limits=1 if elements < WORTH_THREADS else None):
         yield

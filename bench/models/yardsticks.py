@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from bench.models.base import Classifier, Matrix
-from bench.models.threads import small_loops
+from bench.models.threads import small_products
 
 MOST_SPARSE_COLUMNS = 100
 USUAL_LEAF, SMALLEST_LEAF = 20, 2  # rows
@@ -27,12 +27,12 @@ class Yardstick(Classifier):
         if len(self.classes_) < 2:
             raise ValueError("it needs two classes, but the training rows have only one class")
         # A model that has not converged is close enough by then.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), small_loops(X.size):
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), small_products(X.size):
             self.model_ = model.fit(self._prepared(X), codes)
         self.n_iter_ = self.model_.n_iter_
 
     def _scores(self, X: Matrix) -> np.ndarray:
-        with small_loops(X.size):
+        with small_products(X.size):
             return self.model_.predict_proba(self._prepared(X))
 
     def probabilities_from(self, scores: np.ndarray) -> np.ndarray:

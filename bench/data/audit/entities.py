@@ -12,10 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bench.data.audit.repeats import repeats_are_copies
+from bench.data.audit.repeats import first_identical, repeats_are_copies
 from bench.data.tables.roles import ID_NAME, is_counter, is_even, name_key
+from bench.models.tabular import is_number
 from bench.pandas_versions import is_text
-from bench.rows import first_rows, spread_rows
+from bench.rows import spread_rows
 from bench.words import lowered, words_of
 
 ENTITY_NAME = re.compile(
@@ -73,8 +74,7 @@ def find_entity(table: pd.DataFrame, y: np.ndarray) -> Entity | None:
     others = table.iloc[rows, spread_rows(table.shape[1], MAX_COLUMNS)]
     distances = {name: _distance_in(column) for name, column in others.items() if not ID_NAME.fullmatch(name_key(name))}
     # Copies share every value, which makes none of their columns an entity's mark.
-    contents = pd.factorize(pd.util.hash_pandas_object(others, index=False).to_numpy())[0]
-    original = first_rows(contents)[contents]
+    original = first_identical(others)
     is_distinct, has_copies = original == np.arange(len(rows)), repeats_are_copies(others, labels, original)
     found = []
     for name in sample:
@@ -117,7 +117,7 @@ def _is_measurement(column: pd.Series) -> bool:
         return False
     if is_text(column):
         return bool(column.str.len().mean() > LONGEST_NAME)
-    if column.dtype.kind not in "fiu" or not len(values := column.dropna()):
+    if not is_number(column) or not len(values := column.dropna()):
         return False
     if (values % 1).any():
         return True
@@ -129,7 +129,7 @@ def _is_measurement(column: pd.Series) -> bool:
 def _entity_codes(column: pd.Series) -> np.ndarray:
     """Number the values in their order, if they are numbers. A blank or a very common value gets -1."""
     column = column.mask(column == "") if is_text(column) else column
-    codes = pd.factorize(column, sort=column.dtype.kind in "fiu")[0]
+    codes = pd.factorize(column, sort=is_number(column))[0]
     return np.where(np.bincount(codes + 1)[codes + 1] > MAX_SHARE * len(codes), -1, codes)
 
 
@@ -210,11 +210,11 @@ def _distance_in(column: pd.Series) -> Distance:
         def raw(first: np.ndarray, second: np.ndarray) -> np.ndarray:
             return np.array([1 / (1 + len(words(a) & words(b))) for a, b in zip(first, second, strict=True)])
     else:
-        is_number = column.dtype.kind in "fiu"
-        values = column.rank(na_option="top").to_numpy() if is_number else pd.factorize(column)[0]
+        is_ordered = is_number(column)
+        values = column.rank(na_option="top").to_numpy() if is_ordered else pd.factorize(column)[0]
 
         def raw(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-            return np.abs(values[first] - values[second]) if is_number else values[first] != values[second]
+            return np.abs(values[first] - values[second]) if is_ordered else values[first] != values[second]
 
     usual = raw(*np.random.default_rng(0).integers(len(column), size=(2, MAX_PAIRS))).mean() or 1
     return lambda first, second: raw(first, second) / usual

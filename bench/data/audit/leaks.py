@@ -11,6 +11,7 @@ from scipy import special
 from bench.data.dataset import Dataset
 from bench.data.tables.roles import ID_NAME, MEASURE_NAME, MOSTLY_UNIQUE_SHARE, is_counter, is_even, name_key
 from bench.models.levels import FEW_VALUES, level_counts, mdl_cuts
+from bench.models.tabular import is_number
 from bench.pandas_versions import is_text
 from bench.rows import spread_rows
 
@@ -82,7 +83,7 @@ def numbers_the_rows(column: pd.Series, y: np.ndarray) -> bool:
         n_restarts = np.count_nonzero(np.diff(column) < 0)
         is_cycle = MAX_JOINED_FILES <= n_restarts <= np.count_nonzero(np.diff(y))  # and the file is not sorted
         return bool(ID_NAME.fullmatch(key)) or not (is_cycle and _goes_with_label(column, y))
-    if column.dtype.kind not in "fiu" or MEASURE_NAME.search(key) or not _rises(numbers := _numbers(column), RISING):
+    if not is_number(column) or MEASURE_NAME.search(key) or not _rises(numbers := _numbers(column), RISING):
         return False
     is_distinct = numbers.nunique() >= max(MOSTLY_UNIQUE_SHARE * len(numbers), 2 * MIN_RISING_VALUES)
     return is_distinct and not (numbers % 1).any()
@@ -101,7 +102,7 @@ def _numbers(column: pd.Series) -> pd.Series:
 
     Words that hardly repeat would always rise, so they get no numbers.
     """
-    if column.dtype.kind in "fiu":
+    if is_number(column):
         return pd.Series(column.to_numpy(), dtype=float)
     codes = pd.Series(pd.factorize(column)[0], dtype=float)
     return codes.where((codes >= 0) & (codes.max() < len(codes) / MIN_ROWS_PER_STRETCH))

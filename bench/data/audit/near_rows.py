@@ -11,6 +11,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
+from bench.models.tabular import is_number
 from bench.rows import spread_rows
 
 MIN_ROWS = 30
@@ -104,7 +105,7 @@ def _as_points(table: pd.DataFrame, random: np.random.Generator) -> tuple[np.nda
     """
     parts = []
     for _, column in table.items():
-        if column.dtype.kind in "fiu":
+        if is_number(column):
             axes = column.to_numpy(dtype=float)[:, None]
         else:
             codes = pd.factorize(column)[0]

@@ -31,7 +31,7 @@ def near_texts(texts: np.ndarray) -> np.ndarray:
     keys, owners, signatures, long_texts = map(np.concatenate, zip(*found, strict=True))
     proposed = []
     for band in np.split(signatures, N_BANDS, axis=1):
-        candidates = _equal_neighbours(band.sum(axis=1, dtype=np.uint64))
+        candidates = _equal_neighbours(band.sum(axis=1, dtype=np.uint64), stable=True)
         agreement = (signatures[candidates[:, 0]] == signatures[candidates[:, 1]]).mean(axis=1)
         proposed.append(long_texts[candidates[agreement >= SHARED_PAIRS]])
     edited = np.unique(np.concatenate(proposed), axis=0)
@@ -45,9 +45,12 @@ def _share_most_words(first: str, second: str) -> bool:
     return (bags[0] & bags[1]).total() >= SHARED_WORDS * max(bag.total() for bag in bags)
 
 
-def _equal_neighbours(keys: np.ndarray) -> np.ndarray:
-    """Pairs of positions (n_pairs, 2) that chain each key to its equals."""
-    order = np.argsort(keys, kind="stable")
+def _equal_neighbours(keys: np.ndarray, stable: bool = False) -> np.ndarray:
+    """Pairs of positions (n_pairs, 2) that chain each key to its equals.
+
+    A `stable` chain is slower, but the same on every machine, which matters where only some of its pairs are kept.
+    """
+    order = np.argsort(keys, stable=stable)
     repeats = np.flatnonzero(np.diff(keys.take(order)) == 0)
     return np.column_stack([order[repeats], order[repeats + 1]])
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import special
 
 from bench.data.tables.roles import MOSTLY_UNIQUE_SHARE
+from bench.models.tabular import is_number
 from bench.rows import first_rows, spread_rows
 
 MAX_PROFILED_ROWS = 20_000
@@ -20,6 +21,12 @@ MAX_COLUMNS = 64  # among more, one column hardly parts two rows, and `near_rows
 MIN_COPIES = 10
 SAME_LABELS = 0.95
 COUNT_NOISE = 1.5  # three standard deviations of the square root of a Poisson count
+
+
+def first_identical(table: pd.DataFrame) -> np.ndarray:
+    """For each row, the first row that is identical to it."""
+    contents = pd.factorize(pd.util.hash_pandas_object(table, index=False).to_numpy())[0]
+    return first_rows(contents)[contents]
 
 
 def repeats_are_copies(table: pd.DataFrame, y: np.ndarray, original: np.ndarray) -> bool:
@@ -40,15 +47,12 @@ def copies_but_for_one_column(table: pd.DataFrame, y: np.ndarray) -> np.ndarray:
     if n_values.max() < MOSTLY_UNIQUE_SHARE * len(sample):
         return no_pairs
     rest = table.drop(columns=n_values.idxmax())
-    contents = pd.factorize(pd.util.hash_pandas_object(rest, index=False).to_numpy())[0]
-    original = first_rows(contents)[contents]
+    original = first_identical(rest)
     later = np.flatnonzero(original != np.arange(len(y)))
     share_labels = len(later) >= MIN_COPIES and np.mean(y[later] == y[original[later]]) >= SAME_LABELS
-    return (
-        np.column_stack([later, original[later]])
-        if share_labels and repeats_are_copies(rest, y, original)
-        else no_pairs
-    )
+    if not share_labels or not repeats_are_copies(rest, y, original):
+        return no_pairs
+    return np.column_stack([later, original[later]])
 
 
 def _exceed_independence(table: pd.DataFrame, y: np.ndarray, counts: np.ndarray) -> bool:
@@ -85,16 +89,14 @@ def _are_too_regular(counts: np.ndarray) -> bool:
 
 def _are_isolated(distinct: pd.DataFrame, repeated: np.ndarray) -> bool:
     """Whether most of the `repeated` rows of `distinct` have no near miss among its other rows."""
-    columns = [
-        (pd.factorize(own, sort=own.dtype.kind in "fiu")[0], own.dtype.kind in "fiu") for _, own in distinct.items()
-    ]
+    columns = [(pd.factorize(own, sort=is_number(own))[0], is_number(own)) for _, own in distinct.items()]
     columns.sort(key=lambda column: -column[0].max())  # the most varied rule out the most rows
     probed = repeated[spread_rows(len(repeated), MAX_PROBED_ROWS)]
     n_isolated = 0
     for row in probed:
         near, distances = np.delete(np.arange(len(distinct)), row), np.zeros(len(distinct) - 1)
-        for ranks, is_number in columns:
-            distances += _differences(ranks[near], ranks[row], is_number)
+        for ranks, is_ordered in columns:
+            distances += _differences(ranks[near], ranks[row], is_ordered)
             near, distances = near[distances < NEAR_MISS], distances[distances < NEAR_MISS]
             if not len(near):
                 n_isolated += 1
@@ -102,6 +104,6 @@ def _are_isolated(distinct: pd.DataFrame, repeated: np.ndarray) -> bool:
     return n_isolated > len(probed) / 2
 
 
-def _differences(ranks: np.ndarray, rank: int, is_number: bool) -> np.ndarray:
+def _differences(ranks: np.ndarray, rank: int, is_ordered: bool) -> np.ndarray:
     """1 for another category or the next number, and 1 more for each doubling of the steps between two numbers."""
-    return np.log2(1 + np.abs(ranks - rank)) if is_number else ranks != rank
+    return np.log2(1 + np.abs(ranks - rank)) if is_ordered else ranks != rank
