@@ -5,7 +5,7 @@ LOWEST := .venv-lowest
 INSTALLER ?= $(BIN)/python -m pip install --prefer-binary
 PYTEST := -m pytest -n 2 --dist worksteal
 # Of the `dev` extra, those that need no newer libraries than we do.
-TOOLS := hatchling hypothesis ipykernel markdown-it-py nbclient playwright pytest pytest-xdist uv
+TOOLS := hatchling hypothesis ipykernel markdown-it-py nbclient openpyxl playwright pytest pytest-xdist uv
 # What has broken under older libraries before, and a whole `compare`, gate and saved model.
 QUICK := tests/test_pandas_versions.py tests/test_textfile.py tests/test_journey.py \
 	tests/data/test_images.py tests/data/test_table.py tests/catalogue/test_models.py

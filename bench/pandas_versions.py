@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 TEXT = pd.Series([""]).dtype  # `str` from pandas 3 on, and `object` before
-# For `read_csv`, which before pandas 3.1 gets a float's last digit wrong unless asked.
-EXACT_FLOATS = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
+# Before pandas 3.1, `read_csv` gets a float's last digit wrong, and cuts a long row that starts a chunk, unless asked.
+IS_OLDER = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+EXACT_FLOATS: dict[str, Any] = {"float_precision": "round_trip"} if IS_OLDER else {}
+WHOLE_ROWS: dict[str, Any] = {"low_memory": False} if IS_OLDER else {}
 
 
 def is_text(column: pd.Series) -> bool:

@@ -6,19 +6,36 @@ from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 # `01` is a code, not a number.
 NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9]\d{0,40})(?:\.\d{0,40}|,00?)?|\.\d{1,40})(?:e[+-]?\d\d?)?", re.ASCII)
 
 
+class TypedNumber(str):
+    """The text of a number that its format stored as a number. No decimal mark or other notation applies to it."""
+
+    __slots__ = ()
+
+
 def as_text(value: Any) -> str:
     """A typed value as a person would write it: 3.0 is `3`, and a missing value is empty."""
+    if type(value) in (str, TypedNumber):
+        return value
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     if value is None or value is pd.NA or value is pd.NaT or value != value:
         return ""
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+    if isinstance(value, float | np.floating | Decimal):
+        return str(int(value)) if float(value).is_integer() and value == int(value) else TypedNumber(value)
+    return str(value)
+
+
+def as_texts(values: Any) -> list[str]:
+    """The same for an array. A float32 stays one, so that 0.1 does not become 0.10000000149."""
+    is_short_float = values.dtype.kind == "f" and values.dtype.itemsize < 8
+    return list(map(as_text, np.asarray(values) if is_short_float else values.tolist()))
 
 
 def fold(text: str) -> str:

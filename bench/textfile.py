@@ -10,6 +10,7 @@ import chardet
 from bench.errors import UserError
 
 MAX_BYTES = 2**30
+SAMPLED_BYTES = 2**16  # enough to judge a file that is all ASCII
 UNICODE = ("utf-8", "utf-8-sig", "utf-16")
 
 
@@ -26,27 +27,34 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     return data
 
 
-def decode(data: bytes, source: object, encoding: str | None = None, earlier: str | None = None) -> tuple[str, str]:
-    """Text with `\\n` line ends and no byte-order mark, and its encoding.
+def as_utf8(data: bytes, source: object, encoding: str | None = None, earlier: str | None = None) -> tuple[bytes, str]:
+    """Recode text as UTF-8 with no byte-order mark, and name the encoding that it had.
 
     A few rows are too little to guess from, so after an `earlier` file the choice is its encoding or Unicode.
     """
     choices = [earlier, *UNICODE] if earlier and not earlier.startswith("utf") and earlier != "ascii" else None
-    options: dict[str, Any] = {"max_bytes": max(len(data), 1), "prefer_superset": True, "include_encodings": choices}
-    used = (
-        encoding or chardet.detect(data, **options, no_match_encoding=choices[0] if choices else "cp1252")["encoding"]
-    )
-    if used is None:
+    is_ascii = data.isascii()
+    options: dict[str, Any] = {"max_bytes": SAMPLED_BYTES if is_ascii else len(data), "include_encodings": choices}
+    options |= {"prefer_superset": True, "no_match_encoding": choices[0] if choices else "cp1252"}
+    if not (used := encoding or chardet.detect(data, **options)["encoding"]):
         raise UserError(f"{source}: is not a text file. Save it as UTF-8 text, or set `encoding`.")
     try:
-        text = data.decode(used)
+        name = codecs.lookup(used).name
+        # chardet has checked all but a last character. Decoding a large file would take as long as parsing it.
+        is_utf8 = (is_ascii and name == "cp1252") or (not encoding and name == "utf-8" and data[-1:].isascii())
+        recoded = data if is_utf8 else data.decode(used).encode()
     except (ValueError, LookupError) as error:
         raise UserError(f"{source}: cannot be read as {used} ({error}). Set `encoding`.") from None
-    if not encoding and not data.isascii() and not codecs.lookup(used).name.startswith("utf"):
-        advice = "If that is wrong, save it as UTF-8 or set the data set's `encoding`."
+    if not encoding and not is_ascii and not name.startswith("utf"):
+        advice = "If that is wrong, save it as UTF-8 or set `encoding`."
         warnings.warn(f"{source}: read as {used}, not UTF-8. {advice}", stacklevel=2)
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"), codecs.lookup(used).name
+    return recoded.removeprefix(codecs.BOM_UTF8), name
+
+
+def decode(data: bytes, source: object, encoding: str | None = None, earlier: str | None = None) -> str:
+    """Text with `\\n` line ends."""
+    return as_utf8(data, source, encoding, earlier)[0].decode().replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path, encoding: str | None = None, limit: int = MAX_BYTES) -> str:
-    return decode(read_bytes(path, limit), path.name, encoding)[0]
+    return decode(read_bytes(path, limit), path.name, encoding)

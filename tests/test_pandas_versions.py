@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from bench.data.schema import Notation
 from bench.data.tables.dates import to_days
 from bench.features.tables import Uncategorise
 from bench.pandas_versions import as_strings
@@ -30,12 +31,12 @@ def test_every_digit_of_a_float_is_read(tmp_path):
 def test_dates_of_any_century_are_read():
     days = [date(9999, 12, 31), date(1600, 2, 29), date(1, 1, 1), date(2024, 2, 29)]
     expected = [(day - date(1970, 1, 1)).days for day in days]
-    assert to_days([*map(str, days)], True).tolist() == expected
-    assert to_days(["29/2/1600 6:00 PM", "2024-02-29 00:00:00.000000001"], True).tolist() == [
+    assert to_days([*map(str, days)], Notation()).tolist() == expected
+    assert to_days(["29/2/1600 6:00 PM", "2024-02-29 00:00:00.000000001"], Notation(day_first=True)).tolist() == [
         expected[1] + 0.75,
         expected[3],
     ]
-    assert np.isnan(to_days(["1500-02-29", "9999-13-01", "soon"], True)).all()
+    assert np.isnan(to_days(["1500-02-29", "9999-13-01", "soon"], Notation())).all()
 
 
 def test_a_table_with_text_has_one_fingerprint(tmp_path):

@@ -108,12 +108,14 @@ def _path_entry(path: Path, columns: Columns) -> Entry:
         raise UserError(f"{sheet.source}: has one column. Each row needs its label, such as before a comma or a tab.")
     if listed := file_column(sheet.without(columns.ignore), content):
         return _with(_listed_entry(content, sheet, listed, columns), **place, loader="images", path=str(path), **test)
-    entry = table_entry(sheet, columns, label_is_last=content.suffix.lower() == ".arff")
+    entry = table_entry(sheet, columns)
     return _with(entry, **place, loader="table", path=str(path), **test)
 
 
 def _listed_entry(path: Path, sheet: Sheet, listed: str, columns: Columns) -> Entry:
-    label, group, time, decisions = named_columns(sheet, replace(columns, ignore=(*columns.ignore, listed)))
+    label, group, time, decisions = named_columns(
+        sheet, replace(columns, ignore=(*columns.ignore, listed)), beside_samples=True
+    )
     files = read_list(path, label[0], None, group, None).files
     if not (sizes := sample_sizes(path.parent, files, SAMPLED_HEADERS)):
         raise UserError(f"{path}: the files that column '{listed}' names cannot be read as images.")

@@ -11,31 +11,19 @@ from bench.data.audit.columns import audit_columns
 from bench.data.audit.entities import Entity
 from bench.data.schema import Notation
 from bench.data.tables.columns import ColumnReader
+from bench.data.tables.label_column import UNNAMED, guess_label
 from bench.data.tables.roles import ID_NAME, name_key, read_columns, type_if_alone
-from bench.data.tables.sheet import LABEL_NAMES, Sheet
-from bench.data.tables.targets import (
-    FEW_CLASSES,
-    MOST_CLASSES,
-    count_classes,
-    has_words_first,
-    labelled_rows,
-    read_labels,
-)
-from bench.errors import UserError, some, suggest
+from bench.data.tables.sheet import Sheet
+from bench.data.tables.targets import FEW_CLASSES, labelled_rows, read_labels
+from bench.errors import UserError, suggest
 
-USUAL_NAMES = (*LABEL_NAMES, "labels", "classes", "y")
-LIKELY_NAME = re.compile(
-    r".*\b(label|class|target|outcome|result|response|category|type|status|sentiment|diagnosis)\b.*"
-)
-UNNAMED = re.compile(r"column_\d+")
 TWO_WORDS = re.compile(r"[^\W\d]\s+[^\W\d]")
-SHOWN = 6
 
 
 def named_columns(
-    sheet: Sheet, columns: Columns, label_is_last: bool = False
+    sheet: Sheet, columns: Columns, beside_samples: bool = False
 ) -> tuple[list[str], str | None, str | None, list[str]]:
-    """Those of the label, the group and the time; and what was decided. `label_is_last` is for a format so made."""
+    """Those of the label, the group and the time; and what was decided."""
     ignored = [_find(sheet, name, "--ignore") for name in columns.ignore]
     group = columns.group and _find(sheet, columns.group, "--group")
     time = columns.time and _find(sheet, columns.time, "--time")
@@ -46,13 +34,15 @@ def named_columns(
     if labels:
         return labels, group, time, []
     free = [name for name in sheet.columns if name not in (*ignored, group, time)]
-    label, reason = _guess_label(sheet, free, label_is_last)
-    return [label], group, time, [f"The label is '{label}', {reason}; --label names another."]
+    guess = guess_label(sheet, free, beside_samples)
+    if guess.column is None:
+        raise guess.refusal(sheet.source, "--label")
+    return [guess.column], group, time, [f"The label is '{guess.column}', {guess.reason}; --label names another."]
 
 
-def table_entry(sheet: Sheet, columns: Columns, label_is_last: bool = False, may_group: bool = True) -> Entry:
+def table_entry(sheet: Sheet, columns: Columns, may_group: bool = True) -> Entry:
     """Work out the keys that name columns. `may_group` is whether the caller can take a group."""
-    labels, group, time, decisions = named_columns(sheet, columns, label_is_last)
+    labels, group, time, decisions = named_columns(sheet, columns)
     ignored = [_find(sheet, name, "--ignore") for name in columns.ignore]
     kept = [_find(sheet, name, "--keep") for name in columns.keep]
     taken = (*ignored, group, time, *labels)
@@ -62,7 +52,7 @@ def table_entry(sheet: Sheet, columns: Columns, label_is_last: bool = False, may
     y, classes, _ = read_labels(reader, labels)
     typed, roles = read_columns(reader, [name for name in sheet.columns if name not in taken])
     ids = [name for name, role in roles.items() if role == "an id"]
-    dates = [name for name in typed if reader.notations.get(name, Notation()).is_date]
+    dates = [name for name in typed if reader.notations.get(name, Notation()).has_dates]
     table = pd.DataFrame({name: own for name, own in typed.items() if name in ids or name not in roles}, copy=False)
     audit = audit_columns(table, y, classes, ids, dates)
     left_out = {name: f"looks like {role}" for name, role in roles.items() if name not in ids} | audit.left_out
@@ -140,38 +130,3 @@ def _are_short_texts(column: pd.Series, is_alone: bool) -> bool:
 def _left_out(name: str, reason: str, is_readable: bool) -> str:
     way_back = f"; --keep {shell_quoted(name)} uses it" if is_readable else ""
     return f"Left out '{name}', which {reason}{way_back}."
-
-
-def _guess_label(sheet: Sheet, free: list[str], label_is_last: bool) -> tuple[str, str]:
-    """The column and the reason, or a refusal that lists the likely ones."""
-    if not free:
-        raise UserError(f"{sheet.source}: has no column left to predict. Check --ignore and --group.")
-    sizes = {name: size for name in free if not _is_named_id(name) and (size := count_classes(sheet, name))}
-    usual = [name for name in sizes if name_key(name) in USUAL_NAMES]
-    if declared := [name for name in sheet.label if name in free]:
-        return declared[0], "going by its name or its role in the file"
-    if label_is_last and free[-1] in sizes:
-        return free[-1], "the last column, as is usual in this format"
-    if len(usual) == 1 and (name_key(usual[0]) != "class" or usual[0] in (free[0], free[-1]) or len(sizes) == 1):
-        return usual[0], "going by its name"  # but a `class` amid the columns may be a passenger's or a pupil's
-    if len(sizes) == 1:
-        return next(iter(sizes)), "the only column that could hold classes"
-    if not sizes:
-        raise UserError(
-            f"{sheet.source}: no column looks like classes, which are a few values that repeat. Name the one to "
-            f"predict with --label: {some(free, SHOWN)}."
-        )
-
-    edges = (next(name for name in free if not _is_named_id(name)), free[-1])
-
-    def unlikeliness(name: str) -> tuple[bool, bool, int]:
-        return not LIKELY_NAME.fullmatch(name_key(name)), name not in edges, sizes[name]
-
-    likely = sorted(sizes, key=unlikeliness)
-    has_fewest = sizes.get(free[-1], MOST_CLASSES) < min(sizes[name] for name in sizes if name != free[-1])
-    if all(map(UNNAMED.fullmatch, free)) and has_fewest and not has_words_first(sheet, free):
-        return free[-1], "the last column and the one with the fewest values"
-    listing = some((f"'{name}' ({sizes[name]:,} values)" for name in likely), SHOWN)
-    raise UserError(
-        f"{sheet.source}: it is not clear which column to predict. Name it with --label. Likely: {listing}."
-    )

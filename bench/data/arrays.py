@@ -11,7 +11,7 @@ from scipy import sparse
 
 from bench.data.dataset import Dataset
 from bench.data.images.loader import image_dataset
-from bench.data.labels import encode_labels
+from bench.data.labels import are_strings, encode_labels
 from bench.data.schema import Schema
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.frames import frame_to_sheet
@@ -55,7 +55,8 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
 def from_arrays(source: str, X: Any, y: Any, groups: Any = None) -> Dataset:
     """X is a DataFrame, strings, uint8 images, or rows of numbers, dense or sparse."""
     X = as_array(X)
-    dataset = _by_kind(source, X, checked_labels(source, X, y, groups))
+    dataset = _by_kind(source, X, y := checked_labels(source, X, y, groups))
+    dataset = replace(dataset, schema=replace(dataset.schema, typed_labels=not are_strings(y)))
     return dataset if groups is None else replace(dataset, groups=encode_labels(np.asarray(groups))[0])
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 import xxhash
 from scipy import sparse
 
-from bench.data.schema import Schema
+from bench.data.schema import Notation, Schema
 from bench.pandas_versions import is_text
 from bench.rows import Kind
 
@@ -64,9 +65,11 @@ class Dataset:
         return text if len(text) <= length else text[: length - 1] + "…"
 
     def _shown(self, name: str, value: Any) -> str:
+        if self.schema.notations.get(name, Notation()).clock:
+            return str(timedelta(days=value))
         if self.schema.is_date(name):
             moment = str(np.datetime64(round(value * SECONDS_A_DAY), "s"))
-            return moment.removesuffix("T00:00:00").removeprefix("1970-01-01T").replace("T", " ")
+            return moment.removesuffix("T00:00:00").replace("T", " ")
         return f"{value:.12g}" if isinstance(value, float) else str(value)
 
     def fingerprint(self) -> str:

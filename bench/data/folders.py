@@ -13,20 +13,8 @@ from bench.errors import UserError, some
 
 MAX_FILES = 2_000_000
 CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "icon\r"}
-IMAGE_SUFFIXES: tuple[str, ...] = (
-    ".jpg",
-    ".jpeg",
-    ".jpe",
-    ".jfif",
-    ".png",
-    ".gif",
-    ".bmp",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".jp2",
-)
-IMAGE_SUFFIXES += (".pgm", ".ppm", ".pbm", ".avif", ".heic", ".heif")
+IMAGE_SUFFIXES: tuple[str, ...] = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".tif", ".tiff")
+IMAGE_SUFFIXES += (".webp", ".jp2", ".pgm", ".ppm", ".pbm", ".avif", ".heic", ".heif")
 ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e|index$).*|.*\.(md|names|pdf)", re.IGNORECASE)
 
 

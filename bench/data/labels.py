@@ -4,20 +4,20 @@ import math
 import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bench.errors import some
-from bench.spelling import as_text, value_key
+from bench.spelling import as_texts, number_in, value_key
 
 
 def encode_labels(labels: Iterable[Any]) -> tuple[np.ndarray, tuple[str, ...]]:
     """Class numbers and the sorted class names."""
     codes, values = pd.factorize(labels if isinstance(labels, np.ndarray) else np.array(list(labels), object))
-    names = [as_text(value) for value in values.tolist()]
+    names = as_texts(values)
     classes = sorted(set(names))
     try:
         if all(math.isfinite(float(name)) for name in classes):
@@ -26,6 +26,21 @@ def encode_labels(labels: Iterable[Any]) -> tuple[np.ndarray, tuple[str, ...]]:
         pass
     position = {name: index for index, name in enumerate(classes)}
     return np.array([position[name] for name in names], dtype=np.int32)[codes], tuple(classes)
+
+
+def are_strings(labels: Any) -> bool:
+    """Whether labels that are already in Python came as text, and not as numbers or booleans."""
+    return any(isinstance(label, str | bytes) for label in np.asarray(labels[:1000], dtype=object))
+
+
+def label_values(classes: Sequence[str]) -> list[Any]:
+    """The numbers or booleans that the classes spell, or else their names."""
+    if {name.lower() for name in classes} == {"true", "false"} and len(classes) == 2:
+        return [name.lower() == "true" for name in classes]
+    numbers = [number for name in classes if (number := number_in(name)) is not None]
+    if len(set(numbers)) < len(classes):
+        return list(classes)
+    return list(map(int if all(number == int(number) for number in numbers) else float, numbers))
 
 
 def unify_spellings(

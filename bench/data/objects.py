@@ -28,6 +28,7 @@ def python_data(
     group: str | None = None,
     ignore: Names = (),
     categorical: Names = (),
+    numeric: Names = (),
     text: Names = (),
     missing: Names | None = None,
     decimal: Decimal | None = None,
@@ -39,16 +40,18 @@ def python_data(
     if not isinstance(data, pd.DataFrame):
         if _time:
             raise no_time_column("(X, y)")
-        if any([label, test is not None, group, ignore, categorical, text, missing, decimal, exact_case, day_first]):
+        if test is not None or any(
+            [label, group, ignore, categorical, numeric, text, missing, decimal, exact_case, day_first]
+        ):
             raise UserError("options such as `label` are for a DataFrame that holds its labels, not for (X, y).")
         return _from_pair(SOURCE, data, f"{SOURCE} must be a DataFrame, (X, y) or (X, y, groups)")
     if test is not None and not isinstance(test, pd.DataFrame):
         raise UserError(f"`test` must be a DataFrame with the columns of {SOURCE}, not {type(test).__name__}.")
     frames = {name: frame for name, frame in {SOURCE: data, "`test`": test}.items() if frame is not None}
-    expected = [*label, *ignore, *categorical, *text, *filter(None, [group, _time])]
+    expected = [*label, *ignore, *categorical, *numeric, *text, *filter(None, [group, _time])]
     sheets = [frame_to_sheet(frame, name, expected) for name, frame in frames.items()]
     reader = ColumnReader(joined(sheets, ignore, _time), decimal, missing, day_first, exact_case)
-    dataset = sheet_dataset(reader, label, group, declared_types(reader.sheet, categorical, text), _time)
+    dataset = sheet_dataset(reader, label, group, declared_types(reader.sheet, categorical, numeric, text), _time)
 
     given, *below = (_own_columns(*part, dataset) for part in zip(frames.values(), sheets, strict=True))
     if below:

@@ -27,8 +27,14 @@ class Notation:
 
     decimal: Decimal | None = None
     dash_is_zero: bool = False
-    is_date: bool = False
+    is_date: bool = False  # or a time or a duration, as all are read as days
     day_first: bool | None = None
+    first_year: int = 1969  # of the hundred that two digits stand for
+    clock: Literal["hours", "minutes"] | None = None  # what `42:37` starts with, in a column without dates
+
+    @property
+    def has_dates(self) -> bool:
+        return self.is_date and not self.clock
 
 
 @dataclass(frozen=True)
@@ -53,9 +59,11 @@ class Schema:
     # Numbers.
     width: int = 0
     first_index: int = 1  # of a libsvm file's features
+    # Any kind.
+    typed_labels: bool = False  # so that classes that spell numbers or booleans are returned as those
 
     def is_date(self, name: str) -> bool:
-        return self.notations.get(name, Notation()).is_date
+        return self.notations.get(name, Notation()).has_dates
 
 
 def schema_of(frame: pd.DataFrame, notations: dict[str, Notation]) -> Schema:

@@ -17,7 +17,7 @@ from bench.data.folders import list_files, printable
 from bench.data.images.decoding import NotAnImage
 from bench.data.images.listed import listed_files
 from bench.data.schema import Layout, Schema
-from bench.data.tables.delimited import first_rows
+from bench.data.tables.dialect import first_rows
 from bench.data.tables.files import TABLE_SUFFIXES, read_sheet, sheet_in
 from bench.data.tables.formats.fasttext import is_fasttext
 from bench.data.tables.formats.libsvm import fitted_to, is_libsvm, libsvm_in
@@ -101,7 +101,7 @@ class _Input:
 
     def text(self) -> str:
         data = read_bytes(self.path) if self.stdin is None else self.stdin
-        return decode(data, self.path.name, self.reading.encoding, self.schema.layout.encoding)[0]
+        return decode(data, self.path.name, self.reading.encoding, self.schema.layout.encoding)
 
     def sheet(self, **changes: Any) -> Sheet:
         reading = replace(self.reading, **changes)
@@ -152,7 +152,7 @@ def _is_table(text: str, schema: Schema, classes: Sequence[str]) -> bool:
     layout = schema.layout
     if is_fasttext(text) or is_json(text):
         return True
-    if not layout.delimiter or not (rows := first_rows(text, layout.delimiter)):
+    if not layout.delimiter or not (rows := first_rows(text.encode(), layout.delimiter)):
         return False
     if layout.has_header and any(count_names(cells, layout.names) > 1 for cells in rows[:10]):
         return True

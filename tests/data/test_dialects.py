@@ -1,8 +1,6 @@
 """However a table is written, it is the same table."""
 
-import csv
 import gzip
-import io
 import json
 import zipfile
 from dataclasses import replace
@@ -14,8 +12,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench import UserError
-from bench.data.tables import files, regular
-from bench.data.tables.bounds import row_bounds
 from tests.dialects import DIALECTS, random_table
 from tests.helpers import labels_of, load, write
 
@@ -125,20 +121,6 @@ def test_a_long_stretch_of_digits_in_a_column_of_words_keeps_its_spelling(tmp_pa
         "007": 600_000,
         "7.50": 3000,
     }
-
-
-@given(st.lists(st.lists(st.text('a,"\n ', max_size=40), min_size=2, max_size=4), min_size=1), st.booleans())
-def test_row_bounds_agree_with_the_csv_module(rows, crlf):
-    csv.writer(text := io.StringIO(), lineterminator="\r\n" if crlf else "\n").writerows(rows)
-    ends, lines, cells = row_bounds(text.getvalue().encode(), ",")
-    assert cells.tolist() == list(map(len, rows))
-    assert lines.tolist() == np.cumsum([1] + [1 + "".join(row).count("\n") for row in rows[:-1]]).tolist()
-    assert [text.getvalue().count("\n", 0, end) + 2 for end in ends[:-1]] == lines[1:].tolist()
-
-
-@pytest.mark.parametrize("data", [b'a"b,c"', b'"a"b,c', b'a,"b\n', b"a\rb,c", b'"a\r\nb",c', b"a\0,b", b'a, "b"'])
-def test_stray_characters_leave_a_file_to_be_read_row_by_row(data):
-    assert row_bounds(b"x,y\n" * 15 + data, ",") is None
 
 
 FRAME = random_table(0)

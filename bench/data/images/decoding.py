@@ -1,12 +1,16 @@
-"""One image file's bytes to upright 8-bit pixels."""
+"""One image file's bytes to upright 8-bit pixels. Pillow decodes; OpenCV converts colours and resizes."""
 
+import re
+import sys
 import warnings
+from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from bench.data.folders import IMAGE_SUFFIXES
 
@@ -14,11 +18,10 @@ MAX_PIXELS = 175_000_000
 FORMATS = ["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "JPEG2000", "AVIF", "SUN"]
 DEPTHS = (8, 10, 12, 14, 16)
 FLAT_GREY = 128
-# EXIF orientation: whether to mirror first, and then the quarter turns anticlockwise.
-ORIENTATIONS = {2: (1, 0), 3: (0, 2), 4: (1, 2), 5: (1, 1), 6: (0, 3), 7: (1, 3), 8: (0, 1)}
-
-# Silence, as our own messages name the file. Before OpenCV 4.13 the function is at the top.
-getattr(cv2.utils, "logging", cv2).setLogLevel(0)
+TIFF_BITS, TIFF_PHOTOMETRIC, TIFF_PLANAR = 258, 262, 284
+WHITE_IS_ZERO, SEPARATE = 0, 2
+SCAN = re.compile(rb"\xff\xda\x00.([\x01-\x04])", re.DOTALL)  # and its number of colours
+COEFFICIENTS = 64  # of each of a JPEG's colours
 
 
 class NotAnImage(Exception):
@@ -45,10 +48,13 @@ def decode_image(data: bytes, name: str, color: bool, depth: int = 16) -> tuple[
 
     Such a file's values are taken to have `depth` bits.
     """
-    header = _header(data, name)
-    pixels = None if _needs_pillow(header) else _by_opencv(data, header, color)
-    if pixels is None:
-        pixels = _by_pillow(header)
+    image = _opened(data, name)
+    try:
+        pixels = _pixels(image, data, color)
+    except BadImage:
+        raise
+    except Exception:  # damage can surface anywhere in the reader
+        raise BadImage("truncated or damaged") from None
     colours, alpha = (pixels[..., :3], pixels[..., 3:]) if pixels.shape[2:] == (4,) else (pixels, None)
     needed = next(bits for bits in DEPTHS if colours.max() < 2**bits) if pixels.dtype == np.uint16 else 0
     pixels = _to_bytes(colours, depth)
@@ -57,83 +63,76 @@ def decode_image(data: bytes, name: str, color: bool, depth: int = 16) -> tuple[
         pixels = ((pixels * alpha + 255 * (255 - alpha) + 127) // 255).astype(np.uint8)  # on white
     if pixels.ndim == 2:
         return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if color else pixels, needed
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if color else cv2.COLOR_BGR2GRAY), needed
+    return pixels if color else cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), needed
 
 
-def _header(data: bytes, name: str) -> Image.Image:
+def _opened(data: bytes, name: str) -> Image.Image:
     too_large = f"larger than the limit of {MAX_PIXELS // 10**6} megapixels"
     try:
-        header = Image.open(BytesIO(data), formats=FORMATS)  # reads no pixels
+        image = Image.open(BytesIO(data), formats=FORMATS)  # reads no pixels
     except Image.DecompressionBombError:
         raise BadImage(too_large) from None
     except Exception as error:  # damage can surface anywhere in the reader
         if isinstance(error, UnidentifiedImageError) and not name.lower().endswith(IMAGE_SUFFIXES):
             raise NotAnImage from None
         raise BadImage("damaged, or not in a supported format" if data else "empty") from None
-    if header.width * header.height > MAX_PIXELS:
+    if image.width * image.height > MAX_PIXELS:
         raise BadImage(too_large)
-    return header
+    return image
 
 
-def _needs_pillow(header: Image.Image) -> bool:
-    """OpenCV ignores an AVIF's depth and turn, a PNM's largest value, and how a TIFF stores transparency."""
-    if header.format == "PPM":
-        return header.tile[0][0] != "raw"  # type: ignore[attr-defined]
-    return header.format == "AVIF" or (header.format == "TIFF" and header.has_transparency_data)
+def _pixels(image: Any, data: bytes, color: bool) -> np.ndarray:
+    """Upright grey, RGB or RGBA, in the file's own depth."""
+    tags = getattr(image, "tag_v2", {})
+    is_negative = tags.get(TIFF_PHOTOMETRIC) == WHITE_IS_ZERO  # Pillow inverts only 8 bits
+    has_deep_colour = any(re.search(r"RGB[AX]?;16", str(tile.args)) for tile in image.tile)
+    if tags.get(TIFF_PLANAR) == SEPARATE and tags.get(TIFF_BITS, ()).count(16) > 1:
+        raise BadImage("its 16-bit colours lie in separate planes; save it with them interleaved")
+    if image.format in ("JPEG", "MPO"):
+        first_scan = data.rfind(b"\xff\xda", 0, image.fp.tell())  # after any thumbnail
+        image.draft(None if color else "L", None)  # the file's own brightness: quicker, and rounded only once
+        if _is_cut_short(image, data, first_scan):
+            raise BadImage("truncated or damaged")
+    image.load()
+    with suppress(Exception):  # in writing back a faulty EXIF block, after the turn
+        ImageOps.exif_transpose(image, in_place=True)
+    if image.mode.startswith(("I", "F")):
+        pixels = np.asarray(image)
+        pixels = pixels.astype(np.uint16) if pixels.itemsize == 2 or (image.format, image.mode) == ("PPM", "I") else pixels
+        if "transparency" in image.info:
+            pixels[pixels == image.info["transparency"]] = 2**16 - 1
+        return (2**16 - 1 if pixels.itemsize == 2 else 1) - pixels if is_negative else pixels
+    if has_deep_colour:
+        return np.asarray(image).astype(np.uint16) << 8 | _low_bytes(data)
+    return np.asarray(image.convert("RGBA" if image.has_transparency_data else "L" if image.mode in "1L" else "RGB"))
 
 
-def _by_opencv(data: bytes, header: Image.Image, color: bool) -> np.ndarray | None:
-    """Upright grey, BGR or BGRA. None for a TIFF or GIF that it cannot decode, as some builds lack the codec."""
-    # Only IMREAD_UNCHANGED keeps transparency, but it does not apply the EXIF orientation.
-    transparent = header.has_transparency_data
-    flags = cv2.IMREAD_UNCHANGED if transparent else cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR
-    if header.format == "JPEG" and not color:
-        flags = cv2.IMREAD_GRAYSCALE  # the file's own brightness channel: quicker, and rounded only once
-    pixels = _imdecode(data, flags)
-    if pixels is None and header.format in ("TIFF", "GIF"):
-        return None
-    if pixels is None or (header.format == "JPEG" and _is_cut_short(data, header, pixels)):
-        raise BadImage("truncated or damaged")
-    if transparent and pixels.ndim == 2:  # grey, with one level marked as transparent
-        pixels[pixels == header.info.get("transparency")] = 256**pixels.itemsize - 1
-    return _upright(pixels, header) if transparent else pixels
+def _low_bytes(data: bytes) -> np.ndarray:
+    """Of 16-bit colour, Pillow keeps the high bytes. Given the opposite byte order, it keeps the others."""
+    image: Any = Image.open(BytesIO(data))
+    opposite = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
+    for index, tile in enumerate(image.tile):
+        mode, *rest = [tile.args] if isinstance(tile.args, str) else tile.args
+        image.tile[index] = tile._replace(args=(mode[:-1] + opposite[mode[-1]], *rest))
+    return np.asarray(ImageOps.exif_transpose(image))
 
 
-def _imdecode(data: bytes, flags: int) -> np.ndarray | None:
-    try:
-        return cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    except cv2.error:
-        return None
-
-
-def _is_cut_short(data: bytes, header: Image.Image, pixels: np.ndarray) -> bool:
-    """libjpeg fills what is lacking with flat grey. If more data before the end marker changes that, it was lacking."""
-    corners = pixels[[0, 0, -1, -1], [0, -1, 0, -1]].reshape(4, -1)
-    if not (corners == FLAT_GREY).all(axis=1).any() or (end := data.rfind(b"\xff\xd9")) < 0:
+def _is_cut_short(image: Any, data: bytes, first_scan: int) -> bool:
+    """Whether a JPEG's end marker comes too soon. libjpeg makes up what is lacking, and tells no one."""
+    end = data.index(b"\xff\xd9", first_scan)
+    corner = np.asarray(image)[-1, -1]
+    if image.info.get("progressive"):
+        finished = 0
+        for scan in SCAN.finditer(data, first_scan, end):
+            first, last, precision = data[scan.end() + 2 * scan[1][0] :][:3]
+            finished += scan[1][0] * (last - first + 1) * (precision % 16 == 0)
+        if finished < COEFFICIENTS * image.layers:
+            return True
+    elif image.layers < 4 and (corner != FLAT_GREY).any():
         return False
-    longer = data[:end] + b"\x55\xaa" * 256 + data[end:]
-    try:  # by Pillow, as OpenCV would print that a sound file is corrupt
-        return Image.open(BytesIO(longer)).tobytes() != header.tobytes()
-    except OSError:  # the marker was a thumbnail's, and the file has none of its own
-        return False
-
-
-def _by_pillow(header: Image.Image) -> np.ndarray:
-    """Upright grey, BGR or BGRA."""
-    try:
-        image = ImageOps.exif_transpose(header)
-        if image.mode.startswith(("I", "F")):
-            pixels = np.asarray(image)
-            return (
-                pixels.astype(np.uint16)
-                if (header.format == "PPM" and image.mode == "I") or pixels.itemsize == 2
-                else pixels
-            )
-        if image.mode in ("1", "L"):
-            return np.asarray(image.convert("L"))
-        return np.asarray(image.convert("RGBA"))[..., [2, 1, 0, 3]]
-    except Exception:  # damage can surface anywhere in the reader
-        raise BadImage("truncated or damaged") from None
+    longer = Image.open(BytesIO(data[:end] + b"\x55\xaa" * 256 + data[end:]))  # a whole one ignores more data
+    longer.draft(image.mode, None)
+    return longer.tobytes() != image.tobytes()
 
 
 def resize(pixels: np.ndarray, size: tuple[int, int] | None) -> np.ndarray:
@@ -148,9 +147,3 @@ def _to_bytes(pixels: np.ndarray, depth: int) -> np.ndarray:
     if pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() <= 1:
         return np.rint(pixels * 255).astype(np.uint8)
     raise BadImage(f"its {pixels.dtype} pixels have no known range; save it with 8 or 16 bits")
-
-
-def _upright(pixels: np.ndarray, header: Image.Image) -> np.ndarray:
-    orientation = header.getexif().get(ExifTags.Base.Orientation, 1) if "exif" in header.info else 1
-    mirror, turns = ORIENTATIONS.get(orientation, (0, 0))
-    return np.ascontiguousarray(np.rot90(pixels[:, ::-1] if mirror else pixels, turns))

@@ -10,7 +10,8 @@ import numpy as np
 from bench.data.class_folders import Labelled
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.files import read_sheet
-from bench.data.tables.loader import groups_in, label_column, read_test_part, times_in
+from bench.data.tables.label_column import label_beside_samples
+from bench.data.tables.loader import groups_in, read_test_part, times_in
 from bench.data.tables.roles import are_image_names
 from bench.data.tables.sheet import Reading, Sheet
 from bench.data.tables.targets import labelled_rows, read_labels
@@ -30,11 +31,8 @@ def read_list(path: Path, label: str | None, test: Path | None, group: str | Non
     column = _needed_column(first, path)
     group = group and first.find(group, "`group`")
     time = time and first.find(time, "`by`")
-    label = (
-        first.find(label, "`label`")
-        if label
-        else label_column(first, [n for n in first.columns if n not in (column, group, time)])
-    )
+    free = [name for name in first.columns if name not in (column, group, time)]
+    label = first.find(label, "`label`") if label else label_beside_samples(first, free)
     files, sheet = _files(first, column, path, path.parent), first
     if test:
         second = read_test_part(test, reading, first)

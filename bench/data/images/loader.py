@@ -44,7 +44,8 @@ def images(
     stack, files = read_images(root, found.files, size, color, skip_unreadable)
     found = found.only(files)
     dataset = with_files(image_dataset(stack.pixels, found.labels, files, is_test=found.is_test), root, files)
-    return replace(dataset, groups=found.groups, times=found.times, schema=replace(dataset.schema, depth=stack.depth))
+    schema = replace(dataset.schema, depth=stack.depth, typed_labels=path.is_file())
+    return replace(dataset, groups=found.groups, times=found.times, schema=schema)
 
 
 def _fitting_size(root: Path, files: list[str]) -> Size | None:

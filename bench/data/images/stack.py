@@ -12,6 +12,7 @@ from typing import Annotated
 
 import cv2
 import numpy as np
+import PIL
 import xxhash
 from pydantic import BeforeValidator, Field
 
@@ -37,7 +38,7 @@ MAX_STACK_BYTES = 2**34
 FILES_PER_DIGEST = 256
 RESIZED_AT_ONCE = 64
 FULL_SIZE_AT_ONCE = 8  # few, as their size is not known until they are decoded
-DECODER = f"2-{cv2.__version__}"  # raise the first number when `decode_image` changes its pixels
+DECODER = f"3-{PIL.__version__}-{cv2.__version__}"  # raise the first number when `decode_image` changes its pixels
 FULL_DEPTH = 16
 NOT_AN_IMAGE = "not an image"
 

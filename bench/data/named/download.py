@@ -41,7 +41,7 @@ def fetch(name: str, source: Source) -> Path:
             unpacked = Path(scratch, "unpacked")
             unpacked.mkdir()
             for url, checksum in source.urls.items():
-                if not unpack(file := _download(url, checksum, Path(scratch)), unpacked):
+                if not unpack(file := download(url, checksum, Path(scratch)), unpacked):
                     file.replace(unpacked / file.name)
             if content_digest(unpacked, source.members) != source.content:
                 raise ValueError("the download's content is not the published data set")
@@ -93,7 +93,8 @@ class _Bar:
         self.progress.refresh()
 
 
-def _download(url: str, checksum: str | None, folder: Path) -> Path:
+def download(url: str, checksum: str | None, folder: Path) -> Path:
+    """The file in `folder`, fetched unless it is there and has the checksum."""
     import pooch
 
     pooch.get_logger().setLevel("WARNING")

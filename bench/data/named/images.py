@@ -37,7 +37,7 @@ def digits() -> Dataset:
     table = np.loadtxt(str(package_files("sklearn") / "datasets/data/digits.csv.gz"), np.uint8, delimiter=",")
     credit = "Optical Recognition of Handwritten Digits: Alpaydin and Kaynak, UCI Machine Learning Repository"
     dataset = image_dataset(table[:, :-1].reshape(-1, 8, 8).copy(), table[:, -1], credit=credit)
-    return replace(dataset, schema=replace(dataset.schema, white=DIGITS_INK))
+    return replace(dataset, schema=replace(dataset.schema, white=DIGITS_INK, typed_labels=True))
 
 
 def faces(size: Size | None = None) -> Dataset:

@@ -1,17 +1,25 @@
 """The `openml` loader."""
 
+import json
+import warnings
 from dataclasses import replace
+from typing import Any
+from urllib.parse import quote
 
-import pandas as pd
 from pydantic import PositiveInt
 
+from bench.data.archives import DAMAGE
 from bench.data.arrays import from_arrays
 from bench.data.dataset import Dataset
+from bench.data.named.download import download
 from bench.data.tables.columns import ColumnReader
-from bench.data.tables.frames import frame_to_sheet
+from bench.data.tables.formats.weka import read_arff
 from bench.data.tables.loader import Names, joined, sheet_dataset
 from bench.errors import UserError
 from bench.locations import cache_home
+from bench.textfile import read_text
+
+SITE = "https://www.openml.org"
 
 
 def openml(
@@ -24,22 +32,48 @@ def openml(
     _time: str | None = None,
 ) -> Dataset:
     """A data set from openml.org, by `id`, or by its name as `dataset` with an optional `version`."""
-    from sklearn.datasets import fetch_openml
-
-    if (id is None) == (dataset is None):
-        raise UserError("the openml loader needs either `id` or `dataset`.")
-    source, home = f"OpenML {id or dataset}", str(cache_home())
+    if (id is None) == (dataset is None) or (id and version):
+        raise UserError("the openml loader needs either `id`, or `dataset` and perhaps `version`.")
+    source = f"OpenML {id or dataset}"
     try:
-        found = fetch_openml(dataset, version=version or "active", data_id=id, data_home=home, n_retries=1)
-    except (OSError, ValueError) as error:
-        raise UserError(f"{source}: cannot be fetched from https://www.openml.org ({error}).") from None
-    if found.target is None and not label:
+        id = id or _id_of(str(dataset), version)
+        about, credit = _ask(f"data/{id}")["data_set_description"], f"{source}: {SITE}/d/{id}"
+        if about["format"].lower() == "sparse_arff" and not (label or group or ignore or _time):
+            from sklearn.datasets import fetch_openml  # our reader would make it dense
+
+            X, y = fetch_openml(data_id=id, data_home=str(cache_home()), n_retries=1, return_X_y=True)
+            return replace(from_arrays(source, X, y), credit=credit)
+        columns = _ask(f"data/features/{id}")["data_features"]["feature"]
+        file = download(about["url"], f"md5:{about['md5_checksum']}", cache_home() / "openml" / str(id))
+    except (*DAMAGE, LookupError) as error:
+        cause = "the download is cut short or damaged" if "hash" in str(error) else str(error)
+        raise UserError(f"{source}: cannot be fetched from {SITE} ({cause}). Check it, and try again.") from None
+    if about.get("status", "active") != "active":
+        warnings.warn(f"{source}: is marked as inactive, as faults were found in it.", stacklevel=2)
+
+    sheet = read_arff(read_text(file), source)
+    if not (label := label or tuple(column["name"] for column in columns if column["is_target"] == "true")):
         raise UserError(f"{source}: does not say which column to predict. Set `label`.")
-    if not (label or group or ignore or _time):
-        return replace(from_arrays(source, found.data, found.target), credit=f"{source}: {found.url}")
-    if not isinstance(found.data, pd.DataFrame):
-        raise UserError(f"{source}: is sparse, so `label`, `group`, `ignore` and `by` do not apply.")
-    targets = pd.DataFrame(found.target)
-    sheet = joined([frame_to_sheet(pd.concat([found.data, targets], axis=1), source)], ignore, _time)
-    read = sheet_dataset(ColumnReader(sheet), label or list(map(str, targets.columns)), group, {}, _time)
-    return replace(read, credit=f"{source}: {found.url}")
+    named = set(map(sheet.lookup, [*label, *ignore, group or "", _time or ""]))
+    unused = {column["name"] for column in columns if "true" in (column["is_ignore"], column["is_row_identifier"])}
+    reader = ColumnReader(joined([sheet.without(unused - named)], ignore, _time))
+    return replace(sheet_dataset(reader, label, group, {}, _time), credit=credit)
+
+
+def _id_of(name: str, version: int | None) -> int:
+    """Without a version, the oldest active one."""
+    which = f"data_version/{version}/status/all" if version else "status/active"
+    first, *others = _ask(f"data/list/data_name/{quote(name.lower(), safe='')}/limit/2/{which}")["data"]["dataset"]
+    if others:
+        warnings.warn(f"OpenML {name}: has several versions; {first['version']} is used. Set `version`.", stacklevel=2)
+    return int(first["did"])
+
+
+def _ask(question: str) -> Any:
+    """The API's answer, from the cache if it has been asked before."""
+    file = download(f"{SITE}/api/v1/json/{question}", None, cache_home() / "openml" / question)
+    try:
+        return json.loads(file.read_bytes())
+    except ValueError:
+        file.unlink()
+        raise

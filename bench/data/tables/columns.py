@@ -19,6 +19,8 @@ from bench.words import SAMPLED_TEXTS, are_phrases
 
 LEAST_WORDS = 3  # on average, in free text
 DIGITS = re.compile(r"[\d.,\s]+")
+PADDED = re.compile(r"\s*0\d+\s*", re.ASCII)
+MIN_OF_ONE_LENGTH = 0.8  # of the codes, as a spreadsheet may have taken the zeros off some
 LARGEST_EXACT = 2**53  # whole number in a float
 
 
@@ -40,7 +42,7 @@ class ColumnReader(QuantityReader):
         if not found:
             cells = self.sheet.cells(name)
             found = self.of_text(cells, known) if may_be_numbers else None
-            if found and wanted is None and _are_too_long(cells, found[0]):
+            if found and wanted is None and (_are_too_long(cells, found[0]) or _are_padded(cells, found[0])):
                 return self._categories(cells)
         if found:
             numbers, self.notations[name] = found
@@ -82,3 +84,16 @@ def _are_too_long(cells: Cells, numbers: np.ndarray) -> bool:
     is_long = np.abs(numbers) >= LARGEST_EXACT
     written = {value.strip() for value in cells.values[np.unique(cells.codes[is_long])]}
     return all(map(DIGITS.fullmatch, written)) and len(written) > len(np.unique(numbers[is_long]))
+
+
+def _are_padded(cells: Cells, numbers: np.ndarray) -> bool:
+    """Whether these are codes with zeros in front, such as postcodes. A lone `07` may be a slip."""
+    padded = [value.strip() for value in cells.values if value[:1] in "0 " and PADDED.fullmatch(value)]
+    if not padded or (len(padded) == 1 and len(padded[0]) == 2):
+        return False
+    written = [value.strip() for value in cells.values[np.unique(cells.codes[~np.isnan(numbers)])]]
+    lengths = set(map(len, padded))
+    if not all(map(str.isdigit, written)) or np.mean([len(value) in lengths for value in written]) < MIN_OF_ONE_LENGTH:
+        return False
+    cells.warn(f"has codes such as {padded[0]!r}, so it is categorical; if they are amounts, list it under `numeric`")
+    return True

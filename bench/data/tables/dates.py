@@ -1,45 +1,43 @@
-"""Dates and times as days since 1970. A time without a date is its fraction of a day."""
+"""Dates, times and durations as numbers of days; a date counts from 1970.
+
+pandas parses them. The rules here settle what it would guess cell by cell: day or month, and the century.
+"""
 
 import re
 import warnings
 from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from bench.data.schema import Notation
 from bench.errors import UserError
 
-MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?"
+MONTH = r"(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
-CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?"
-THEN = rf"(?P<time>(?:[T ]|, | at ) *{CLOCK} ?(?:Z|UTC|GMT)?(?:[+-]\d\d:?(?:\d\d)?)?)?"
-
-
-def _form(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.IGNORECASE | re.ASCII)
-
-
-YEAR_FIRST = _form(rf"(?P<y>[12]\d{{3}})(?:[-/.]|年)(?P<m>\d\d?)(?:[-/.]|月)(?P<d>\d\d?)日?{THEN}")
-YEAR_LAST = _form(rf"(?P<a>\d\d?)(?P<mark>[-/]|\. ?)(?P<b>\d\d?)(?P=mark)(?P<y>[12]\d{{3}}|\d\d){THEN}")
-FORMS = (
-    YEAR_FIRST,
-    _form(rf"{WEEKDAY}(?P<d>{DAY})(?:[-/ ]| of )?(?P<m>{MONTH})[-/ ,]*(?P<y>[12]\d{{3}}|\d\d){THEN}"),
-    _form(rf"{WEEKDAY}(?P<m>{MONTH})[-/ ]+(?P<d>{DAY})[-/ ,]+(?P<y>[12]\d{{3}}|\d\d){THEN}"),
-    _form(rf"(?P<y>[12]\d{{3}})[-/ ](?P<m>{MONTH})[-/ ](?P<d>\d\d?){THEN}"),
-    _form(
-        rf"{WEEKDAY}(?P<m>{MONTH}) +(?P<d>\d\d?)(?P<time> {CLOCK}(?: [+-]\d{{4}})?)(?: [a-z]{{3,4}})? (?P<y>\d{{4}})"
-    ),
-    _form(rf"(?P<m>{MONTH}|0[1-9]|1[0-2])[-/ ](?P<y>(?:19|20)\d\d)"),
-    _form(r"(?P<y>(?:19|20)\d\d)-(?P<m>\d\d)"),
-    _form(rf"(?:(?P<span>\d{{1,5}}) days?,? )?(?P<time>{CLOCK})"),
+THEN = r"(?=$|(?:[T ]|, | at ) *\d\d?:\d\d)"  # the end, or a time
+YEAR_LAST = re.compile(rf"(?P<a>\d\d?)([-/]|\. ?)(?P<b>\d\d?)\2(?P<year>[12]\d{{3}}|\d\d){THEN}")
+NAMED = re.compile(
+    rf"(?:[a-z]+\.?,? )?(?:{DAY}(?:[-/ ]| of )?{MONTH}|{MONTH}[-/ ]+{DAY}(?=\W))"
+    rf"[-/ ,]*(?P<year>[12]\d{{3}}|\d\d){THEN}",
+    re.IGNORECASE,
 )
-COMPACT = _form(r"(?P<y>(?:19|20)\d\d)(?P<m>0[1-9]|1[0-2])(?P<d>[0-3]\d)")  # on its own, it is also a number
-PLAIN_ISO = _form(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+UNAMBIGUOUS = re.compile(
+    rf"[12]\d{{3}}[-/. 年](?:\d\d?|{MONTH})[-/. 月]\d\d?日?{THEN}|(?:{MONTH}|0[1-9]|1[0-2])[-/ ](?:19|20)\d\d$"
+    rf"|\d{{4}}-\d\d-\d\d{THEN}|(?:19|20)\d\d-\d\d$|(?:[a-z]+ )?{MONTH} +\d\d? \d\d?:\d\d.* \d{{4}}$",
+    re.IGNORECASE,
+)
+COMPACT = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d")  # on its own, it is also a number
+CLOCK = re.compile(r"(-)?(?:(\d{1,5}) days?,? )?(\d{1,6}):([0-5]\d)(?::([0-5]\d))?([.,]\d+)?(?: ?([apAP])\.?[mM]\.?)?")
+WITH_UNITS = re.compile(
+    r"(?:\d+(?:\.\d+)? ?(?:d|days?|h|hr|hours?|m|min|minutes?|s|sec|seconds?)\b ?|\d+[dhm](?=\d))+|PT\d[\d.HMS]+"
+)
+ZONE_NAME = re.compile(r" ?(?:UTC|GMT)(?=[+-])| [A-Z]{3,4}(?= \d{4}$)")
 LONGEST_DATE = 60
-LAST_SHORT_YEAR = 68  # of this century, as in POSIX
-CYCLE_YEARS, CYCLE = 400, np.timedelta64(146_097, "D")
+LAST_YEAR = 2049  # that two digits stand for, unless the column runs on past it
+SECONDS_A_DAY = 86_400
 MOST = 0.8
 
 
@@ -47,76 +45,107 @@ class UnclearDates(UserError):
     """Day and month cannot be told apart."""
 
 
+def _is_date(value: str) -> bool:
+    return len(value) < LONGEST_DATE and any(form.match(value) for form in (UNAMBIGUOUS, YEAR_LAST, NAMED))
+
+
+def _is_time(value: str) -> bool:
+    return len(value) < LONGEST_DATE and bool(CLOCK.fullmatch(value) or WITH_UNITS.fullmatch(value))
+
+
 def looks_like_date(value: str) -> bool:
-    return len(value := value.strip()) < LONGEST_DATE and any(form.fullmatch(value) for form in (YEAR_LAST, *FORMS))
+    """Or like a time or a duration."""
+    return _is_date(value.strip()) or _is_time(value.strip())
+
+
+def has_short_year(value: str) -> bool:
+    match = YEAR_LAST.match(value.strip()) or NAMED.match(value.strip())
+    return bool(match and len(match["year"]) == 2)
 
 
 def are_dates(values: Collection[str]) -> bool:
     """Whether most can be read so, in some order of day and month. Version numbers and seasons cannot."""
-    dates = [
-        value for value in values if looks_like_date(value) and not re.fullmatch(r"\d\.\d\d?\.\d\d", value.strip())
-    ]
+    dates = [each for each in values if looks_like_date(each) and not re.fullmatch(r"\d\.\d\d?\.\d\d", each.strip())]
     enough = MOST * len(values)
-    return len(dates) > enough and np.isfinite(np.fmax(to_days(dates, True), to_days(dates, False))).sum() > enough
+    if len(dates) <= enough:
+        return False
+    days = [to_days(dates, Notation(day_first=order)) for order in (True, False)]
+    return bool(np.isfinite(np.fmax(*days)).sum() > enough)
 
 
 def day_orders(values: Collection[str]) -> tuple[set[bool], str | None]:
     """Whether the day comes first, as far as some value proves it; and a value that fits both orders."""
     proven: set[bool] = set()
     doubtful = None
-    for value in values:
-        if match := YEAR_LAST.fullmatch(value.strip()):
-            first, second = int(match["a"]), int(match["b"])
-            if (first > 12) != (second > 12):
-                proven.add(first > 12)
-            elif first != second and first <= 12:
-                doubtful = doubtful or value
+    for match in filter(None, (YEAR_LAST.match(value.strip()) for value in values)):
+        first, second = int(match["a"]), int(match["b"])
+        if (first > 12) != (second > 12):
+            proven.add(first > 12)
+        elif first != second and first <= 12:
+            doubtful = doubtful or match.string
     return proven, doubtful
 
 
-def to_days(values: Collection[str], day_first: bool) -> np.ndarray:
+def notation_of(values: Collection[str]) -> Notation:
+    """What a column shows of its century, or of whether `42:37` is in hours or in minutes."""
+    values, notation = [value.strip() for value in values], Notation(is_date=True)
+    if not any(_is_date(value) or COMPACT.fullmatch(value) for value in values):
+        clocks = list(filter(None, map(CLOCK.fullmatch, values)))
+        long = [clock for clock in clocks if int(clock[3]) > 24 or (clock[6] and not clock[5])]
+        return replace(notation, clock="minutes" if long and not any(clock[5] for clock in long) else "hours")
+    matches = filter(None, (YEAR_LAST.match(value) or NAMED.match(value) for value in values))
+    if not (years := sorted({int(match["year"]) for match in matches if len(match["year"]) == 2})):
+        return notation
+    # The years run on from the widest gap among them, so that they are as close together as they can be.
+    gaps = np.diff(years, append=years[0] + 100)
+    latest = LAST_YEAR - (LAST_YEAR - years[gaps.argmax()]) % 100
+    return replace(notation, first_year=latest + (int(gaps.max()) + 1) // 2 - 100)
+
+
+def to_days(values: Collection[str], notation: Notation) -> np.ndarray:
     """NaN for what is no date. A time with a zone is taken in UTC."""
-    spelt = pd.Series([_in_iso_order(value.strip(), day_first) for value in values], dtype=object)
-    moments = _moments(spelt)
-    # In nanoseconds, which pandas 2 always uses, only the years 1678 to 2261 fit. But the calendar repeats.
-    if (unread := np.isnat(moments) & (spelt != "").to_numpy()).any():
-        cycles, years = np.divmod([int(value.partition("-")[0]) - 1800 for value in spelt[unread]], CYCLE_YEARS)
-        moved = [f"{1800 + year}-{value.partition('-')[2]}" for year, value in zip(years, spelt[unread], strict=True)]
-        moments[unread] = _moments(pd.Series(moved, dtype=object)) + cycles * CYCLE
-    return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+    values = [value.strip() for value in values]
+    spelt = pd.Series([_unambiguous(value, notation) for value in values], dtype=object)
+    with warnings.catch_warnings(action="ignore"):
+        parsed = pd.to_datetime(spelt, utc=True, errors="coerce")  # quickly, those that are spelt like the first
+        moments = parsed.dt.tz_localize(None).to_numpy("datetime64[us]", copy=True)
+        for index in np.flatnonzero(np.isnat(moments) & spelt.notna()):
+            with suppress(ValueError, OverflowError):
+                moments[index] = pd.Timestamp(spelt[index]).asm8
+    days = (moments - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+    for index in np.flatnonzero(spelt.isna()):
+        days[index] = _seconds(values[index], notation.clock == "minutes") / SECONDS_A_DAY
+    return days
 
 
-def _moments(spelt: pd.Series) -> np.ndarray:
-    moments = _parsed(spelt, "ISO8601")
-    rest = (
-        np.isnat(moments)
-        & spelt.str.contains(":").to_numpy(dtype=bool)
-        & spelt.str.match(r"\d+-(0[1-9]|1[0-2])").to_numpy(dtype=bool)
-    )
-    with warnings.catch_warnings(action="ignore"):  # a time such as 9:05 PM
-        moments[rest] = _parsed(spelt[rest], "mixed")
-    return moments
+def _unambiguous(value: str, notation: Notation) -> str | None:
+    """A date with all four digits of its year, and with the year first unless the month has a name."""
+    if not (_is_date(value) or COMPACT.fullmatch(value)):
+        return None
+    if match := YEAR_LAST.match(value) or NAMED.match(value):
+        year, first_year = int(match["year"]), notation.first_year
+        year = year if year >= 100 else first_year + (year - first_year) % 100
+        date = f"{value[: match.start('year')]} {year}".replace("- ", "-").replace("/ ", "/")
+        if match.re is YEAR_LAST:
+            day, month = match.group("a", "b") if notation.day_first else match.group("b", "a")
+            date = f"{year}-{month}-{day}"
+        value = date + value[match.end() :]
+    value = ZONE_NAME.sub("", value).replace("年", "-").replace("月", "-").replace("日", "")
+    month = re.match(r"\d{4}[-/. ](\d\d?)\b", value)
+    return None if month and int(month[1]) > 12 else value  # pandas would take it for the day
 
 
-def _parsed(spelt: pd.Series, form: str) -> np.ndarray:
-    moments = pd.to_datetime(spelt, format=form, utc=True, errors="coerce")
-    return moments.dt.tz_localize(None).to_numpy("datetime64[us]", copy=True)
-
-
-def _in_iso_order(value: str, day_first: bool) -> str:
-    if len(value) >= LONGEST_DATE:
-        return ""
-    if PLAIN_ISO.fullmatch(value):
-        return value
-    if not (match := next(filter(None, (form.fullmatch(value) for form in (YEAR_LAST, *FORMS, COMPACT))), None)):
-        return ""
-    parts = {"y": "1970", "m": "1", "d": "1"} | {key: part for key, part in match.groupdict().items() if part}
-    if "a" in parts:
-        parts["d"], parts["m"] = (parts["a"], parts["b"]) if day_first else (parts["b"], parts["a"])
-    if "span" in parts:  # a duration, as pandas writes it
-        return f"{np.datetime64(int(parts['span']), 'D')} {parts['time']}"
-    year, month = int(parts["y"]), parts["m"]
-    year += 0 if year >= 100 else 2000 if year <= LAST_SHORT_YEAR else 1900
-    number = int(month) if month.isdigit() else MONTHS.index(month[:3].lower()) + 1
-    time = re.sub(r"^\D+", "", parts.get("time", ""))
-    return f"{year}-{number:02}-{int(re.sub(r'[^0-9]', '', parts['d'])):02} {time}".strip()
+def _seconds(value: str, in_minutes: bool) -> float:
+    """Of a time or a duration; NaN for anything else."""
+    if not _is_time(value):
+        return np.nan
+    if not (clock := CLOCK.fullmatch(value)):
+        return pd.to_timedelta(value, errors="coerce").total_seconds()
+    sign, days, *parts, fraction, half = clock.groups("")
+    hours, minutes, seconds = (int(part or 0) for part in parts)
+    if half:
+        hours = hours % 12 + 12 * (half in "pP")
+    elif in_minutes and not parts[2]:
+        hours, minutes, seconds = 0, hours, minutes
+    total = SECONDS_A_DAY * int(days or 0) + 3600 * hours + 60 * minutes + seconds + float(f"0.{fraction[1:]}")
+    return -total if sign else total

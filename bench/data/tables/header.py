@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Collection
 
 from bench.data.tables.dates import looks_like_date
-from bench.data.tables.delimited import Row
-from bench.data.tables.numbers import is_missing_number, looks_like_number
-from bench.data.tables.sheet import Reading, column_key
+from bench.data.tables.numbers import MISSING, is_missing_number, looks_like_number, parse_bound
+from bench.data.tables.sheet import Reading, Row, column_key
 
 SAMPLE_ROWS = 2000
 SAMPLE_VALUES = 100
@@ -22,7 +21,7 @@ def extent(cells: list[str]) -> int:
 
 
 def filled(cells: list[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def find_header(rows: list[Row], width: int, source: str, reading: Reading) -> tuple[int, bool]:
@@ -66,14 +65,14 @@ def _after_an_earlier_file(rows: list[Row], width: int, reading: Reading) -> tup
     return start, all_words and reading.like.has_header and _is_header(rows, ())
 
 
-def names_by_position(names: list[str], body: list[Row], source: str, reading: Reading) -> list[str]:
+def names_by_position(names: list[str], body: list[list[str]], source: str, reading: Reading) -> list[str]:
     """An earlier file's names, if it or this one has no header, and the numbers of columns match."""
     like = reading.like
     if not like or (any(names) and (like.has_header or count_names(names, like.names))):
         return []
     unlabelled = [name for name in like.names if name not in reading.label]
     for size in (len, extent):
-        width = Counter(size(cells) for _, cells in body[:SAMPLE_ROWS]).most_common(1)[0][0]
+        width = Counter(size(cells) for cells in body).most_common(1)[0][0]
         for known in (known for known in (like.names, unlabelled, reading.needed) if len(known) == width):
             if like.has_header:
                 warnings.warn(f"{source}: has no header, so its columns are matched by position.", stacklevel=2)
@@ -118,7 +117,7 @@ def _is_header_one_short(rows: list[Row]) -> bool:
 
 
 def _is_quantity(cell: str) -> bool:
-    return looks_like_number(cell) or looks_like_date(cell)
+    return any(parse_bound(cell, mark) is not None for mark in (".", ",")) or looks_like_date(cell)
 
 
 def _columns_below(rows: list[Row]) -> list[tuple[str, list[str]]]:
@@ -155,13 +154,12 @@ def _is_header(rows: list[Row], expected: Collection[str]) -> bool:
         return True
     if above_numbers := _word_above_numbers(rows):
         return True
+    if "?" in first:  # a gap, and never a name
+        return False
     recurring = novel = 0
     for cell, values in _columns_below(rows):
-        if (
-            cell
-            and not _are_numbers(values)
-            and len(keys := set(map(column_key, set(values)))) <= max(2, len(values) / 2)
-        ):
+        keys = set(map(column_key, set(values)))
+        if cell.lower() not in MISSING and not _are_numbers(values) and len(keys) <= max(2, len(values) / 2):
             recurring += column_key(cell) in keys
             novel += column_key(cell) not in keys
     return novel >= recurring if novel or recurring else above_numbers is None

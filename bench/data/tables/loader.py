@@ -15,14 +15,15 @@ from scipy import sparse
 
 from bench.data.dataset import Dataset
 from bench.data.labels import encode_labels
-from bench.data.schema import ColumnType, Decimal, Schema, schema_of
-from bench.data.tables.columns import ColumnReader
+from bench.data.schema import ColumnType, Decimal, Notation, Schema, schema_of
+from bench.data.tables.columns import PADDED, ColumnReader
 from bench.data.tables.files import read_sheet
 from bench.data.tables.formats.libsvm import fitted_to, holds_libsvm, read_libsvm
-from bench.data.tables.roles import NO_NAME, warn_if_useless
+from bench.data.tables.label_column import guess_label, has_words_first
+from bench.data.tables.roles import NO_NAME, name_key, warn_if_useless
 from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet
-from bench.data.tables.targets import has_words_first, labelled_rows, read_labels
-from bench.errors import UserError, brief, some
+from bench.data.tables.targets import labelled_rows, read_labels
+from bench.errors import UserError, brief
 from bench.pandas_versions import is_text
 from bench.spelling import value_key
 
@@ -53,6 +54,7 @@ def table(
     group: str | None = None,
     ignore: Names = (),
     categorical: Names = (),
+    numeric: Names = (),
     text: Names = (),
     missing: Names | None = None,
     decimal: Decimal | None = None,
@@ -64,19 +66,21 @@ def table(
     day_first: bool | None = None,
     _time: str | None = None,
 ) -> Dataset:
-    """Your table: CSV, TSV, xlsx, Parquet, JSON, ARFF or libsvm. The label is the last column unless you name it."""
+    """Your table: CSV, TSV, a workbook, Parquet, JSON, ARFF or libsvm. The label is worked out unless you name it."""
     if holds_libsvm(path):
         if _time:
             raise no_time_column(path.name)
-        if group or ignore or categorical or text or set(label) - {NO_NAME}:
+        if group or ignore or categorical or numeric or text or set(label) - {NO_NAME}:
             raise UserError(f"{path.name}: is in the libsvm format, which has no columns to name. Give only `path`.")
         return _from_libsvm(path, test)
-    expected = [*label, *ignore, *categorical, *text, *filter(None, [group, _time])]
-    reading = Reading(expected, encoding, delimiter, header, sheet, as_written=missing is not None or decimal == ",")
+    expected = [*label, *ignore, *categorical, *numeric, *text, *filter(None, [group, _time])]
+    reading = Reading(
+        expected, encoding, delimiter, header, sheet, as_written=missing is not None or decimal is not None
+    )
     sheets = [read_sheet(path, reading)]
     sheets += [read_test_part(test, reading, sheets[0])] if test else []
     reader = ColumnReader(joined(sheets, ignore, _time), decimal, missing, day_first, exact_case)
-    return sheet_dataset(reader, label, group, declared_types(reader.sheet, categorical, text), _time)
+    return sheet_dataset(reader, label, group, declared_types(reader.sheet, categorical, numeric, text), _time)
 
 
 def read_test_part(path: Path, reading: Reading, first: Sheet) -> Sheet:
@@ -102,12 +106,15 @@ def _from_libsvm(path: Path, test: Path | None) -> Dataset:
         part.resize((part.shape[0], width + first_index))
     X = fitted_to(sparse.vstack(parts, format="csr"), first_index, width)
     is_test = np.arange(len(y)) >= len(labels[0]) if test else None
-    schema = Schema(width=width, first_index=first_index)
+    schema = Schema(width=width, first_index=first_index, typed_labels=True)
     return Dataset("numbers", X, *encode_labels(y), is_test=is_test, schema=schema)
 
 
-def declared_types(sheet: Sheet, categorical: Sequence[str], text: Sequence[str]) -> dict[str, ColumnType]:
+def declared_types(
+    sheet: Sheet, categorical: Sequence[str], numeric: Sequence[str], text: Sequence[str]
+) -> dict[str, ColumnType]:
     types: dict[str, ColumnType] = {sheet.find(name, "`categorical`"): "category" for name in categorical}
+    types |= {sheet.find(name, "`numeric`"): "number" for name in numeric}
     return types | {sheet.find(name, "`text`"): "text" for name in text}
 
 
@@ -128,10 +135,11 @@ def sheet_dataset(
     reader = replace(reader, sheet=whole.take(rows))
     y, classes, shares = read_labels(reader, labels)
     frame = pd.DataFrame({name: reader.read(name, types.get(name)) for name in features}, copy=False)
-    schema = schema_of(frame, reader.notations)
+    typed_labels = shares is None and labels[0] not in whole.strings
+    schema = replace(schema_of(frame, reader.notations), label=tuple(labels), typed_labels=typed_labels)
     for name, column in frame.items():
         if name not in types:
-            warn_if_useless(whole, name, column, schema.is_date(name))
+            warn_if_useless(whole, name, column, reader.notations.get(name, Notation()))
     only_text = len(features) == 1 and is_text(frame.iloc[:, 0])
     return Dataset(
         "text" if only_text else "table",
@@ -143,33 +151,22 @@ def sheet_dataset(
         groups=groups_in(reader.sheet, group) if group else None,
         times=times_in(reader, time) if time else None,
         is_test=rows >= min(whole.later) if whole.later else None,
-        schema=replace(
-            schema, label=tuple(labels), decimal=reader.decimal, missing=reader.missing, layout=whole.layout
-        ),
+        schema=replace(schema, decimal=reader.decimal, missing=reader.missing, layout=whole.layout),
     )
 
 
 def _default_label(sheet: Sheet, names: list[str]) -> list[str]:
-    """The one that the format declares, or else the last column."""
-    if declared := [name for name in sheet.label if name in names]:
-        return declared
-    usual = [found for name in LABEL_NAMES if (found := sheet.lookup(name)) in names]
-    rivals = usual or names[: len(names) > 1 and has_words_first(sheet, names)]
-    if rivals and names[-1] not in rivals:
-        message = f"the label is the last column, '{names[-1]}', and '{rivals[0]}' is a feature"
+    """The label that `compare` would take. Where that is not clear, the last column."""
+    guess = guess_label(sheet, names)
+    if guess.column is None:
+        rivals = [name for name in names[:-1] if name_key(name) in LABEL_NAMES] or names[:1]
+        if name_key(rivals[0]) in LABEL_NAMES or has_words_first(sheet, names):
+            message = f"the label is the last column, '{names[-1]}', and '{rivals[0]}' is a feature"
+            warnings.warn(f"{sheet.source}: {message}. Set `label` if that is wrong.", stacklevel=2)
+    elif guess.column not in (names[-1], *sheet.label):
+        message = f"the label is '{guess.column}', {guess.reason}"
         warnings.warn(f"{sheet.source}: {message}. Set `label` if that is wrong.", stacklevel=2)
-    return names[-1:]
-
-
-def label_column(sheet: Sheet, candidates: list[str]) -> str:
-    """Beside texts or images: the one with a usual name, or the only one whose values repeat."""
-    named = [found for name in (*LABEL_NAMES, "category", "sentiment") if (found := sheet.lookup(name)) in candidates]
-    if named:
-        return named[0]
-    repeating = [name for name in candidates if 1 < len(set(sheet.text(name))) <= len(sheet) / 2]
-    if len(choices := repeating or candidates) != 1:
-        raise UserError(f"{sheet.source}: it is not clear which column is the label. Set `label`: {some(choices)}?")
-    return choices[0]
+    return [guess.column or names[-1]]
 
 
 def groups_in(sheet: Sheet, name: str) -> np.ndarray:
@@ -177,12 +174,13 @@ def groups_in(sheet: Sheet, name: str) -> np.ndarray:
     keys = np.array(list(map(value_key, cells.values)), dtype=object)
     if (keys == "").any():
         raise UserError(f"{cells.first(keys == '')[0]}: the group column '{name}' is empty. Give every row a group.")
-    return pd.factorize(keys)[0][cells.codes]
+    return pd.factorize(pd.factorize(keys)[0][cells.codes])[0]
 
 
 def times_in(reader: ColumnReader, name: str) -> np.ndarray:
     """Dates or numbers. Words would be put in the order of the alphabet, which is rarely that of time."""
-    column = reader.read(name)
+    are_digits = not reader.sheet.has_numbers(name) and any(map(PADDED.fullmatch, reader.sheet.cells(name).values))
+    column = reader.read(name, "number" if are_digits else None)
     if column.dtype.kind != "f":
         raise UserError(
             f"{reader.sheet.source}: the time column '{name}' needs dates or numbers, but has values such as "

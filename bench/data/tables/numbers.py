@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from bench.data.schema import Decimal
+from bench.spelling import TypedNumber
 
 MISSING = frozenset({"", "?", "nan", "na", "n/a", "#n/a", "null", "<na>"})
 BLANKS = sorted({spell(word) for word in MISSING for spell in (str.lower, str.upper)} | {"NaN"})  # as they are spelt
@@ -22,6 +23,11 @@ NO_MEASUREMENT = re.compile(
 DASH = re.compile(r"\s*(?:[$€£¥₹]\s*)?[-–—]\s*(?:[$€£¥₹]\s*)?")
 PLAIN_SIGNS = str.maketrans("−－．，％￥", "--.,%¥")
 LONGEST_NUMBER = 60
+BOUND = re.compile(
+    r"(?:(?P<below><|under|below|less than)|(?P<above>>|over|above|more than)|<=|>=|≤|≥|up to|at least)? *"
+    r"(?P<number>[^<>=≤≥]+?) *(?:\+|(?:or|and) (?:more|less|over|under|above|below))?",
+    re.IGNORECASE,
+)
 CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b")
 SPACING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 
@@ -41,6 +47,8 @@ def is_missing_number(cell: str) -> bool:
 
 def parse_number(cell: str, decimal: Decimal) -> float | None:
     """Also takes grouped digits, a currency, a percentage and an accountant's minus. None if it is no number."""
+    if isinstance(cell, TypedNumber):
+        return value if math.isfinite(value := float(cell)) else None
     text, factor = cell.strip(), 1.0
     if len(text) > LONGEST_NUMBER:
         return None
@@ -57,6 +65,16 @@ def parse_number(cell: str, decimal: Decimal) -> float | None:
     return value if math.isfinite(value) else None
 
 
+def parse_bound(cell: str, decimal: Decimal) -> float | None:
+    """`3+` is 3. `<5` and `>5` lie half a step of their last digit from 5, which keeps them in order."""
+    bound = BOUND.fullmatch(cell.strip()) if len(cell) <= LONGEST_NUMBER else None
+    if not bound or (number := parse_number(bound["number"], decimal)) is None:
+        return None
+    decimals = sum(map(str.isdigit, bound["number"].partition(decimal)[2])) + 2 * bound["number"].endswith("%")
+    step = 0.5 / 10**decimals
+    return number - step if bound["below"] else number + step if bound["above"] else number
+
+
 def looks_like_number(cell: str) -> bool:
     return parse_number(cell, ".") is not None or parse_number(cell, ",") is not None
 
@@ -65,8 +83,8 @@ def decimal_marks(cells: Iterable[str]) -> tuple[set[Decimal], str | None]:
     """The marks that some cell proves to be the decimal one, and a cell such as 1,234 that fits both."""
     proven: set[Decimal] = set()
     doubtful = None
-    for cell in (cell for cell in cells if "." in cell or "," in cell):
-        with_point, with_comma = parse_number(cell, "."), parse_number(cell, ",")
+    for cell in (cell for cell in cells if ("." in cell or "," in cell) and not isinstance(cell, TypedNumber)):
+        with_point, with_comma = parse_bound(cell, "."), parse_bound(cell, ",")
         if with_point is not None and with_comma is not None:
             doubtful = doubtful or cell
         elif with_point is not None or with_comma is not None:

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
 from bench.data.schema import Decimal, Notation
-from bench.data.tables.dates import COMPACT, UnclearDates, are_dates, day_orders, to_days
+from bench.data.tables.dates import COMPACT, UnclearDates, are_dates, day_orders, has_short_year, notation_of, to_days
 from bench.data.tables.numbers import (
     CURRENCY,
     DASH,
@@ -19,14 +19,15 @@ from bench.data.tables.numbers import (
     NO_NUMBER,
     decimal_marks,
     looks_like_number,
+    parse_bound,
     parse_number,
 )
 from bench.data.tables.sheet import Cells, Sheet
 from bench.errors import UserError
+from bench.spelling import TypedNumber
 
 WITH_UNIT = re.compile(r"\s*[+-]?\d[\d.,]*\s*(?!-\w)[^\d\s.,]{1,8}\s*")
 CODE = re.compile(r"\s*(?:[A-Z].*\d|\d+[A-Z]+\d\w*|\d+[A-JN-SX-Z])\s*")  # such as PC 17599 or 85123A, but not 40K
-DIGITS_AND_COMMAS = re.compile(r"[0-9,-]*")
 NO_DATE = re.compile(r"0000-00-00.*|nat")
 
 MOST = 0.8  # of a column's values, to speak for the column
@@ -69,8 +70,7 @@ class QuantityReader:
             numbers = np.where(infinite, np.nan, numbers)
         if self.missing:
             numbers = np.where(np.isin(self.sheet.text(name), list(self.missing)), np.nan, numbers)
-        is_written = self.sheet.layout.delimiter
-        return numbers, Notation(("." if "." in "".join(sample) else self._mark_in_file) if is_written else None)
+        return numbers, Notation(self.sheet.decimal and self._mark_in_file)
 
     def of_text(self, cells: Cells, known: Notation | None) -> Quantities | None:
         """None if this is not a column of numbers or dates."""
@@ -96,7 +96,8 @@ class QuantityReader:
         day_first = self.day_first
         if day_first is None:
             day_first = self._day_order(cells, *day_orders(cells.values), known)
-        days = np.where(blank, np.nan, to_days(cells.values, bool(day_first)))
+        notation = replace(known or notation_of(cells.values[~blank]), day_first=day_first)
+        days = np.where(blank, np.nan, to_days(cells.values, notation))
         wrong = np.isnan(days) & ~blank
         if wrong.any() and not known and not are_dates(cells.values[~blank][:SAMPLED_CELLS]):
             return None  # such as 20240231
@@ -105,7 +106,10 @@ class QuantityReader:
             where, value = cells.first(odd)
             raise UserError(f"{where}: column '{cells.name}' holds dates, but here has {value!r}.{_way_out(known)}")
         _count_as_missing(cells, wrong)
-        return days[cells.codes], Notation(is_date=True, day_first=day_first)
+        if not known and any(map(has_short_year, cells.values[:SAMPLED_CELLS])):
+            first, last = np.array([np.nanmin(days), np.nanmax(days)]).astype("datetime64[D]").astype("datetime64[Y]")
+            cells.warn(f"has years of two digits, read as {first} to {last}. If that is wrong, write all four")
+        return days[cells.codes], notation
 
     def _day_order(self, cells: Cells, proven: set[bool], doubtful: str | None, known: Notation | None) -> bool | None:
         in_file = self._orders_in_file if doubtful and not proven else set()
@@ -115,7 +119,7 @@ class QuantityReader:
             return True
         if order is None and doubtful:
             way_out = "Write it as year-month-day" if known else "Set `day_first: true` or `day_first: false`"
-            where, _ = cells.first(cells.values == doubtful)
+            where, _ = cells.first(np.array([value.strip() == doubtful for value in cells.values]))
             raise UnclearDates(
                 f"{where}: in column '{cells.name}', {doubtful!r} may start with the day or the month. {way_out}."
             )
@@ -123,7 +127,10 @@ class QuantityReader:
 
     def _numbers(self, cells: Cells, blank: np.ndarray, known: Notation | None) -> Quantities | None:
         numbers = np.full(len(blank), np.nan)
-        numbers[~blank], decimal = self._parse(cells, cells.values[~blank], known)
+        numbers[~blank], decimal, doubtful = self._parse(cells.values[~blank], known)
+        others = np.isnan(numbers) & ~blank
+        numbers[others] = [parse_bound(value, decimal or ".") for value in cells.values[others]]
+        bounds = others & ~np.isnan(numbers)
         dashes = _matching(cells, np.isnan(numbers), DASH)
         if self.missing is not None:
             dashes &= ~blank
@@ -135,8 +142,17 @@ class QuantityReader:
             if known:
                 where, value = cells.first(wordy & ~voids)
                 raise UserError(f"{where}: column '{cells.name}' needs a number, but has {value!r}.")
-            self._account_for_words(cells, wordy & ~voids, numbers)
+            self._account_for_words(cells, wordy & ~voids, np.where(bounds, np.nan, numbers))
             return None
+        if doubtful:
+            way_out = "Write the column as in training" if known and known.decimal else 'Set `decimal` to "." or ","'
+            where, _ = cells.first(cells.values == doubtful)
+            raise UserError(
+                f"{where}: {doubtful!r} in column '{cells.name}' may be a fraction or thousands. {way_out}."
+            )
+        if bounds.any():
+            example = f"{cells.values[bounds][0]!r}, which is read as {numbers[bounds][0]:g}"
+            cells.warn(f"has {cells.counts[bounds].sum():,} bound(s) such as {example}")
         _count_as_missing(cells, voids)
         dash_is_zero = self._dashes_are_zeros(cells, dashes, numbers, known)
         numbers[dashes & dash_is_zero] = 0
@@ -183,33 +199,22 @@ class QuantityReader:
         else:
             _warn_of_units(cells, words)
 
-    def _parse(self, cells: Cells, values: np.ndarray, known: Notation | None) -> tuple[np.ndarray, Decimal | None]:
-        """NaN for what is no number; and the decimal mark."""
-        trained, joined = known and known.decimal, "".join(values)
+    def _parse(self, values: np.ndarray, known: Notation | None) -> tuple[np.ndarray, Decimal | None, str | None]:
+        """NaN for what is no number; the decimal mark; and a cell whose value depends on a mark that nothing shows."""
+        trained, joined = known.decimal if known else None, "".join(values)
         if "," not in (self.decimal, trained) and self.sheet.layout.delimiter in (",", "") and "_" not in joined:
             with suppress(ValueError):
                 plain = values.astype(np.float64)
-                return np.where(np.isfinite(plain), plain, np.nan), "." if "." in joined else self._mark_in_file
-        are_digits = "." not in (self.decimal, trained) and DIGITS_AND_COMMAS.fullmatch(joined)
-        if are_digits and decimal_marks(values[:SAMPLED_CELLS])[0] == {","}:
-            with suppress(ValueError):  # a second comma
-                return np.array(" ".join(values).replace(",", ".").split(), dtype=np.float64), ","
-        decimal = self.decimal or self._decimal_of(cells, *decimal_marks(values), known)
-        return np.array([parse_number(value, decimal or ".") for value in values], dtype=np.float64), decimal
-
-    def _decimal_of(
-        self, cells: Cells, proven: set[Decimal], doubtful: str | None, known: Notation | None
-    ) -> Decimal | None:
-        trained = known.decimal if known else None
-        if mark := _settle(proven, doubtful, trained, self._marks_in_file):
-            return mark
-        if not doubtful:
-            return max(proven, default=None)
-        if "," not in doubtful and self.sheet.layout.delimiter != ";" and not (self._marks_in_file or trained):
-            return "."
-        way_out = "Write the column as in training" if trained else 'Set `decimal: "."` or `decimal: ","`'
-        where, _ = cells.first(cells.values == doubtful)
-        raise UserError(f"{where}: {doubtful!r} in column '{cells.name}' may be a fraction or thousands. {way_out}.")
+                is_written = any("." in value and not isinstance(value, TypedNumber) for value in values)
+                return np.where(np.isfinite(plain), plain, np.nan), "." if is_written else self._mark_in_file, None
+        proven, doubtful = decimal_marks(values)
+        decimal = self.decimal or _settle(proven, doubtful, trained, self._marks_in_file)
+        if not decimal and not doubtful:
+            decimal = max(proven, default=None)
+        elif doubtful and not (decimal or "," in doubtful or self._marks_in_file or trained):
+            decimal = None if self.sheet.layout.delimiter == ";" else "."
+        numbers = np.array([parse_number(value, decimal or ".") for value in values], dtype=np.float64)
+        return numbers, decimal, None if decimal else doubtful
 
     def _sampled_cells(self) -> Iterator[str]:
         columns = (cells for cells in self.sheet.columns.values() if cells.dtype.kind == "O")
@@ -218,8 +223,9 @@ class QuantityReader:
     @cached_property
     def _marks_in_file(self) -> set[Decimal]:
         parsed = (cells[:SAMPLED_CELLS] for cells in self.sheet.columns.values() if cells.dtype.kind != "O")
-        has_points = self.sheet.layout.delimiter and any((np.floor(cells) < cells).any() for cells in parsed)
-        return decimal_marks([*self._sampled_cells(), *["0.5"] * bool(has_points)])[0]
+        if self.sheet.decimal and any((np.floor(cells) < cells).any() for cells in parsed):
+            return {self.sheet.decimal}
+        return decimal_marks(self._sampled_cells())[0]
 
     @property
     def _mark_in_file(self) -> Decimal | None:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bench.data.folders import IMAGE_SUFFIXES
-from bench.data.schema import Schema, schema_of
+from bench.data.schema import Notation, Schema, schema_of
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.dates import UnclearDates
 from bench.data.tables.sheet import Sheet, column_key
@@ -95,10 +95,14 @@ def _are_unix_times(values: pd.Series) -> bool:
     return any(low <= values.min() and values.max() <= high for low, high in spans)
 
 
-def warn_if_useless(sheet: Sheet, name: str, column: pd.Series, is_date: bool) -> None:
+def warn_if_useless(sheet: Sheet, name: str, column: pd.Series, notation: Notation) -> None:
     if column.array.isna().all():
         warnings.warn(f"{sheet.source}: column '{name}' has no values. Formulas need a saved result.", stacklevel=2)
-    elif is_date:
+    elif notation.clock:
+        form = "minutes:seconds" if notation.clock == "minutes" else "hours:minutes"
+        message = f"column '{name}' holds times or durations, and is read as a number, with 12:30 as {form}"
+        warnings.warn(f"{sheet.source}: {message}.", stacklevel=2)
+    elif notation.is_date:
         message = f"column '{name}' looks like a date or time, and is read as days since 1970"
         warnings.warn(f"{sheet.source}: {message}; list it under `ignore` to leave it out.", stacklevel=2)
     elif column.dtype == "category" and are_image_names(column.cat.categories):

@@ -9,14 +9,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bench.data.schema import Layout
+from bench.data.schema import Decimal, Layout
 from bench.errors import UserError, some, suggest
-from bench.spelling import as_text, fold
+from bench.spelling import as_texts, fold
 
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000
 LONGEST_SHOWN = 40
-LABEL_NAMES = ("label", "class", "target")
+LABEL_NAMES = ("label", "class", "target", "labels", "classes", "y")
+
+Row = tuple[int, list[str]]  # the line number and the cells
 
 
 def check_size(source: str, rows: int, columns: int) -> None:
@@ -28,6 +30,10 @@ def check_size(source: str, rows: int, columns: int) -> None:
 def column_key(name: str) -> str:
     """`Loan Amount`, `loan_amount` and `loan-amount` name one column."""
     return re.sub(r"[\s_-]+", " ", fold(name))
+
+
+def rows_of(column: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return column[rows].remove_unused_categories() if isinstance(column, pd.Categorical) else column[rows]
 
 
 def distinct_names(names: list[str], source: str) -> list[str]:
@@ -61,7 +67,6 @@ class Reading:
     needed: tuple[str, ...] = ()  # those of them that this one must have
     label: tuple[str, ...] = ()  # those that it may well lack
     every_row: bool = False  # keep rows that are blank, or look like a total
-    is_start: bool = False  # of a longer file, so that the last rows are no footer
 
 
 @dataclass(frozen=True)
@@ -96,8 +101,10 @@ class Sheet:
     layout: Layout
     declared: frozenset[str] = frozenset()  # columns that the format itself calls categorical
     label: tuple[str, ...] = ()  # and those that it calls the label
+    strings: frozenset[str] = frozenset()  # and those that it stores as strings, whatever they spell
     unit: str = "line"
     later: dict[int, str] = field(default_factory=dict)  # the first row of an appended file, and its name
+    decimal: Decimal | None = None  # the mark that was written in columns of numbers, unless the format typed them
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -118,8 +125,10 @@ class Sheet:
         return found
 
     def cells(self, name: str) -> Cells:
-        codes, values = pd.factorize(self.columns[name], use_na_sentinel=False)
-        texts = list(map(as_text, values.tolist())) if self.has_numbers(name) else values
+        if isinstance(column := self.columns[name], pd.Categorical):
+            return Cells(self, name, column.codes, column.categories.to_numpy(dtype=object))
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        texts = as_texts(values) if self.has_numbers(name) else values
         return Cells(self, name, codes, np.asarray(texts, dtype=object))
 
     def has_numbers(self, name: str) -> bool:
@@ -139,7 +148,7 @@ class Sheet:
         if len(rows) == len(self):
             return self
         later = {int(np.searchsorted(rows, first)): name for first, name in self.later.items()}
-        columns = {name: cells[rows] for name, cells in self.columns.items()}
+        columns = {name: rows_of(cells, rows) for name, cells in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[rows], later=later)
 
     def followed_by(self, test: "Sheet") -> "Sheet":
@@ -152,7 +161,7 @@ class Sheet:
             warnings.warn(f"{test.source}: columns not in {self.source} are unused: {some(extra)}.", stacklevel=2)
         columns = {}
         for name, other in matched.items():
-            alike = self.has_numbers(name) and test.has_numbers(other)
+            alike = self.has_numbers(name) and self.columns[name].dtype == test.columns[other].dtype
             parts = [self.columns[name], test.columns[other]] if alike else [self.text(name), test.text(other)]
             columns[name] = np.concatenate(parts)
         lines = np.concatenate([self.lines, test.lines])

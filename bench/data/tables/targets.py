@@ -3,14 +3,13 @@
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bench.data.labels import encode_labels, unify_spellings
 from bench.data.tables.columns import ColumnReader
-from bench.data.tables.numbers import ERROR_CELL, looks_like_number
+from bench.data.tables.numbers import ERROR_CELL, is_missing_number, looks_like_number, parse_number
 from bench.data.tables.sheet import Cells, Sheet
 from bench.errors import UserError, some
 from bench.spelling import fold, label_key, number_in, value_key
@@ -21,15 +20,17 @@ MOST_GRADES = 10  # such as half stars; more different fractions are measurement
 LIST_MARK = re.compile(r"\s*[;,|]\s*")
 LEAST_ROWS_FOR_A_CASE = 5
 LEAST_SHARE_FOR_A_CASE = 0.25  # of the commoner spelling's rows
+YES_AND_NO = [("yes", "no"), ("y", "n"), ("true", "false"), ("t", "f"), ("1", "0")]
+YES_AND_NO += [("ja", "nein"), ("oui", "non"), ("sí", "no"), ("是", "否")]
 SHORT_WORDS = ("y", "n", "t", "f", "m", "no", "ok")
 
 
 def labelled_rows(reader: ColumnReader, labels: list[str]) -> np.ndarray:
-    """The rows that have a label; the others are counted in a warning. `NA` and `None` are labels."""
+    """The rows that have a label; the others are counted in a warning."""
     sheet = reader.sheet
     if len(labels) == 1:
         cells = sheet.cells(labels[0])
-        known = ~np.array(list(map(_is_no_label, cells.values)), dtype=bool)[cells.codes]
+        known = ~_gaps_among(cells, reader.missing)[cells.codes]
     else:
         known = np.nansum(_scores(reader, labels), axis=1) > 0
     starts = [0, *sheet.later, len(sheet)]
@@ -40,6 +41,16 @@ def labelled_rows(reader: ColumnReader, labels: list[str]) -> np.ndarray:
         places = some((sheet.where(row) for row in np.flatnonzero(~known)[:3].tolist()), 3)
         warnings.warn(f"left out {(~known).sum():,} row(s) with no label, such as {places}.", stacklevel=2)
     return np.flatnonzero(known)
+
+
+def _gaps_among(cells: Cells, missing: tuple[str, ...] | None = None) -> np.ndarray:
+    """Mark the values that are no label. `NA` and `None` are labels, unless all the others are numbers."""
+    gaps = np.array(list(map(_is_no_label, cells.values)), dtype=bool)
+    words = ~gaps & np.array([not looks_like_number(value) for value in cells.values], dtype=bool)
+    is_gap = is_missing_number if missing is None else lambda value: value.strip() in missing
+    numbers = {parse_number(value, ".") for value in cells.values[~gaps & ~words]}
+    are_numbered = len(numbers) > 1 and cells.name not in cells.sheet.declared
+    return gaps | words if are_numbered and all(map(is_gap, cells.values[words])) else gaps
 
 
 def _is_no_label(cell: str) -> bool:
@@ -76,11 +87,23 @@ def _class_names(cells: Cells, exact_case: bool | None) -> np.ndarray:
         names = unify_spellings(values, cells.counts, where, label_key)
         plain = list(map(_plainest, names))
         return names if any("." in name for name in plain) else np.array(plain, dtype=object)
-    key: Callable[[str], Any] = value_key
     if exact_case is None and (pair := _apart_by_case(values, cells.counts)):
         cells.warn(f"has many rows of both {pair}, so case tells its classes apart; `exact_case: false` merges them")
-        key = str.strip
-    return unify_spellings(values, cells.counts, where, key)
+        return unify_spellings(values, cells.counts, where, str.strip)
+    answers = _yes_and_no({value_key(value) for value in values})
+    return unify_spellings(values, cells.counts, where, lambda value: answers.get(value_key(value), value_key(value)))
+
+
+def _yes_and_no(labels: set[str]) -> dict[str, bool]:
+    """The labels that spell yes or no, if at most one says anything else.
+
+    A spelling counts if its opposite is there too, or if it is the first letter of one that counts.
+    """
+    pairs = [pair for pair in YES_AND_NO if labels.issuperset(pair)]
+    pairs += [(yes[0], no[0]) for yes, no in pairs]
+    answers = {word: word == pair[0] for pair in pairs for word in pair}
+    others = labels - set(answers)
+    return answers if len(others) < 2 and not any(len(other) < 2 for other in others) else {}
 
 
 def _plainest(name: str) -> str:
@@ -155,22 +178,12 @@ def _a_list_among(classes: tuple[str, ...]) -> str | None:
 
 def count_classes(sheet: Sheet, name: str) -> int:
     """0 if the column cannot hold classes. Many numbers, or any fractions, are measurements."""
-    if len(set(sheet.columns[name][: 2 * MOST_CLASSES].astype(str))) > MOST_CLASSES:
+    if len(pd.unique(sheet.columns[name][: 2 * MOST_CLASSES])) > MOST_CLASSES:
         return 0
-    distinct = sheet.cells(name).values
-    if len(distinct) > min(MOST_CLASSES, len(sheet) / 2):
+    cells = sheet.cells(name)
+    if len(cells.values) > min(MOST_CLASSES, len(sheet) / 2):
         return 0
-    values = {value_key(_plainest(cell)) for cell in distinct} - {"", "?"}
+    values = {value_key(_plainest(cell)) for cell in cells.values[~_gaps_among(cells)]}
     if all(map(looks_like_number, values)) and (len(values) > FEW_CLASSES or any("." in value for value in values)):
         return 0
     return len(values) if len(values) > 1 else 0
-
-
-def has_words_first(sheet: Sheet, names: list[str]) -> bool:
-    """Whether the first of these columns could hold classes, and is the only one that is not numbers."""
-
-    def are_numbers(name: str) -> bool:
-        sample = [cell for cell in sheet.take(np.arange(min(len(sheet), 100))).text(name) if not _is_no_label(cell)]
-        return sum(map(looks_like_number, sample)) >= len(sample) / 2
-
-    return not are_numbers(names[0]) and all(map(are_numbers, names[1:])) and count_classes(sheet, names[0]) > 0

@@ -12,15 +12,8 @@ from bench.data.folders import printable
 from bench.data.labels import encode_labels
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.files import read_sheet
-from bench.data.tables.loader import (
-    Delimiter,
-    Header,
-    Names,
-    label_column,
-    no_time_column,
-    read_test_part,
-    sheet_dataset,
-)
+from bench.data.tables.label_column import label_beside_samples
+from bench.data.tables.loader import Delimiter, Header, Names, no_time_column, read_test_part, sheet_dataset
 from bench.data.tables.sheet import Reading, Sheet
 from bench.errors import UserError
 from bench.textfile import read_text
@@ -61,7 +54,7 @@ def text(
     labels = [first.find(name, "`label`") for name in label or first.label]
     free = [name for name in first.columns if name not in (*labels, group, time)]
     text = first.find(text, "`text`") if text else text_column(first, free)
-    labels = labels or [label_column(first, [name for name in free if name != text])]
+    labels = labels or [label_beside_samples(first, [name for name in free if name != text])]
     if len(first.columns) == 2 and (bare := _lines_without_text(first, labels[0], text)):
         raise UserError(f"{first.where(bare[0])}: has no text after its label. Write both, or remove the line.")
     first = replace(first, columns={name: first.columns[name] for name in filter(None, [*labels, text, group, time])})

@@ -14,7 +14,7 @@ def read_parquet(path: Path, reading: Reading) -> Sheet:
     parquet = import_extra("pyarrow.parquet", "tables", "Reading Parquet")
     data = read_bytes(path)
     try:
-        file = parquet.ParquetFile(BytesIO(data))
+        file = parquet.ParquetFile(BytesIO(data), coerce_int96_timestamp_unit="us")  # in ns, Spark's years wrap
         check_size(path.name, file.metadata.num_rows, file.metadata.num_columns)
         frame = file.read().to_pandas(integer_object_nulls=True)
     except UserError:

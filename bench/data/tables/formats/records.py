@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bench.data.tables.frames import frame_to_sheet
-from bench.data.tables.layout import find_table
+from bench.data.tables.layout import table_in_rows
 from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet, check_size
 from bench.errors import UserError
 from bench.spelling import as_text
@@ -30,8 +30,7 @@ def read_json(text: str, source: str, reading: Reading) -> Sheet:
     values, lines = _values(text, source)
     records = values if len(values) > 1 else _records(values[0])
     if records and all(isinstance(record, list) for record in records):
-        rows = [(number, [_clean(as_text(cell)) for cell in cells]) for number, cells in enumerate(records, 1)]
-        return find_table(rows, source, "", reading)
+        return table_in_rows([[_clean(as_text(cell)) for cell in cells] for cells in records], source, reading)
     if records and all(isinstance(record, str) for record in records):
         records = [{"text": record} for record in records]
     if not records or not all(isinstance(record, dict) for record in records):
@@ -41,7 +40,7 @@ def read_json(text: str, source: str, reading: Reading) -> Sheet:
     check_size(source, len(flat), len(names))
     frame = pd.DataFrame({name: pd.Series([record.get(name) for record in flat], dtype=object) for name in names})
     sheet = frame_to_sheet(frame, source, [*reading.expected, "label", "labels"])
-    sheet = replace(sheet, label=tuple(filter(None, map(sheet.lookup, LABEL_NAMES)))[:1])  # keys have no order
+    sheet = replace(sheet, label=tuple(filter(None, map(sheet.lookup, LABEL_NAMES[:3])))[:1])  # keys have no order
     return replace(sheet, lines=np.array(lines), unit="line") if len(values) > 1 else sheet
 
 

@@ -18,14 +18,15 @@ COMMENT = re.compile(rf"({QUOTED})|%.*")
 TOKEN = re.compile(rf"({QUOTED})|\s*,\s*|\s+")
 ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
 WEIGHT = re.compile(r"(?<=[^\s,])[\s,]*\{\s*[\d.eE+-]+\s*\}$")
-TRIVIAL = re.compile(r"[^\s%{]*[^\s%{,]")
+TRIVIAL = re.compile(r"[^\s%{\\]*[^\s%{,]")
+ESCAPE = re.compile(r"""(\\(?:[\\"'tnrbf0-7]|u[0-9a-fA-F]{4}))|\\(.)""")
 DATE_LETTERS = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"}
 DATE_LETTERS |= {"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "ss": "%S", "SSS": "%f", "a": "%p"}
 DATE_LETTERS |= {"EEE": "%a", "EEEE": "%A", "Z": "%z", "X": "%z", "XXX": "%z", "z": "%Z"}
 
 
 def read_arff(text: str, source: str) -> Sheet:
-    lines = [line if TRIVIAL.fullmatch(line) else COMMENT.sub(r"\1", line).strip() for line in text.split("\n")]
+    lines = [line if TRIVIAL.fullmatch(line) else COMMENT.sub(_unescaped, line).strip() for line in text.split("\n")]
     start = next((number for number, line in enumerate(lines, 1) if line.lower() == "@data"), len(lines))
     attributes = {number: found for number, line in enumerate(lines[:start]) if (found := ATTRIBUTE.fullmatch(line))}
     numbers = np.array([number for number, line in enumerate(lines[start:], start + 1) if line], dtype=int)
@@ -44,7 +45,13 @@ def read_arff(text: str, source: str) -> Sheet:
         frame[name] = cells.astype({"numeric": float, "string": object}.get(kind, "category"))
         with suppress(ValueError, re.error):  # the dates are then read like any table's
             frame[name] = pd.to_datetime(cells, format=date_format, utc=True) if date_format else frame[name]
-    return replace(frame_to_sheet(frame, source), lines=numbers, unit="line")
+    sheet = replace(frame_to_sheet(frame, source), lines=numbers, unit="line")
+    return replace(sheet, label=tuple(sheet.declared.intersection(sheet.layout.names[-1:])))
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    """Nothing for a comment. In a quoted value, Weka drops a backslash that starts no escape."""
+    return ESCAPE.sub(r"\1\2", found[1] or "")
 
 
 def _decoded(lines: list[str], source: str) -> dict[str, list]:
