@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from bench.console import progress_bar, warn
 from bench.errors import UserError
+from bench.locations import folders_to_record
 from bench.runner.dispatch import LocalPool, Pool, dispatch, prepare
 
 if TYPE_CHECKING:
@@ -79,14 +80,15 @@ def compare(
     explain: bool = True,
     out: str | os.PathLike[str] | None = None,
     jobs: int = 1,
+    **options: Any,
 ) -> "Results":
     """Naive Bayes against KNN, each at its best, with no config.
 
     `data` is a path, a named set, a DataFrame or `(X, y)`; more arguments are more data sets. The keywords are the
-    command's flags. `also` is a model, a list of them, or a dict that names them. `pretrained` is True, or the
-    encoder. Files are written only with `out`.
+    command's flags, and `options` are the loader's. `also` is a model, a list of them, or a dict that names them.
+    `pretrained` is True, or the encoder. Files are written only with `out`.
     """
-    options: dict[str, Any] = {
+    options |= {
         "label": label,
         "test": test,
         "ignore": ignore,
@@ -123,7 +125,7 @@ def train(source: "Results | ConfigSource", *, dataset: str | None = None, model
     if isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir():
         source = load_results(source)
     if isinstance(source, Results):
-        return train_from_run(source, source.config, dataset, model)
+        return train_from_run(source, source.config, source.folder, dataset, model)
     return train_from_config(load_config(source), dataset, model)
 
 
@@ -196,6 +198,7 @@ def _run(
     for name, decisions in contest.decisions.items() if contest else ():
         results.manifest["datasets"][name]["decisions"][:0] = decisions
     if folder:
+        results.manifest["config"]["folders"] = folders_to_record(config.folders, folder.path)
         publish_run(results, folder, config_text, pool.here.lend)
         journal.keep_only(cells)
     return results

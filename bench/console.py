@@ -4,7 +4,7 @@ import re
 import shlex
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -17,7 +17,9 @@ REDRAW_SECONDS = 0.2
 LOG_SECONDS = 30
 NOTEBOOK_REDRAW_SECONDS = 3  # a saved notebook may keep every line
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+KEY = re.compile(r"`(\w+)(?:: ([^`]+))?`")
 
+_flags: set[str] = set()
 # In a notebook, rich would draw with widgets and warn where they are missing. Plain lines work everywhere.
 IN_NOTEBOOK = Console().is_jupyter
 stderr = Console(
@@ -47,12 +49,30 @@ def shell_quoted(argument: str) -> str:
     return "'" + re.sub("(['‘’‚‛])", r"\1\1", argument) + "'"
 
 
+def name_as_flags(keys: Iterable[str]) -> None:
+    """From now on, messages call these keys of a config by the command's flags for them."""
+    _flags.update(keys)
+
+
+def _with_flags(message: str) -> str:
+    def flag(found: re.Match[str]) -> str:
+        key, value = found.groups("")
+        if key not in _flags:
+            return found[0]
+        name = key.replace("_", "-")
+        if value in ("true", "false") and key != "header":
+            return f"--{name}" if value == "true" else f"--no-{name}"
+        return f"--{name} {value.replace('[]', shell_quoted(''))}".strip()
+
+    return KEY.sub(flag, message)
+
+
 def warn(message: str) -> None:
-    stderr.print(Text.assemble(("warning: ", "yellow"), visible(message)))
+    stderr.print(Text.assemble(("warning: ", "yellow"), visible(_with_flags(message))))
 
 
 def complain(message: str) -> None:
-    stderr.print(Text.assemble(("error: ", "bold red"), visible(message)))
+    stderr.print(Text.assemble(("error: ", "bold red"), visible(_with_flags(message))))
 
 
 def counter(what: str, total: int) -> Callable[[int], None]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bench.config.load import load_config
 from bench.data.load import load_dataset
+from bench.data.tables.options import TableOptions
 from bench.notes import collect_notes
 from bench.serving.inputs import read_batches
 from bench.serving.model_file import load_model, save_model
@@ -22,6 +23,12 @@ ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "bench"]
 LOANS = {"loader": "table", "path": ROOT / "datasets/loans.csv", "ignore": ["loan_id", "customer"]}
 ONE_SPLIT = {"seeds": [0]}
+LIBRARY_TREES = [
+    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
+    "sklearn.metrics._dist_metrics.EuclideanDistance64",
+    "sklearn.neighbors._kd_tree.KDTree",
+]
+NO_OPTIONS = TableOptions(Path())
 WITH_COPIES = ONE_SPLIT | {"duplicates": "report"}
 
 
@@ -53,7 +60,7 @@ def reopened(model, folder, **options):
 def predicted(model, *sources):
     """What the `predict` command works out for these files, and the warnings."""
     with collect_notes() as notes:
-        batches = read_batches(list(map(str, sources)), model.kind, model.schema, None, classes=model.classes)
+        batches = read_batches(list(map(str, sources)), model.kind, model.schema, NO_OPTIONS, classes=model.class_names)
         answers = pd.concat([model.apply(X) for _, X in batches], ignore_index=True)
     return answers, "\n".join(notes)
 

@@ -15,7 +15,6 @@ from bench.results.store import StoredRun
 
 COLUMNS = ["dataset", "model_a", "model_b", "difference", "low", "high", "p_value", "verdict"]
 COLUMNS += ["metric", "test", "n_splits", "p_unadjusted", "fit_ratio", "predict_ratio", "total_ratio"]
-MOSTLY = 0.5
 CLOCK_TICK = 1e-9  # seconds
 
 
@@ -38,10 +37,9 @@ def comparison_table(run: StoredRun) -> pd.DataFrame:
                 | {"p_unadjusted": estimate.p_value, "n_splits": len(both)}
                 | {f"{part}_ratio": _ratio(first, second, f"{part}_seconds") for part in ("fit", "predict", "total")}
             )
-        blind = set(blind_models(planned))
         for pair, p_value in zip(pairs, holm(np.array([pair["p_unadjusted"] for pair in pairs])), strict=True):
             pair["p_value"] = p_value
-            rows.append(pair | {"verdict": verdict_of(pair, margin, blind)})
+            rows.append(pair | {"verdict": verdict_of(pair, margin)})
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
@@ -64,16 +62,7 @@ def time_ratio(first: float, second: float) -> float:
     return max(first, CLOCK_TICK) / max(second, CLOCK_TICK)
 
 
-def blind_models(runs: pd.DataFrame) -> dict[str, float]:
-    """Of one data set's runs: the models to which most test documents are empty, with that share."""
-    cells = full_cells(runs)
-    shares = (cells.n_test_empty.astype(float) / cells.n_test.astype(float)).groupby(cells.model, sort=False).mean()
-    return shares[shares > MOSTLY].to_dict()
-
-
-def verdict_of(pair: dict, margin: float, blind: set[str]) -> str:
-    if blind & {pair["model_a"], pair["model_b"]}:
-        return "undecided"
+def verdict_of(pair: dict, margin: float) -> str:
     if -margin <= pair["low"] and pair["high"] <= margin:
         return "equivalent"
     if pair["p_value"] < ALPHA:

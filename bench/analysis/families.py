@@ -35,22 +35,17 @@ def pair_of(comparisons: pd.DataFrame, dataset: str, first: str, second: str) ->
     return pair | turned | {"model_a": first, "model_b": second}
 
 
-def picked(pair: dict[str, Any], picks: float, margin: float, blind: set[str]) -> dict[str, Any]:
+def picked(pair: dict[str, Any], picks: float, margin: float) -> dict[str, Any]:
     """The pair with a p-value, an interval and a verdict that allow for its being one of so many, and that agree."""
     plain = Estimate(pair["difference"], pair["low"], pair["high"], pair["p_unadjusted"])
     span, degrees = METRICS[pair["metric"]].span, pair["n_splits"] - 1 or np.inf
     estimate = plain.among(picks, degrees).within(-span, span) if picks > 1 else plain
     pair = pair | {"low": estimate.low, "high": estimate.high, "p_value": estimate.p_value}
-    return pair | {"verdict": verdict_of(pair, margin, blind)}
+    return pair | {"verdict": verdict_of(pair, margin)}
 
 
 def family_pair(
-    dataset: str,
-    ranked: list[str],
-    families: dict[str, Family],
-    comparisons: pd.DataFrame,
-    margin: float,
-    blind: set[str],
+    dataset: str, ranked: list[str], families: dict[str, Family], comparisons: pd.DataFrame, margin: float
 ) -> dict[str, Any] | None:
     """The best Naive Bayes against the best KNN, or None unless both families have a score.
 
@@ -59,7 +54,7 @@ def family_pair(
     nbs, knns = ([model for model in ranked if families[model] == family] for family in ("nb", "knn"))
     if not nbs or not knns:
         return None
-    return picked(pair_of(comparisons, dataset, nbs[0], knns[0]), len(nbs) * len(knns), margin, blind)
+    return picked(pair_of(comparisons, dataset, nbs[0], knns[0]), len(nbs) * len(knns), margin)
 
 
 def verdict_row(pair: dict[str, Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bench.analysis.across import Field, across_table, rank_table
 from bench.analysis.classes import per_class_table
-from bench.analysis.comparisons import blind_models, comparison_table
+from bench.analysis.comparisons import comparison_table
 from bench.analysis.families import COLUMNS, best_two, family_pair, verdict_row
 from bench.analysis.remembering import remembered
 from bench.analysis.summary import best_first, summary_table
@@ -54,9 +54,9 @@ def field_of(run: AnalysedRun) -> Field:
 
 def rivals(run: AnalysedRun, dataset: str) -> dict[str, Any] | None:
     """A data set's row of `verdicts`, in the shape of one of `comparisons`."""
-    config, blind = run.manifest["config"], set(blind_models(run.runs[run.runs.dataset == dataset]))
+    config = run.manifest["config"]
     picks = _picks(run, dataset, best_first(run, dataset))
-    return family_pair(dataset, picks, families(run, dataset), run.comparisons, config["margin"], blind)
+    return family_pair(dataset, picks, families(run, dataset), run.comparisons, config["margin"])
 
 
 @remembered

@@ -7,9 +7,11 @@ import typer
 
 from bench.cli.experiments import Jobs, exit_if_failed, print_outcome
 from bench.cli.shell import program, with_wildcards
-from bench.console import shell_quoted, visible
+from bench.cli.table_flags import given_flags, with_table_flags
+from bench.console import name_as_flags, shell_quoted, visible
 
 
+@with_table_flags()
 def compare(
     data: Annotated[list[str], typer.Argument(metavar="DATA...", help="Files, folders, archives or named sets.")],
     label: Annotated[
@@ -47,6 +49,8 @@ def compare(
     explain: Annotated[bool, typer.Option(help="Also measure why the models score as they do.")] = True,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: results/<the data's name>.")] = None,
     jobs: Jobs = 1,
+    skip_unreadable: Annotated[bool, typer.Option("--skip-unreadable", help="Go on without damaged images.")] = False,
+    **flags: Any,
 ) -> None:
     """Naive Bayes or KNN on your data, each at its best. Needs no config."""
     from bench import api
@@ -64,6 +68,8 @@ def compare(
         "explain": explain,
     }
     options |= {"time": time, "positive": positive, "pretrained": pretrained if encoder is None else encoder}
+    options |= given_flags(flags | {"skip_unreadable": skip_unreadable or None})
+    name_as_flags([*flags, "skip_unreadable", "label", "test", "ignore", "group"])
     results, folder = api.compare_into(lambda name: out or Path("results", name), data, also=also, jobs=jobs, **options)
     assert folder is not None
     print_outcome(results, folder)

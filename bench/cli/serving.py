@@ -1,12 +1,13 @@
 """Commands that save a model and apply it."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from bench.cli.shell import with_wildcards
-from bench.console import visible
+from bench.cli.table_flags import given_flags, with_table_flags
+from bench.console import name_as_flags, visible, warn
 from bench.errors import UserError, suggest
 
 
@@ -18,12 +19,16 @@ def train(
 ) -> None:
     """Fit a run's winner, or a config's model, on all of a data set, and save the whole pipeline."""
     from bench import api
+    from bench.serving.model_file import untrusted_classes
 
     trained = api.train(source, dataset=dataset, model=model)
     trained.save(out)
     print(visible(f"Saved {out}: {' → '.join(trained.steps)}"))
+    if classes := untrusted_classes(out):
+        print(visible(f"To use it, give `predict`: {' '.join(f'--trust {name}' for name in classes)}"))
 
 
+@with_table_flags(["text", "missing", "decimal", "header", "delimiter", "encoding", "sheet", "day_first"])
 def predict(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A model saved by `train`.")],
     inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Files or folders; - is stdin.")],
@@ -36,38 +41,45 @@ def predict(
         list[str] | None, typer.Option(metavar="COL", help="Copy this input column, such as an id. Repeatable.")
     ] = None,
     brief: Annotated[bool, typer.Option("--brief", help="Only the kept columns and the label, by its name.")] = False,
-    encoding: Annotated[str | None, typer.Option(help="The inputs' text encoding; default: detected.")] = None,
     trust: Annotated[
         list[str] | None, typer.Option(metavar="CLASS", help="A class of your own that the file may use.")
     ] = None,
+    **flags: Any,
 ) -> None:
     """Label new text (a message a line), images or table rows. Prints CSV."""
     import pandas as pd
 
+    from bench.data.tables.loader import table
+    from bench.data.tables.options import TableOptions
     from bench.imports import search_also
+    from bench.options import check_options
     from bench.results.csv_files import print_csv
     from bench.serving.inputs import read_batches
     from bench.serving.model_file import load_model
     from bench.spelling import find_class
 
+    name_as_flags(flags)
+    options = TableOptions(**check_options(table, given_flags(flags) | {"path": ""}, "`predict`"))
     search_also([str(Path.cwd())] if trust else [])
     model = load_model(file, trust=trust or ())
     if positive is not None:
-        if (code := find_class(positive, model.classes)) is None:
-            raise UserError(f"--positive: the model has no class '{positive}'. {suggest(positive, model.classes)}")
-        model.positive = model.positive and model.classes[code]
+        if (code := find_class(positive, model.class_names)) is None:
+            raise UserError(f"--positive: the model has no class '{positive}'. {suggest(positive, model.class_names)}")
+        model.positive_name = model.positive_name and model.class_names[code]
     keep = list(dict.fromkeys(keep or ()))
-    answers = {name: name for name in ["predicted", *(f"p_{name}" for name in model.classes)]}
+    answers = {name: name for name in ["predicted", *(f"p_{name}" for name in model.class_names)]}
     if brief:
         answers = {"predicted": model.schema.label[0] if len(model.schema.label) == 1 else "predicted"}
     answers |= {"explanation": "explanation"} if explain else {}
     for name in (name for name in keep if name in answers.values()):
         raise UserError(f"--keep: the output has a column '{name}' of its own. Rename it in the input.")
     names = ["sample"] * (not (brief and keep) and "sample" not in keep) + keep
-    inputs, started = with_wildcards(inputs), False
-    for about, samples in read_batches(inputs, model.kind, model.schema, encoding, keep, model.classes):
-        table = model.apply(samples, threshold, explain)[list(answers)].rename(columns=answers)
-        print_csv(pd.concat([about[names], table], axis=1), header=not started)
+    inputs, started, n_guarded = with_wildcards(inputs), False, 0
+    for about, samples in read_batches(inputs, model.kind, model.schema, options, keep, model.class_names):
+        answered = model.apply(samples, threshold, explain)[list(answers)].rename(columns=answers)
+        n_guarded += print_csv(pd.concat([about[names], answered], axis=1), header=not started)
         started = True
     if not started:
-        print_csv(pd.DataFrame(columns=[*names, *answers.values()]))
+        n_guarded = print_csv(pd.DataFrame(columns=[*names, *answers.values()]))
+    if n_guarded:
+        warn(f"{n_guarded:,} cell(s) got an apostrophe in front, as a spreadsheet could run them as formulas.")

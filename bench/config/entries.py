@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -73,12 +73,12 @@ class ModelSettings:
 
 
 def read_dataset(entry: Any, info: ValidationInfo) -> DatasetSettings:
-    """`info` holds the top-level keys that are checked already, and the config's folder."""
+    """`info` holds the top-level keys that are checked already, and the config's folders."""
     keys = DatasetKeys.model_validate(_dataset_mapping(entry))
-    options, folder = dict(keys.model_extra or {}), (info.context or {})["folder"]
+    options, folders = dict(keys.model_extra or {}), (info.context or {})["folders"]
     for key in options.keys() & {"path", "test"}:
         if isinstance(options[key], str | os.PathLike):
-            options[key] = _resolve_path(key, os.fspath(options[key]), folder)
+            options[key] = _resolve_path(key, os.fspath(options[key]), folders)
     owner = "a data set with `data`" if keys.loader == PYTHON_DATA else f"the {keys.loader} loader"
     options = check_options(loader_for(keys.loader), options, owner, tuple(DatasetKeys.model_fields))
     split = keys.split.over(info.data.get("split", Split()))
@@ -110,11 +110,13 @@ def _dataset_mapping(entry: Any) -> Mapping[str, Any]:
     return {"loader": PYTHON_DATA, **entry}
 
 
-def _resolve_path(key: str, text: str, folder: Path) -> Path:
+def _resolve_path(key: str, text: str, folders: Sequence[str]) -> Path:
+    """In the first of the folders that has it."""
     for variable in re.findall(r"\$\{(\w+)\}", text):
         if variable not in os.environ:
             raise OptionError(key, f"`{key}` uses ${{{variable}}}, which is not set. Set it, or write the path.")
-    return folder / os.path.expanduser(os.path.expandvars(text))
+    paths = [Path(folder, os.path.expanduser(os.path.expandvars(text))) for folder in folders]
+    return next(filter(os.path.exists, paths), paths[0])
 
 
 def read_model(entry: Any, info: ValidationInfo) -> ModelSettings:

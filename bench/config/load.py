@@ -1,8 +1,10 @@
 """Check a config whole, before any work, and word each mistake with its line."""
 
+import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from bench.config.sections import Regression, Split, Timing
 from bench.config.settings import Config
 from bench.errors import UserError, brief, suggest
 from bench.imports import search_also
+from bench.locations import recorded_folders
 from bench.options import OptionError, hint_for
 
 MOST_SHOWN = 20
@@ -27,7 +30,7 @@ ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 def load_config(source: ConfigSource, name: str = "run", also: Sequence[str] = ()) -> Config:
     """Settings from a YAML file, or from a mapping of the same shape, with this name and paths relative to here.
 
-    Modules and encoders are `also` looked for in these folders.
+    Files, modules and encoders are looked for first in the folders of `also`.
     """
     lines: dict[Place, int] = {}
     if isinstance(source, Mapping):
@@ -36,6 +39,7 @@ def load_config(source: ConfigSource, name: str = "run", also: Sequence[str] = (
         path = Path(source).expanduser()
         top, lines = read_document(path)
         title, folder, name = str(path), path.absolute().parent, path.stem
+        also = _folders_of_run(folder) if path.name == "config.yaml" else also
     else:
         example = '{"datasets": [{"data": frame, "label": "y"}], "models": ["mixed_nb", "knn"]}'
         raise UserError(f"a config is a YAML file's path or a dict, such as {example}; got {type(source).__name__}.")
@@ -44,7 +48,7 @@ def load_config(source: ConfigSource, name: str = "run", also: Sequence[str] = (
     folders = tuple(dict.fromkeys([*also, str(folder), str(Path.cwd())]))
     search_also(folders)
     try:
-        context = {"name": name, "folder": folder, "folders": folders, "metric": top.get("metric")}
+        context = {"name": name, "folders": folders, "metric": top.get("metric")}
         return Config.model_validate(top, context=context)
     except ValidationError as error:
         found = sorted(((_line(place, lines), text) for place, text in _mistakes(error)), key=lambda each: each[0])
@@ -52,6 +56,13 @@ def load_config(source: ConfigSource, name: str = "run", also: Sequence[str] = (
             f"{title}, line {line}: {text}" if line else f"{title}: {text}" for line, text in found
         )
         raise UserError("\n".join(list(messages)[:MOST_SHOWN])) from None
+
+
+def _folders_of_run(folder: Path) -> list[str]:
+    """The paths in the config of a run's folder start where that run did."""
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+        return recorded_folders(json.loads((folder / "manifest.json").read_bytes())["config"]["folders"], folder)
+    return []
 
 
 def _line(place: Place, lines: dict[Place, int]) -> int:

@@ -1,7 +1,6 @@
 """The config for `compare`'s arguments."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from io import StringIO
@@ -21,8 +20,12 @@ from bench.contest.sources import entry_for
 from bench.contest.yardsticks import yardsticks_for
 from bench.data.dataset import Dataset
 from bench.data.load import load_dataset
+from bench.data.tables.loader import table
+from bench.data.tables.options import FLAGS, TableOptions
 from bench.errors import UserError, some, suggest
+from bench.locations import portable
 from bench.notes import collect_notes
+from bench.options import check_options, options_of
 
 SEEDS = 5
 MOST_SEEDS = 1000
@@ -30,10 +33,8 @@ PERIODS = 5
 LOPSIDED = 4  # the commonest class over the rarest
 TEST_SHARE = 0.2
 FAMILIES = ["auto_nb", "auto_knn"]
-CONFIG_ONLY_KEY = re.compile(
-    r"`(missing|categorical|decimal|encoding|delimiter|header|sheet|day_first|skip_unreadable)\b"
-)
 HEADING = "# Written by `compare`, and repeated by `run`. Once you change it, `compare` leaves it alone.\n"
+HEADING += "# A relative path starts from the folder in which `compare` was run, so put a copy of this file there.\n"
 
 
 @dataclass(frozen=True)
@@ -78,9 +79,14 @@ def plan_contest(
     also: Any = None,
     pretrained: Any = False,
     explain: bool = True,
+    **options: Any,
 ) -> Contest:
+    """`options` are the loader's."""
+    options = {key: list(value) if type(value) is tuple else value for key, value in options.items()}
     sources = _sources(data)
-    columns = Columns(_names(label), _names(ignore), _word(group), test, _word(time), _names(keep))
+    columns = Columns(
+        _names(label), _names(ignore), _word(group), test, _word(time), _names(keep), _table_options(options)
+    )
     if columns.time and test is not None:
         raise UserError("--time and --test each say which rows to test. Keep one.")
     if metric not in (None, *METRICS):
@@ -95,7 +101,7 @@ def plan_contest(
     yardsticks: dict[str, dict[str, Any]] = {}
     all_have_shares, encoded, encoder = True, [], _encoder(pretrained)
     for source in sources:
-        entry, dataset = _inspect(source, columns)
+        entry, dataset = _inspect(source, columns, options)
         name = entry.keys["name"] = _free_name(entry.keys["name"], [*entries, *RESERVED_NAMES])
         entries[name] = entry
         _add_split(entry, dataset, seeds)
@@ -127,13 +133,12 @@ def plan_contest(
 
 
 def _encoder(pretrained: Any) -> bool | str:
-    """A folder gets its whole path, as the config is written elsewhere."""
     if not isinstance(pretrained, str | os.PathLike):
         return bool(pretrained)
     if not str(pretrained).strip():
         raise UserError("the encoder's name is empty. Give a name on the Hugging Face hub, or a folder.")
     folder = Path(pretrained).expanduser()
-    return str(folder.absolute() if folder.is_dir() else pretrained)
+    return portable(folder) if folder.is_dir() else str(pretrained)
 
 
 def _families(encoder: bool | str, encoded: list[str], n_datasets: int) -> list[Any]:
@@ -167,21 +172,20 @@ def _word(name: Any) -> str | None:
     return None if name is None else str(name)
 
 
-def _inspect(source: Any, columns: Columns) -> tuple[Entry, Dataset]:
+def _inspect(source: Any, columns: Columns, options: dict[str, Any]) -> tuple[Entry, Dataset]:
     """Its warnings are dropped, as the run reads the data again and repeats them."""
-    try:
-        with collect_notes():
-            entry = entry_for(source, columns)
-            keys = entry.keys | {"name": "data"}
-            [settings] = load_config({"datasets": [keys], "models": FAMILIES[1:]}).datasets
-            return entry, load_dataset(settings.loader, settings.options, entry.time)
-    except UserError as error:
-        if not CONFIG_ONLY_KEY.search(str(error)):
-            raise
-        advice = (
-            "`compare` has --ignore; the other keys go into a config for `run`, with `models: [auto_nb, auto_knn]`."
-        )
-        raise UserError(f"{error}\n{advice}") from error
+    with collect_notes():
+        entry = entry_for(source, columns)
+        entry.keys |= {key: value for key, value in options.items() if key not in entry.keys}
+        [settings] = load_config({"datasets": [entry.keys | {"name": "data"}], "models": FAMILIES[1:]}).datasets
+        return entry, load_dataset(settings.loader, settings.options, entry.time)
+
+
+def _table_options(given: dict[str, Any]) -> TableOptions:
+    for key in (key for key in given if key not in (*FLAGS, "skip_unreadable")):
+        raise UserError(f"`compare` has no option '{key}'. {suggest(key, [*FLAGS, *options_of(plan_contest)])}")
+    keys = {key: value for key, value in given.items() if key in FLAGS}
+    return TableOptions(**check_options(table, keys | {"path": ""}, "`compare`"))
 
 
 def _free_name(name: str, taken: list[str]) -> str:

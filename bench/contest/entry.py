@@ -1,7 +1,10 @@
 """An entry of `datasets`, with what was decided on the way to it."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+
+from bench.data.tables.options import TableOptions
 
 
 @dataclass(frozen=True)
@@ -14,10 +17,12 @@ class Columns:
     test: Any = None
     time: str | None = None
     keep: tuple[str, ...] = ()
+    options: TableOptions = TableOptions(Path())  # how to read them
 
     @property
     def names(self) -> list[str]:
-        return [*self.label, *self.ignore, *self.keep, *filter(None, [self.group, self.time])]
+        named = [*self.label, *self.ignore, *self.keep, *self.options.named_columns]
+        return [*named, *filter(None, [self.group, self.time])]
 
     @property
     def flags(self) -> list[str]:

@@ -21,9 +21,11 @@ from bench.data.images.sizes import sample_sizes, shrunk
 from bench.data.tables.files import TABLE_SUFFIXES, read_sheet
 from bench.data.tables.formats.libsvm import holds_libsvm
 from bench.data.tables.frames import frame_to_sheet
+from bench.data.tables.loader import reading_for
 from bench.data.tables.roles import NO_NAME
-from bench.data.tables.sheet import Reading, Sheet
+from bench.data.tables.sheet import Sheet
 from bench.errors import UserError, brief, some
+from bench.locations import portable
 from bench.options import options_of
 from bench.pandas_versions import as_strings
 
@@ -41,7 +43,7 @@ def entry_for(data: Any, columns: Columns) -> Entry:
         raise UserError(f"`compare` takes a path, a named set, a DataFrame or (X, y); got {brief(data)}.")
     path = Path(data).expanduser()
     if path.exists():
-        return _path_entry(path.absolute(), columns)
+        return _path_entry(path, columns)
     if data in (names := _named_sets()):
         return _named_entry(str(data), columns)
     raise UserError(f"{printable(str(data))}: there is no such file or folder. The named sets are {some(names, 20)}.")
@@ -95,21 +97,23 @@ def _path_entry(path: Path, columns: Columns) -> Entry:
         return _with(_folder_entry(content, path, columns), **place)
     if content.suffix.lower() == ".npz":
         _refuse_flags(columns, f"{path.name} holds arrays")
-        return Entry(place | {"loader": "arrays", "path": str(path)})
+        return Entry(place | {"loader": "arrays", "path": portable(path)})
     if columns.test is not None and not isinstance(columns.test, str | os.PathLike):
         raise UserError(f"for a file, `test` is a second file's path; got {brief(columns.test)}.")
-    test = {} if columns.test is None else {"test": str(Path(columns.test).expanduser().absolute())}
+    test = {} if columns.test is None else {"test": portable(Path(columns.test))}
     if holds_libsvm(content):
         others = tuple(name for name in columns.label if name != NO_NAME)  # the label does come first
         _refuse_flags(replace(columns, label=others, test=None), f"{path.name} is in the libsvm format")
-        return Entry(place | {"loader": "table", "path": str(path)} | test)
-    sheet = read_sheet(content, Reading(columns.names))
+        return Entry(place | {"loader": "table", "path": portable(path)} | test)
+    sheet = read_sheet(content, replace(reading_for(columns.options), expected=columns.names))
     if len(sheet.columns) < 2:
         raise UserError(f"{sheet.source}: has one column. Each row needs its label, such as before a comma or a tab.")
     if listed := file_column(sheet.without(columns.ignore), content):
-        return _with(_listed_entry(content, sheet, listed, columns), **place, loader="images", path=str(path), **test)
+        return _with(
+            _listed_entry(content, sheet, listed, columns), **place, loader="images", path=portable(path), **test
+        )
     entry = table_entry(sheet, columns)
-    return _with(entry, **place, loader="table", path=str(path), **test)
+    return _with(entry, **place, loader="table", path=portable(path), **test)
 
 
 def _listed_entry(path: Path, sheet: Sheet, listed: str, columns: Columns) -> Entry:
@@ -128,7 +132,7 @@ def _listed_entry(path: Path, sheet: Sheet, listed: str, columns: Columns) -> En
 
 
 def _name_of(path: Path) -> str:
-    name = printable(Path(os.path.normpath(path)).name)
+    name = printable(Path(os.path.abspath(path)).name)
     for suffix in ARCHIVE_SUFFIXES:
         name = name[: -len(suffix)] if name.lower().endswith(suffix) else name
     name = name if path.is_dir() else Path(name).stem
@@ -149,5 +153,5 @@ def _folder_entry(folder: Path, given: Path, columns: Columns) -> Entry:
     _refuse_flags(replace(columns, label=columns.label[1:]), f"the classes of {given.name} are its folders")
     pattern = {"label": columns.label[0]} if columns.label else {}
     if are_images:
-        return _with(images_entry(sizes, len(files)), loader="images", path=str(given), **pattern)
-    return Entry({"loader": "text", "path": str(given)} | pattern, ["Each file is read as a text."])
+        return _with(images_entry(sizes, len(files)), loader="images", path=portable(given), **pattern)
+    return Entry({"loader": "text", "path": portable(given)} | pattern, ["Each file is read as a text."])

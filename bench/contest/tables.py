@@ -9,9 +9,10 @@ from bench.console import shell_quoted
 from bench.contest.entry import Columns, Entry
 from bench.data.audit.columns import audit_columns
 from bench.data.audit.entities import Entity
-from bench.data.schema import Notation
+from bench.data.schema import ColumnType, Notation
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.label_column import UNNAMED, guess_label
+from bench.data.tables.loader import DECLARED_TYPES, declared_types, reader_for
 from bench.data.tables.roles import ID_NAME, name_key, read_columns, type_if_alone
 from bench.data.tables.sheet import Sheet
 from bench.data.tables.targets import FEW_CLASSES, labelled_rows, read_labels
@@ -48,9 +49,10 @@ def table_entry(sheet: Sheet, columns: Columns, may_group: bool = True) -> Entry
     taken = (*ignored, group, time, *labels)
     for name in (name for name in kept if name in taken):
         raise UserError(f"{sheet.source}: column '{name}' cannot be a feature, as --keep asks, and have another role.")
-    reader = ColumnReader(sheet.take(labelled_rows(ColumnReader(sheet), labels)))
+    types = declared_types(sheet, columns.options)
+    reader = reader_for(sheet.take(labelled_rows(reader_for(sheet, columns.options), labels)), columns.options)
     y, classes, _ = read_labels(reader, labels)
-    typed, roles = read_columns(reader, [name for name in sheet.columns if name not in taken])
+    typed, roles = read_columns(reader, [name for name in sheet.columns if name not in taken], types)
     ids = [name for name, role in roles.items() if role == "an id"]
     dates = [name for name in typed if reader.notations.get(name, Notation()).has_dates]
     table = pd.DataFrame({name: own for name, own in typed.items() if name in ids or name not in roles}, copy=False)
@@ -68,7 +70,7 @@ def table_entry(sheet: Sheet, columns: Columns, may_group: bool = True) -> Entry
         decisions.append(_grouped(entity))
     left_out = {name: reason for name, reason in left_out.items() if name not in kept}
     features = {name: column for name, column in typed.items() if name != group and name not in left_out}
-    texts = _texts_among(features, ids, reader)
+    texts = [name for name in _texts_among(features, ids, reader) if name not in types]
     left_out = {name: reason for name, reason in left_out.items() if name not in texts}
     reasons = [_left_out(name, reason, name in typed) for name, reason in left_out.items()]
     if reasons and not features and not texts:
@@ -79,14 +81,17 @@ def table_entry(sheet: Sheet, columns: Columns, may_group: bool = True) -> Entry
         decisions.append(f"'{used_dates[0]}' holds dates: if the model is to predict later rows, name it with --time.")
     codes = [name for name in ids if name in features and (typed[name].dtype == "category" or name in audit.codes)]
     keys: dict[str, Any] = {"label": labels[0] if len(labels) == 1 else labels, "group": group}
-    keys |= {"ignore": [*ignored, *left_out], "categorical": codes, "text": texts}
+    keys["ignore"] = [*ignored, *left_out]
+    found: dict[str, ColumnType] = {name: "text" if name in texts else "category" for name in [*codes, *texts]}
+    for key, kind in DECLARED_TYPES.items():
+        keys[key] = [name for name, own in (found | types).items() if own == kind and name not in keys["ignore"]]
     entry.keys = {key: value for key, value in keys.items() if value}
     return entry
 
 
 def _texts_among(features: dict[str, pd.Series], ids: list[str], reader: ColumnReader) -> list[str]:
-    """The columns to read as text. With no features, what looked like ids may be names or one-word reviews."""
-    if not features:
+    """The columns to read as text. With no feature that varies, what looked like ids may be names or short reviews."""
+    if all(column.nunique(dropna=False) < 2 for column in features.values()):
         return [name for name in ids if not _is_named_id(name) and type_if_alone(reader, name) == "text"]
     is_alone = len(features) == 1
     return [name for name, column in features.items() if name not in ids and _are_short_texts(column, is_alone)]

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from scipy import sparse
 from bench.data.arrays import as_array, from_arrays
 from bench.data.dataset import Dataset
 from bench.data.schema import Decimal
-from bench.data.tables.columns import ColumnReader
 from bench.data.tables.frames import frame_to_sheet
-from bench.data.tables.loader import Names, declared_types, joined, no_time_column, sheet_dataset
+from bench.data.tables.loader import dataset_of, no_time_column
+from bench.data.tables.options import Names, TableOptions
 from bench.data.tables.sheet import Sheet
 from bench.errors import UserError
 
@@ -37,21 +38,19 @@ def python_data(
     _time: str | None = None,
 ) -> Dataset:
     """A DataFrame, with a table's options; or `(X, y)`, `(X, y, groups)` or a scikit-learn Bunch."""
+    names = label, None, group, ignore, categorical, numeric, text
+    options = TableOptions(Path(), *names, missing, decimal, exact_case, day_first=day_first, _time=_time)
     if not isinstance(data, pd.DataFrame):
         if _time:
             raise no_time_column("(X, y)")
-        if test is not None or any(
-            [label, group, ignore, categorical, numeric, text, missing, decimal, exact_case, day_first]
-        ):
+        if test is not None or options != TableOptions(Path()):
             raise UserError("options such as `label` are for a DataFrame that holds its labels, not for (X, y).")
         return _from_pair(SOURCE, data, f"{SOURCE} must be a DataFrame, (X, y) or (X, y, groups)")
     if test is not None and not isinstance(test, pd.DataFrame):
         raise UserError(f"`test` must be a DataFrame with the columns of {SOURCE}, not {type(test).__name__}.")
     frames = {name: frame for name, frame in {SOURCE: data, "`test`": test}.items() if frame is not None}
-    expected = [*label, *ignore, *categorical, *numeric, *text, *filter(None, [group, _time])]
-    sheets = [frame_to_sheet(frame, name, expected) for name, frame in frames.items()]
-    reader = ColumnReader(joined(sheets, ignore, _time), decimal, missing, day_first, exact_case)
-    dataset = sheet_dataset(reader, label, group, declared_types(reader.sheet, categorical, numeric, text), _time)
+    sheets = [frame_to_sheet(frame, name, options.named_columns) for name, frame in frames.items()]
+    dataset = dataset_of(sheets, options, _time)
 
     given, *below = (_own_columns(*part, dataset) for part in zip(frames.values(), sheets, strict=True))
     if below:

@@ -1,6 +1,6 @@
 """The `scale` step."""
 
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +11,7 @@ from bench.features.library import as_matrix, float_copy
 
 
 class Scale(Transformer):
-    """Standardise columns. Of a table, only the number columns, unless `columns: all`.
+    """Standardise columns. Of a table, only the number columns.
 
     Standardising a rare category or word would make it outweigh every other column. Sparse rows are not centred.
     """
@@ -19,21 +19,15 @@ class Scale(Transformer):
     learns = True
     earlier: Chain | None = None  # the steps from a table to this one, until it is fitted
 
-    def __init__(
-        self,
-        with_mean: bool = True,
-        with_std: bool = True,
-        copy: bool = True,
-        columns: Literal["numbers", "all"] = "numbers",
-    ) -> None:
-        self.with_mean, self.with_std, self.columns = with_mean, with_std, columns  # its input is never changed
+    def __init__(self, with_mean: bool = True, with_std: bool = True, copy: bool = True) -> None:
+        self.with_mean, self.with_std = with_mean, with_std  # its input is never changed
 
     def fit(self, X: Any, y: np.ndarray) -> Self:
         centres = self.with_mean and not sparse.issparse(X)
         scaler = StandardScaler(with_mean=centres, with_std=self.with_std).fit(float_copy(X))
         self.centre = scaler.mean_ if centres else np.zeros(X.shape[1])
         self.spread = scaler.scale_ if self.with_std else np.ones(X.shape[1])
-        if self.earlier and self.columns == "numbers" and (names := self.earlier.names()):
+        if self.earlier and (names := self.earlier.names()):
             encode: Any = self.earlier.steps[0]
             stays = np.isin(names, encode.names(None)[len(encode.numeric) :])
             self.centre[stays], self.spread[stays] = 0, 1

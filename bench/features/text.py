@@ -1,12 +1,11 @@
 """Text to sparse counts, in two steps: cutting it into terms learns nothing, and the vocabulary does."""
 
 import re
-import warnings
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache
 from itertools import count
 from typing import Annotated, Any, Literal, Self
 
@@ -15,7 +14,7 @@ import pandas as pd
 from pydantic import Field, PositiveInt
 from scipy import sparse
 
-from bench.features.chain import Branches, Transformer
+from bench.features.chain import Transformer
 from bench.features.selection import largest
 from bench.words import lowered, unicode_word, words_of
 
@@ -35,13 +34,6 @@ class Bag:
 
     def __getitem__(self, rows: Any) -> "Bag":
         return Bag(self.counts[rows], self.terms)
-
-
-def have_no_terms(X: Any) -> Any:
-    """For each row of a bag, or of several bags, whether it is empty. False for anything else."""
-    if isinstance(X, Branches):
-        return reduce(np.logical_and, map(have_no_terms, X.parts))
-    return isinstance(X, Bag) and np.diff(X.counts.indptr) == 0
 
 
 class Terms(Transformer):
@@ -79,7 +71,7 @@ class Terms(Transformer):
         def within(word: str) -> array:
             return numbered(self._grams(f" {word} "))
 
-        columns, starts, lost = array("i"), array("q", [0]), 0
+        columns, starts = array("i"), array("q", [0])
         for document in X:
             text = lowered(document)
             if self.analyzer == "char_wb":
@@ -88,15 +80,7 @@ class Terms(Transformer):
                 columns += numbered(
                     self._words(text) if self.analyzer == "word" else self._grams(" ".join(text.split()))
                 )
-            if len(columns) == starts[-1] and any(map(str.isalpha, document)):
-                lost += 1
             starts.append(len(columns))
-        if lost and (self.analyzer, self.tokens) == ("word", "ascii"):
-            warnings.warn(
-                f"{lost:,} of {len(starts) - 1:,} documents have no a-z words and are empty to the model; "
-                "use `counts: {tokens: unicode}` or `counts: {analyzer: char}` under `features`",
-                stacklevel=2,
-            )
         terms = sorted(numbers)
         rank = np.argsort([numbers[term] for term in terms]).astype(np.int32)
         parts = (np.ones(len(columns)), rank[np.asarray(columns)], np.asarray(starts, dtype=np.int32))

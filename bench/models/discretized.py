@@ -9,7 +9,7 @@ from pydantic import Field
 
 from bench.models.base import NonNegative
 from bench.models.levels import mdl_cuts
-from bench.models.tabular import TableNB, Text, is_number
+from bench.models.tabular import TableNB, is_number
 
 
 class CuttingNB(TableNB):
@@ -54,12 +54,10 @@ class DiscretizedNB(CuttingNB):
         strategy: Literal["quantile", "mdl"] = "quantile",
         n_bins: Annotated[int, Field(ge=2, le=10_000)] = 10,
         alpha: NonNegative = 1.0,
-        text: Text = "words",
     ) -> None:
         self.strategy = strategy
         self.n_bins = n_bins
         self.alpha = alpha
-        self.text = text
 
     def _cuts(self, values: np.ndarray, codes: np.ndarray) -> np.ndarray:
         if not len(values):

@@ -15,7 +15,6 @@ from bench.models.sentences import Words, holds_sentences, learn_words, word_ter
 from bench.pandas_versions import as_strings
 
 Missing = Literal["omit", "category"]
-Text = Literal["words", "category"]
 FEWEST_FOR_A_VARIANCE = 3
 
 
@@ -59,7 +58,6 @@ class TableNB(NaiveBayes):
     takes = "table"
     alpha: float
     missing: Missing = "omit"
-    text: Text = "category"
     words_: tuple[tuple[int, Words], ...] = ()  # by the positions of the columns of sentences
 
     def _validate(self, X: Any, *, reset: bool) -> pd.DataFrame:
@@ -81,7 +79,7 @@ class TableNB(NaiveBayes):
         return dict(X.items())
 
     def _fit(self, X: pd.DataFrame, codes: np.ndarray) -> None:
-        texts = [position for position, column in X.items() if self.text == "words" and holds_sentences(column)]
+        texts = [position for position, column in X.items() if holds_sentences(column)]
         self.words_ = tuple((position, learn_words(X[position], codes, self.alpha)) for position in texts)
         self._fit_columns(self._without_text(X), codes)
 
@@ -153,25 +151,14 @@ class MixedNB(TableNB):
     """Naive Bayes with normal distributions for numbers, words for sentences, and categories for the rest.
 
     Each column is smoothed by its own variance, and lends it to a class with too few values for one.
-    `variances="shared"` is scikit-learn's rule instead: the largest column's variance smooths them all.
     """
 
-    variances: Literal["own", "shared"] = "shared"  # as it was for a saved model that does not say
-
     def __init__(
-        self,
-        *,
-        alpha: NonNegative = 1.0,
-        var_smoothing: NonNegative = 1e-9,
-        ddof: NonNegativeInt = 0,
-        variances: Literal["own", "shared"] = "own",
-        text: Text = "words",
+        self, *, alpha: NonNegative = 1.0, var_smoothing: NonNegative = 1e-9, ddof: NonNegativeInt = 0
     ) -> None:
         self.alpha = alpha
         self.var_smoothing = var_smoothing
         self.ddof = ddof
-        self.variances = variances
-        self.text = text
 
     def _categories(self, X: pd.DataFrame) -> dict[int, pd.Series]:
         return {position: X[position] for position in X.columns.drop(self.numeric_)}
@@ -185,12 +172,10 @@ class MixedNB(TableNB):
         # A class that never shows a value borrows the whole column's mean and variance.
         self.theta_ = means if counts.all() else np.where(counts > 0, means, numbers.mean())
         spread = by_class.var(ddof=0).to_numpy() * counts / np.maximum(counts - self.ddof, 1)
-        if self.variances == "own":
-            # Equal values show only that a different one is rare: about as rare as one more row.
-            spread = np.where(by_class.max().to_numpy() > by_class.min().to_numpy(), spread, overall / (counts + 1))
-            spread[counts < FEWEST_FOR_A_VARIANCE] = np.nan
-        smoothing = overall if self.variances == "own" else np.nanmax(overall, initial=0)
-        self.var_ = np.where(np.isnan(spread), overall, spread) + self.var_smoothing * smoothing
+        # Equal values show only that a different one is rare: about as rare as one more row.
+        spread = np.where(by_class.max().to_numpy() > by_class.min().to_numpy(), spread, overall / (counts + 1))
+        spread[counts < FEWEST_FOR_A_VARIANCE] = np.nan
+        self.var_ = np.where(np.isnan(spread), overall, spread) + self.var_smoothing * overall
         self.informative_ = overall > 0
         if not self.var_[:, self.informative_].all():
             raise ValueError("a numeric column is constant within a class: set var_smoothing above 0")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import combinations
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from bench.models.base import NonNegative, log_shares
 from bench.models.discretized import CuttingNB
 from bench.models.levels import FEW_VALUES, mdl_cuts
 from bench.models.paired import strongest_tree
-from bench.models.tabular import Missing, Text, cross_counts, level_codes
+from bench.models.tabular import Missing, cross_counts, level_codes
 
 MAX_TABLE_CELLS = 10_000_000
 
@@ -23,27 +22,17 @@ class TAN(CuttingNB):
 
     The dependencies form the tree of greatest mutual information given the class (Friedman, Geiger and
     Goldszmidt), rooted at the first column. Where a parent's value is unknown, its child falls back to NB.
-    A column of more than ten different numbers is cut by the MDL rule, unless `numbers="category"`.
+    A column of more than ten different numbers is cut by the MDL rule.
     """
 
     MAX_COLUMNS = 1000
-    numbers: Literal["mdl", "category"] = "category"  # as it was for a saved model that does not say
 
-    def __init__(
-        self,
-        *,
-        alpha: NonNegative = 1.0,
-        missing: Missing = "category",
-        numbers: Literal["mdl", "category"] = "mdl",
-        text: Text = "words",
-    ) -> None:
+    def __init__(self, *, alpha: NonNegative = 1.0, missing: Missing = "category") -> None:
         self.alpha = alpha
         self.missing = missing
-        self.numbers = numbers
-        self.text = text
 
     def _cuts(self, values: np.ndarray, codes: np.ndarray) -> np.ndarray | None:
-        return mdl_cuts(values, codes) if self.numbers == "mdl" and len(np.unique(values)) > FEW_VALUES else None
+        return mdl_cuts(values, codes) if len(np.unique(values)) > FEW_VALUES else None
 
     def check_suitable(self, shape: tuple[int, int], n_classes: int) -> None:
         if shape[1] > self.MAX_COLUMNS:

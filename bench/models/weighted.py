@@ -10,7 +10,7 @@ from pydantic import PositiveFloat
 from bench.models.binned import BinnedNB
 from bench.models.levels import Binned, learn_marks
 from bench.models.paired import AveragedNB, TreeNB
-from bench.models.tabular import TableNB, Text, is_number, level_codes, observed_levels
+from bench.models.tabular import TableNB, is_number, level_codes, observed_levels
 
 
 class CodedTableNB(TableNB):
@@ -50,9 +50,8 @@ class AODE(CodedTableNB):
     A column's chances given its parent are drawn towards those without it by `alpha` imaginary rows.
     """
 
-    def __init__(self, *, alpha: PositiveFloat = 1.0, text: Text = "words") -> None:
+    def __init__(self, *, alpha: PositiveFloat = 1.0) -> None:
         self.alpha = alpha
-        self.text = text
 
     def _model(self) -> BinnedNB:
         return AveragedNB(alpha=self.alpha)
@@ -64,10 +63,9 @@ class WeightedNB(CodedTableNB):
     With `tree`, each column also depends on one other, as in TAN.
     """
 
-    def __init__(self, *, alpha: PositiveFloat = 1.0, tree: bool = False, text: Text = "words") -> None:
+    def __init__(self, *, alpha: PositiveFloat = 1.0, tree: bool = False) -> None:
         self.alpha = alpha
         self.tree = tree
-        self.text = text
 
     def _model(self) -> BinnedNB:
         return (TreeNB if self.tree else BinnedNB)(alpha=self.alpha)

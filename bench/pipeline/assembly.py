@@ -96,4 +96,4 @@ def _add_default(chain: Chain, kind: str) -> None:
     if kind == "images":
         chain.add("flatten pixels", Flatten())
     elif kind in ("text", "table"):
-        _add(chain, "counts", Counts(tokens="ascii"), kind)
+        _add(chain, "counts", Counts(), kind)

@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from bench.analysis.choices import is_tuned
-from bench.analysis.comparisons import blind_models
 from bench.analysis.families import ranked_models
 from bench.analysis.tables import AnalysedRun, contenders, families
 from bench.catalogue.metrics import METRICS
@@ -44,8 +43,7 @@ Caution = tuple[Gravity, str]
 def cautions_for(results: AnalysedRun, dataset: str, pair: dict[str, Any] | None) -> list[Caution]:
     """`pair` is the verdict's. The gravest come first."""
     facts, metric = results.manifest["datasets"][dataset], results.manifest["config"]["metric"]
-    blind = blind_models(results.runs[results.runs.dataset == dataset])
-    found = [(Gravity.VOID, text) for text in leak_cautions(facts) + _empty_cautions(blind)]
+    found = [(Gravity.VOID, text) for text in leak_cautions(facts)]
     found += _cell_cautions(results, dataset)
     found += _narrow_win_cautions(results, dataset, pair) if pair else ()
     if METRICS[metric].needs != "shares":  # or the top label's accuracy is beside the point
@@ -75,13 +73,6 @@ def leak_cautions(facts: dict[str, Any]) -> list[str]:
     for name, reason in facts.get("leak_reasons", {}).items():
         cautions.setdefault(name, f"The column '{name}' {reason}. Unless it says as much of a new row, ignore it.")
     return list(cautions.values())[:MOST_LEAKS]
-
-
-def _empty_cautions(blind: dict[str, float]) -> list[str]:
-    if not blind:
-        return []
-    way_out = "For any script but a to z, use auto_nb and auto_knn, or `features: [counts]`"
-    return [f"{max(blind.values()):.0%} of the test documents are empty to {some(blind)}. {way_out}."]
 
 
 def _cell_cautions(results: AnalysedRun, dataset: str) -> Iterator[Caution]:

@@ -1,7 +1,7 @@
 """What `run` and `load_results` return."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ class Results(AnalysedRun):
     """A run's manifest, and its tables as DataFrames named like their files. In a notebook it shows itself."""
 
     config: Any = None  # for `train`, as the manifest only describes the user's objects
+    folder: Path | None = None  # that it was read from
 
     def __getstate__(self) -> dict[str, Any]:
         """Those objects may be large, or impossible to pickle."""
@@ -42,4 +43,5 @@ class Results(AnalysedRun):
 
 def load_results(folder: str | os.PathLike[str]) -> Results:
     """Read the run that was written to this folder."""
-    return Results.read(Path(folder).expanduser())
+    folder = Path(folder).expanduser()
+    return replace(Results.read(folder), folder=folder.absolute())

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from bench.analysis.comparisons import blind_models, time_ratio
+from bench.analysis.comparisons import time_ratio
 from bench.analysis.families import pair_of, picked, ranked_models
 from bench.analysis.remembering import remembered
 from bench.analysis.statistics import ROUNDING
@@ -48,21 +48,19 @@ def verdict_for(results: AnalysedRun, dataset: str) -> Verdict:
         sentence = f"{ranked.index[0]} has {name} {score(ranked[metric].iloc[0])}, and no rival with a score."
         return Verdict("", sentence, cautions, details)
     two, kinds = contenders(results, dataset), families(results, dataset)
-    blind = blind_models(results.runs[results.runs.dataset == dataset])
-    if pair["verdict"] == "undecided" and pair["n_splits"] and not blind.keys() & two:
+    if pair["verdict"] == "undecided" and pair["n_splits"]:
         details.insert(0, settling_line(results, dataset, pair))
     details += yardstick_line(results, dataset, ranked, [model for model in two if kinds[model] in ("nb", "knn")])
     if (leader := ranked.index[0]) not in two and kinds[leader] == "other":
-        details.append(_sentence(results, ranked, _among_all(results, dataset, leader, two[0], blind=blind), blind))
+        details.append(_sentence(results, ranked, _among_all(results, dataset, leader, two[0])))
     next_best = ", the next best" * ({kinds[model] for model in two} != {"nb", "knn"} and len(ranked) > 2)
-    return Verdict(pair["verdict"], _sentence(results, ranked, pair, blind, next_best), cautions, details, pair)
+    return Verdict(pair["verdict"], _sentence(results, ranked, pair, next_best), cautions, details, pair)
 
 
 def _headline_pair(results: AnalysedRun, dataset: str) -> dict[str, Any] | None:
     if len(two := contenders(results, dataset)) < 2:
         return None
-    blind = blind_models(results.runs[results.runs.dataset == dataset])
-    return rivals(results, dataset) or _among_all(results, dataset, *two, blind=blind)
+    return rivals(results, dataset) or _among_all(results, dataset, *two)
 
 
 def headline(results: AnalysedRun, dataset: str, verdict: Verdict) -> str:
@@ -74,23 +72,19 @@ def headline(results: AnalysedRun, dataset: str, verdict: Verdict) -> str:
     return f"{FAMILY_TITLES[kinds[verdict.outcome]] if is_of_families else verdict.outcome} wins"
 
 
-def _among_all(results: AnalysedRun, dataset: str, *two: str, blind: dict[str, float]) -> dict[str, Any]:
+def _among_all(results: AnalysedRun, dataset: str, *two: str) -> dict[str, Any]:
     """Their row of `comparisons`, with the interval widened as Holm's correction raised its p-value."""
     pair = pair_of(results.comparisons, dataset, *two)
     picks = pair["p_value"] / pair["p_unadjusted"] if pair["p_unadjusted"] > 0 else 1
-    return picked(pair, picks, results.manifest["config"]["margin"], set(blind))
+    return picked(pair, picks, results.manifest["config"]["margin"])
 
 
-def _sentence(
-    results: AnalysedRun, ranked: pd.DataFrame, pair: dict[str, Any], blind: dict[str, float], next_best: str = ""
-) -> str:
+def _sentence(results: AnalysedRun, ranked: pd.DataFrame, pair: dict[str, Any], next_best: str = "") -> str:
     metric = results.manifest["config"]["metric"]
     best, second = (model for model in ranked.index if model in (pair["model_a"], pair["model_b"]))
     if pair["verdict"] == second:  # on the splits that both finished
         best, second = second, best
     evidence = f"{METRICS[metric].title} {score(ranked[metric][best])} against {score(ranked[metric][second])}"
-    if best in blind or second in blind:
-        return f"There is no verdict on {best} and {second}, as most documents are empty to a model: {evidence}."
     if pd.notna(pair["p_value"]):
         sign = 1 if pair["model_a"] == best else -1
         low, high = sorted([sign * pair["low"], sign * pair["high"]])

@@ -5,7 +5,7 @@ from bench.catalogue.metrics import METRICS
 SPLIT_KEYS = ["dataset", "model", "seed", "fold"]
 CELL_KEYS = [*SPLIT_KEYS, "train_share"]
 PHASES = ["features_seconds", "fit_seconds", "predict_seconds"]
-COUNTS = ["n_train", "n_test", "n_test_copies", "n_test_exact_copies", "n_test_empty", "threads"]
+COUNTS = ["n_train", "n_test", "n_test_copies", "n_test_exact_copies", "threads"]
 COLUMNS = {
     "runs": [
         *SPLIT_KEYS,
@@ -27,7 +27,7 @@ COLUMNS = {
 }
 # A run that does not list one of these among its files has no rows for it.
 LATER_TABLES = ("candidates", "disputes", "projection", "reliance", "diagnosis")
-LATER_COLUMNS = {"runs": [*METRICS, "n_test_empty"], "predictions": ["group", "p_predicted"]}
+LATER_COLUMNS = {"runs": list(METRICS), "predictions": ["group", "p_predicted"]}
 
 
 def all_columns(table: str) -> list[str]:

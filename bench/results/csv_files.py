@@ -16,6 +16,8 @@ TEXT_COLUMNS |= {"true", "predicted", "label", "kind", "text", "image", "candida
 TEXT_COLUMNS |= {"feature", "cause", "columns", "metric"}
 # A spreadsheet runs a cell that starts like a formula, unless it is just a signed number.
 FORMULA = re.compile(r"'*(?![+-]\d+(?:\.\d+)?\Z)[=+\-@\t\r]")
+# Of those, only some can do anything: a sign or an @ must lead on to a call, a link or a sum.
+RUNNABLE = re.compile(r"\s*(?:=.|[-+@].*[(|!\[]|[-+][\d.]+ *[+*/^] *\d)", re.DOTALL)
 
 
 def defuse(value: Any) -> Any:
@@ -36,8 +38,11 @@ def _convert_text(table: pd.DataFrame, convert: Any) -> pd.DataFrame:
 
 
 def write_csv(table: pd.DataFrame, target: Path | IO[str], header: bool = True) -> None:
+    _write(_convert_text(table, defuse), target, header)
+
+
+def _write(table: pd.DataFrame, target: Path | IO[str], header: bool) -> None:
     """The writer would leave a bare carriage return unquoted, and readers take one for the end of a row."""
-    table = _convert_text(table, defuse)
     texts = [table.columns, *(column.dropna().unique() for _, column in table.items() if column.dtype.kind == "O")]
     has_returns = any("\r" in value for values in texts for value in values if isinstance(value, str))
     quoting = csv.QUOTE_NONNUMERIC if has_returns else csv.QUOTE_MINIMAL
@@ -64,11 +69,17 @@ def write_confusions(matrices: dict[str, Any], classes: list[str], target: Path)
                 file.write(f"{written(model, name)},{','.join(counts)}\n")
 
 
-def print_csv(table: pd.DataFrame, header: bool = True) -> None:
-    """Into a file or a pipe it goes as UTF-8, whatever the system's own encoding."""
+def print_csv(table: pd.DataFrame, header: bool = True) -> int:
+    """Print cells as they are, so that they can be joined, but guard a runnable one. Returns how many were guarded.
+
+    Into a file or a pipe it goes as UTF-8, whatever the system's own encoding.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-    write_csv(table, sys.stdout, header)
+    guarded = _convert_text(table, lambda cell: f"'{cell}" if isinstance(cell, str) and RUNNABLE.match(cell) else cell)
+    _write(guarded, sys.stdout, header)
+    changed = (guarded.to_numpy() != table.to_numpy()) & table.notna().to_numpy()
+    return int(changed.sum() + header * (guarded.columns != table.columns).sum())
 
 
 def read_csv(path: Path) -> pd.DataFrame:

@@ -86,10 +86,22 @@ class ClusterPool:
         self.here.start()
 
     def _addresses(self) -> list[str]:
+        """Of the workers that take tasks. One that is retiring cannot end until its site is let go."""
         try:
-            return sorted(self.client.nthreads()) if self.client.status == "running" else []
+            workers = (
+                self.client.sync(self.client.scheduler.identity)["workers"] if self.client.status == "running" else {}
+            )
         except (OSError, RuntimeError, AttributeError):  # the scheduler is gone
-            return []
+            workers = {}
+        addresses = sorted(address for address, worker in workers.items() if worker["status"] in ("running", "paused"))
+        for slot in set(self.sites.copy()).difference(addresses):
+            self._forget(slot)
+        return addresses
+
+    def _forget(self, slot: str) -> None:
+        if (site := self.sites.pop(slot, None)) is not None:
+            site.release()
+        self.sent -= {entry for entry in self.sent.copy() if entry[0] == slot}
 
     def slots(self) -> list[str]:
         deadline = time.monotonic() + PATIENCE_SECONDS
@@ -100,9 +112,8 @@ class ClusterPool:
     def measure(
         self, slot: str, cell: "Cell", files: list[Path], threads: int | None, timeout: float | None
     ) -> "Outcome":
-        if slot not in self.sites:
-            self.sites[slot] = self._finish(slot, Site, bench.__version__)
-        site = self.sites[slot]
+        if (site := self.sites.get(slot)) is None:
+            site = self.sites[slot] = self._finish(slot, Site, bench.__version__)
         for path in (path for path in files if (slot, path) not in self.sent):
             with path.open("rb") as file:
                 for offset in range(0, path.stat().st_size, CHUNK_BYTES):
@@ -113,7 +124,7 @@ class ClusterPool:
         return outcome
 
     def _finish(self, slot: str, function: Any, *arguments: Any, fetch: bool = False) -> Any:
-        """Run a task on that one worker and wait for it; a task pinned to a dead worker would wait for ever."""
+        """Run a task on that one worker, and wait only while the worker takes tasks, as this one cannot move."""
         done = threading.Event()
         future = self.client.submit(function, *arguments, workers=[slot], key=f"nbknn-{uuid.uuid4().hex}")
         future.add_done_callback(lambda _: done.set())
@@ -129,8 +140,8 @@ class ClusterPool:
                 break
             if slot not in self._addresses():
                 break
-        self.sites.pop(slot, None)
-        self.sent -= {entry for entry in self.sent.copy() if entry[0] == slot}
+        future.release()
+        self._forget(slot)
         raise WorkerLost
 
     def close(self) -> None:

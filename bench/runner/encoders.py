@@ -1,13 +1,12 @@
 """Settle which weights a data set's models use, once and before any cell, so that every worker agrees."""
 
-import os
 import re
 import warnings
 from collections.abc import Sequence
 from functools import cache
 
 from bench.data.dataset import Dataset
-from bench.features.encoders.weights import TEXT_ENCODER, library_versions, parts_of, pinned, short_name
+from bench.features.encoders.weights import TEXT_ENCODER, is_folder, library_versions, parts_of, pinned, short_name
 from bench.pipeline.encoders import encoders_of, with_encoders
 from bench.pipeline.recipe import Recipe
 from bench.rows import spread_rows
@@ -39,7 +38,7 @@ def pin_encoders(
 
 def pin_as_scored(recipe: Recipe, dataset: Dataset, folders: Sequence[str], scored: Sequence[str]) -> Recipe:
     """The hub still has the revision that a run `scored`. A folder has only what it holds now."""
-    on_hub = {source: encoder for encoder in scored if not os.path.isabs(source := parts_of(encoder)[0])}
+    on_hub = {source: encoder for encoder in scored if not is_folder(source := parts_of(encoder)[0])}
     if on_hub:
         recipe = with_encoders(recipe, dataset.kind, lambda encoder: on_hub.get(encoder, encoder))
     [recipe] = pin_encoders({"": recipe}, dataset, folders).values()

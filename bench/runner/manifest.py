@@ -16,6 +16,7 @@ from bench.config.entries import DatasetSettings
 from bench.config.settings import Config
 from bench.features.encoders.weights import ENCODER, library_versions, parts_of, short_name
 from bench.identity.modules import own_source
+from bench.locations import hide_home, portable
 from bench.pipeline.builder import chooses
 from bench.pipeline.encoders import classic_twins
 from bench.pipeline.recipe import Recipe, Step
@@ -59,9 +60,9 @@ def dataset_facts(planned: Planned) -> dict[str, Any]:
         "groups": None if work.groups is None else len(np.unique(work.groups)),
         "positive": None if work.positive is None else dataset.classes[work.positive],
         "split": split,
-        "pipelines": {name: builder.describe(recipe) for name, recipe in planned.recipes.items()},
+        "pipelines": {name: _plain(builder.describe(recipe)) for name, recipe in planned.recipes.items()},
         "families": planned.families,
-        "notes": planned.notes,
+        "notes": list(map(hide_home, planned.notes)),
         "leaks": planned.leaks,
         "leak_reasons": planned.leak_reasons,
         "decisions": list(work.decisions),
@@ -76,7 +77,7 @@ def dataset_facts(planned: Planned) -> dict[str, Any]:
 
 def _settings(config: Config) -> dict[str, Any]:
     datasets = [
-        {"name": each.name, "loader": each.loader, "options": _options(each), "features": each.features}
+        {"name": each.name, "loader": each.loader, "options": _options(each, config), "features": each.features}
         | {"split": each.split.model_dump(), "positive": each.positive}
         for each in config.datasets
     ]
@@ -85,10 +86,11 @@ def _settings(config: Config) -> dict[str, Any]:
     return _plain(general | {"name": config.name, "folders": config.folders, "datasets": datasets, "models": models})
 
 
-def _options(dataset: DatasetSettings) -> dict[str, Any]:
+def _options(dataset: DatasetSettings, config: Config) -> dict[str, Any]:
     """Without the samples themselves, where they were passed in Python."""
     if dataset.loader != PYTHON_DATA:
-        return dataset.options
+        start = Path(config.folders[0])
+        return {key: portable(own, start) if isinstance(own, Path) else own for key, own in dataset.options.items()}
     return dataset.options | {"data": type(dataset.options["data"]).__name__}
 
 
@@ -96,7 +98,9 @@ def _plain(value: Any) -> Any:
     """As JSON can hold it. A user's object is described, and never stored."""
     if isinstance(value, np.generic):
         value = value.item()
-    if value is None or isinstance(value, str | int | float | Path):
+    if isinstance(value, str | Path):
+        return hide_home(str(value))
+    if value is None or isinstance(value, int | float):
         return value
     if isinstance(value, Mapping):
         return {key if isinstance(key, str | int | float) else str(key): _plain(item) for key, item in value.items()}

@@ -15,9 +15,7 @@ from bench.catalogue.factories import text_of
 from bench.catalogue.metrics import METRICS
 from bench.errors import Unsuitable
 from bench.features.store import FeatureStore
-from bench.features.text import have_no_terms
 from bench.notes import collect_notes
-from bench.pipeline.adapters import Dummy
 from bench.pipeline.encoders import STEP as EMBED
 from bench.pipeline.labels import Labels
 from bench.pipeline.pipeline import Pipeline
@@ -122,8 +120,6 @@ class Measurer:
         if pipeline.model.has_neighbours and builder.kind == "table" and not is_prepared:
             pipeline.warn_if_swamped(take(train, np.arange(len(rows.train))[:ROWS_CHECKED_FOR_SCALE]))
         row |= self._scores(rows, prediction)
-        if builder.kind == "text" and not isinstance(pipeline.model, Dummy):
-            row["n_test_empty"] = int(np.sum(have_no_terms(test)))
         return _arrays(rows, labels, prediction, cell.keeps_probabilities) if cell.train_share == 1 else {}
 
     def _probe(self, cell: Cell, recipe: Recipe) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from bench.config.sections import Split
 from bench.data.dataset import Dataset
 from bench.errors import UserError, some
 from bench.pipeline.folds import deal, folds_of, forward_folds
-from bench.runner.holdout import stratified_holdout
 
 FEW_COPIES = 0.15  # of a class
 MAX_LEFT_OUT = 0.8  # of the training rows, as copies of test rows
@@ -145,9 +144,6 @@ def _kept_apart(dataset: Dataset, groups: np.ndarray | None, train: np.ndarray, 
 
 def _splits_by_rows(strata: np.ndarray, split: Split, method: str, seed: int) -> list[Rows]:
     """The very splits that scikit-learn makes."""
-    n_test = ceil(split.test_size * (len(strata) if split.test_size < 1 else 1))
-    if method == "holdout" and split.stratify and strata.max() < min(n_test, len(strata) - n_test):
-        return [Rows(*stratified_holdout(strata, n_test, seed))]
     from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 
     rows, stratify = np.arange(len(strata)), strata if split.stratify else None

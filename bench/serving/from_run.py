@@ -1,6 +1,8 @@
 """The winner of a finished run, and the config that trains it."""
 
+import os
 import warnings
+from pathlib import Path
 from typing import Any
 
 from bench.analysis.families import ranked_models
@@ -9,17 +11,20 @@ from bench.catalogue.loaders import PYTHON_DATA
 from bench.config.load import load_config
 from bench.config.settings import Config
 from bench.errors import UserError
+from bench.locations import recorded_folders
 from bench.serving.train import pick, train
 from bench.serving.trained import TrainedModel
 
 NO_CONTENDERS = ("yardstick", "trivial")
 
 
-def train_from_run(run: AnalysedRun, config: Config | None, dataset: str | None, model: str | None) -> TrainedModel:
-    """`config` is the run's own, if it is still at hand."""
+def train_from_run(
+    run: AnalysedRun, config: Config | None, folder: Path | None, dataset: str | None, model: str | None
+) -> TrainedModel:
+    """`config` is the run's own, if it is still at hand; `folder` is where the run was read from."""
     facts = run.manifest["datasets"][dataset := pick(dataset, run.manifest["datasets"], "dataset")]
     model = pick(model, facts["pipelines"], "model") if model else _winner(run, dataset)
-    config = config or _config_of(run.manifest["config"], facts, dataset, model)
+    config = config or _config_of(run.manifest["config"], folder, facts, dataset, model)
     return train(config, dataset, model, facts["fingerprint"], facts.get("encoders", {}).get(model, ()))
 
 
@@ -35,7 +40,9 @@ def _winner(run: AnalysedRun, dataset: str) -> str:
     return winner
 
 
-def _config_of(stored: dict[str, Any], facts: dict[str, Any], dataset_name: str, model_name: str) -> Config:
+def _config_of(
+    stored: dict[str, Any], folder: Path | None, facts: dict[str, Any], dataset_name: str, model_name: str
+) -> Config:
     [dataset] = (each for each in stored["datasets"] if each["name"] == dataset_name)
     [recipe] = (each["recipe"] for each in stored["models"] if each["name"] == model_name)
     if dataset["loader"] == PYTHON_DATA:
@@ -52,7 +59,16 @@ def _config_of(stored: dict[str, Any], facts: dict[str, Any], dataset_name: str,
     model |= {"name": model_name, "features": _steps(recipe["steps"]), "tune": recipe["grid"]}
     model["calibrate"] = recipe.get("calibrate", False)
     settings = {"datasets": [entry], "models": [model]} | {key: stored[key] for key in ("metric", "tune_folds")}
-    return load_config(settings, also=stored.get("folders", ()))
+    return load_config(_with_home(settings), also=recorded_folders(stored.get("folders", ()), folder))
+
+
+def _with_home(value: Any) -> Any:
+    """A manifest writes the home folder as `~`, in a model's parameters too."""
+    if isinstance(value, dict):
+        return {key: _with_home(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_home, value))
+    return os.path.expanduser(value) if isinstance(value, str) and value.startswith(("~/", "~\\")) else value
 
 
 def _steps(stored: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -18,11 +18,13 @@ from bench.data.images.decoding import NotAnImage
 from bench.data.images.listed import listed_files
 from bench.data.schema import Layout, Schema
 from bench.data.tables.dialect import first_rows
-from bench.data.tables.files import TABLE_SUFFIXES, read_sheet, sheet_in
+from bench.data.tables.files import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, read_sheet, sheet_in
 from bench.data.tables.formats.fasttext import is_fasttext
 from bench.data.tables.formats.libsvm import fitted_to, is_libsvm, libsvm_in
 from bench.data.tables.formats.records import is_json
 from bench.data.tables.header import count_names
+from bench.data.tables.loader import reading_for
+from bench.data.tables.options import TableOptions
 from bench.data.tables.sheet import Reading, Sheet
 from bench.data.tables.typed import typed_by_schema, without_notes
 from bench.data.text.loader import TEXT_NAMES
@@ -43,14 +45,21 @@ def read_batches(
     sources: list[str],
     kind: str,
     schema: Schema,
-    encoding: str | None,
+    options: TableOptions,
     keep: Sequence[str] = (),
     classes: Sequence[str] = (),
 ) -> Iterator[Batch]:
-    """Samples are numbered from 0 across all the sources, except files, which keep their paths."""
-    count = 0
+    """Samples are numbered from 0 across all the sources, except files, which keep their paths.
+
+    `options` overrule what training showed.
+    """
+    count, missing = 0, schema.missing if options.missing is None else options.missing
+    schema = replace(schema, decimal=options.decimal or schema.decimal, missing=missing)
+    if options.text and kind != "text":
+        raise UserError("`text` names the column of a model that reads only text. This one finds its own columns.")
+    schema = replace(schema, columns={options.text[0]: "text"}) if options.text else schema
     for source in sources:
-        given = _Input.of(source, schema, encoding, tuple(keep))
+        given = _Input.of(source, schema, options, tuple(keep))
         is_arrays = given.path.suffix.lower() == ".npz"
         are_files = not is_arrays and (kind == "images" or (kind == "text" and given.path.is_dir()))
         if keep and (are_files or is_arrays or kind == "numbers"):
@@ -63,10 +72,12 @@ def read_batches(
             X = _from_arrays(given.path, kind, schema)
         elif kind == "numbers":
             X = _from_libsvm(given)
-        elif kind == "table" or keep:
+        elif kind == "table" or keep or options.text:
             sheet = given.table() if kind == "table" else given.table_of_texts()
+            for name in options.text:
+                sheet.find(name, "`text`")
             kept = {name: sheet.text(sheet.find(name, "--keep")) for name in keep}
-            X = typed_by_schema(sheet, schema) if kind == "table" else texts_in(sheet, schema)
+            X = typed_by_schema(sheet, schema, options.day_first) if kind == "table" else texts_in(sheet, schema)
         else:
             X = _messages(given, classes)
         size = len(X) if isinstance(X, Photos) else X.shape[0]
@@ -85,7 +96,7 @@ class _Input:
     reading: Reading
 
     @classmethod
-    def of(cls, source: str, schema: Schema, encoding: str | None, keep: tuple[str, ...]) -> "_Input":
+    def of(cls, source: str, schema: Schema, options: TableOptions, keep: tuple[str, ...]) -> "_Input":
         stdin = sys.stdin.buffer.read(MAX_BYTES + 1) if source == STDIN else None
         if stdin and len(stdin) > MAX_BYTES:
             raise UserError(f"stdin: is larger than the limit of {MAX_BYTES // 2**20} MiB. Send it in parts.")
@@ -94,9 +105,8 @@ class _Input:
         like = (
             schema.layout if schema.layout.names else Layout(needed, not all(n.startswith("column_") for n in needed))
         )
-        reading = Reading(
-            [*needed, *keep], encoding, as_written=True, like=like, needed=needed, label=schema.label, every_row=True
-        )
+        reading = replace(reading_for(options), expected=[*needed, *keep], as_written=True, every_row=True)
+        reading = replace(reading, like=like, needed=needed, label=schema.label)
         return cls(source, Path("stdin") if source == STDIN else content_of(Path(source)), stdin, schema, reading)
 
     def text(self) -> str:
@@ -112,17 +122,25 @@ class _Input:
 
     def table_of_texts(self) -> Sheet:
         """Its text may be under any usual name, and is often the only column."""
-        names = [*self.schema.columns, *TEXT_NAMES]
+        sheet = self._texts()
+        return without_notes(sheet, self.schema) if len(sheet.columns) > 1 else sheet
+
+    def _texts(self) -> Sheet:
+        names, chosen = [*self.schema.columns, *TEXT_NAMES], self.reading.sheet
+        if self.path.suffix.lower() in WORKBOOK_SUFFIXES:
+            chosen = self.sheet().layout.sheet
+        if self.reading.header is not None:
+            return self.sheet(like=None, has_sentences=True, sheet=chosen)
         with warnings.catch_warnings(action="ignore"):
-            top = self.sheet(like=None, header=False, has_sentences=True)
+            top = self.sheet(like=None, header=False, has_sentences=True, sheet=chosen)
         is_named = count_names([top.text(name)[0] for name in top.columns], [*names, *self.reading.expected]) > 0
         if list(top.columns) == ["column_1"] and not is_named:
             warnings.warn(
                 f"{top.source}: has no header such as `text`, so its first row is a message too.", stacklevel=2
             )
         if list(top.columns) == ["column_1"] or is_named:
-            return self.sheet(like=None, header=is_named, has_sentences=True)
-        return self.sheet(has_sentences=True) if self.schema.columns else self.sheet(like=None, has_sentences=True)
+            return self.sheet(like=None, header=is_named, has_sentences=True, sheet=chosen)
+        return self.sheet(like=self.reading.like if self.schema.columns else None, has_sentences=True, sheet=chosen)
 
 
 def _from_arrays(path: Path, kind: str, schema: Schema) -> Any:

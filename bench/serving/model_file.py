@@ -29,20 +29,14 @@ from bench.results.folder import check_version
 from bench.serving.other_versions import fill_parameters
 from bench.serving.trained import TrainedModel
 
-FORMAT_VERSION = 2  # 1 lacks `taught` and `decision`, and of `reading` the layout, notations, depth and first index
+# 1 lacks `taught` and `decision`, and of `reading` the layout, notations, depth and first index.
+# 2 lacks `typed_labels`, and of a notation the century and the clock.
+FORMAT_VERSION = 3
 HEADER = "nbknn-bench.json"
 MAX_BYTES = 2**34
 OWN_PACKAGES = ("bench.features.", "bench.models.")
-LIBRARY_CLASSES = {
-    "numpy.dtype",
-    "scipy.sparse._csr.csr_array",
-    "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper",
-    "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor",
-    "sklearn.metrics._dist_metrics.EuclideanDistance64",
-    "sklearn.metrics._dist_metrics.ManhattanDistance64",
-    "sklearn.neighbors._ball_tree.BallTree",
-    "sklearn.neighbors._kd_tree.KDTree",
-}
+ARRAY_CLASSES = {"numpy.dtype", "scipy.sparse._csr.csr_array"}
+UNCHECKED_TREES = ("Tree", "TreePredictor")  # the ends of their names
 
 
 def save_model(model: TrainedModel, path: Path) -> None:
@@ -54,9 +48,10 @@ def save_model(model: TrainedModel, path: Path) -> None:
     header = {
         "format_version": FORMAT_VERSION,
         "written_by": bench.__version__,
-        "classes": model.classes,
+        "classes": model.class_names,
+        "typed_labels": model.schema.typed_labels,
         "steps": model.steps,
-        "positive": model.positive,
+        "positive": model.positive_name,
         "encoders": sorted({str(step.model) for step in embed_steps(model.pipeline.chain)}),
         "kind": model.kind,
         "reading": _reading(model.kind, model.schema),
@@ -111,12 +106,19 @@ def _schema(kind: str, reading: dict[str, Any]) -> Schema:
 def _is_built_in(name: str) -> bool:
     """Any step or model that is defined in this project, but nothing that its modules merely import."""
     if not name.startswith(OWN_PACKAGES):
-        return name in LIBRARY_CLASSES
+        return name in ARRAY_CLASSES
     try:
         found = import_object(name)
     except UserError:
         return False
     return isinstance(found, type) and path_of(found) == name and issubclass(found, Chain | Transformer | BaseEstimator)
+
+
+def untrusted_classes(path: Path) -> list[str]:
+    """Those that the saved model needs `--trust` for."""
+    import skops.io
+
+    return [name for name in skops.io.get_untrusted_types(file=path) if not _is_built_in(name)]
 
 
 def _has_header(path: Path) -> bool:
@@ -135,8 +137,13 @@ def load_model(path: str | os.PathLike[str], *, trust: Collection[str] = ()) -> 
         header = _read_header(path)
         unknown = skops.io.get_untrusted_types(file=path)
         if refused := [name for name in unknown if name not in trust and not _is_built_in(name)]:
+            why = "which are not built in, and which skops does not trust"
+            if any(name.endswith(UNCHECKED_TREES) for name in refused):
+                why += (
+                    ": a tree's indices are not checked, so a crafted file could crash the program or read its memory"
+                )
             flags = " ".join(f"--trust {name}" for name in refused)
-            raise UserError(f"{path}: needs classes that are not built in. If you trust them, add: {flags}")
+            raise UserError(f"{path}: needs classes {why}. If you trust where the file came from, add: {flags}")
         chain, estimator, *vectors = skops.io.load(path, trusted=unknown)
         fill_parameters([chain, estimator])
         for step in embed_steps(chain) if header.get("encoders") else ():
@@ -145,7 +152,7 @@ def load_model(path: str | os.PathLike[str], *, trust: Collection[str] = ()) -> 
         decision = Decision.from_plain(header["decision"]) if header.get("decision") else None
         pipeline = Pipeline(chain, adapter_for(estimator, header.get("raw", False)), len(classes), decision)
         pipeline.model.taught = header.get("taught")
-        schema = _schema(kind, header["reading"])
+        schema = replace(_schema(kind, header["reading"]), typed_labels=header.get("typed_labels", False))
         steps, positive = header["steps"], header["positive"]
         return TrainedModel(classes, steps, positive, kind, schema, pipeline, header["training"], *vectors)
     except UserError:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bench.data.images.originals import originals_of
+from bench.data.labels import label_values
 from bench.data.schema import Schema
 from bench.errors import UserError
 from bench.features.chain import Chain
@@ -35,18 +36,29 @@ class TrainedModel:
     `classes`, `steps`, `positive`, `predict`, `predict_proba` and `save` are public.
     """
 
-    classes: list[str]
+    class_names: list[str]
     steps: list[str]
-    positive: str | None
+    positive_name: str | None
     kind: Kind
     schema: Schema
     pipeline: Pipeline
     training: Training  # empty unless the model has neighbours to show
     vectors: np.ndarray | None = None  # the training samples' embeddings, if it has no neighbours of its own
 
+    @property
+    def classes(self) -> list[Any]:
+        """The labels, in the type that they came in."""
+        return label_values(self.class_names) if self.schema.typed_labels else self.class_names
+
+    @property
+    def positive(self) -> Any:
+        return None if self.positive_name is None else self.classes[self.class_names.index(self.positive_name)]
+
     def predict(self, samples: Any) -> np.ndarray:
-        """The class name of each sample."""
-        return self.apply(as_samples(samples, self.kind, self.schema)).predicted.to_numpy(dtype=object)
+        """The label of each sample, in the type that the training labels came in."""
+        names, classes = self.apply(as_samples(samples, self.kind, self.schema)).predicted, self.classes
+        labels = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+        return labels[pd.Index(self.class_names).get_indexer(names)]
 
     def predict_proba(self, samples: Any) -> np.ndarray:
         """Probabilities (n_samples, n_classes), in the order of `classes`."""
@@ -66,15 +78,15 @@ class TrainedModel:
             advice = "If it was saved with another version of scikit-learn, install that one, or train it again"
             raise UserError(f"the model lacks something that its code needs ({error}). {advice}.") from error
         if threshold is not None:
-            if self.positive is None or chances is None:
+            if self.positive_name is None or chances is None:
                 raise UserError("--threshold needs a model with two classes that gives probabilities.")
-            positive = self.classes.index(self.positive)
+            positive = self.class_names.index(self.positive_name)
             codes = np.where(chances[:, positive] >= threshold, positive, 1 - positive)
-        table = pd.DataFrame(chances, range(len(codes)), [f"p_{name}" for name in self.classes], dtype=float)
-        table.insert(0, "predicted", np.array(self.classes, dtype=object)[codes])
+        table = pd.DataFrame(chances, range(len(codes)), [f"p_{name}" for name in self.class_names], dtype=float)
+        table.insert(0, "predicted", np.array(self.class_names, dtype=object)[codes])
         if explained:
             columns = list(self.schema.columns) if self.kind == "table" else None
-            table["explanation"] = self.pipeline.explain(samples, codes, self.classes, columns, self.training)
+            table["explanation"] = self.pipeline.explain(samples, codes, self.class_names, columns, self.training)
             if decision := self.pipeline.decision:
                 steps = ["calibration"] * bool(decision.calibration) + ["the threshold"] * bool(decision.bias)
                 table["explanation"] += f"; all before {' and '.join(steps)}"

@@ -18,7 +18,7 @@ from sklearn.utils.estimator_checks import check_estimator
 from bench import models
 from bench.catalogue.models import MODELS, family_of, resolve_model
 from bench.serving.samples import as_samples
-from tests.helpers import LOANS, ONE_SPLIT, arrays_entry, blobs, measure, reopened, trained, write
+from tests.helpers import LIBRARY_TREES, LOANS, ONE_SPLIT, arrays_entry, blobs, measure, reopened, trained, write
 
 ENGINES = [(name, engine) for name, spec in MODELS.items() for engine in spec.engines]
 SLOW = ("auto_nb", "auto_knn", "boosting")
@@ -52,7 +52,7 @@ def test_runs_or_is_skipped_on_every_kind_of_data(tmp_path, name, engine):
 @pytest.mark.parametrize(("name", "engine"), ENGINES)
 def test_is_saved_and_its_explanations_add_up(tmp_path, name, engine):
     live, rows = trained(LOANS, name, engine=engine), pd.read_csv(LOANS["path"])
-    saved = reopened(live, tmp_path)
+    saved = reopened(live, tmp_path, trust=LIBRARY_TREES if name == "boosting" or engine == "sklearn" else ())
     assert (saved.predict_proba(rows) == live.predict_proba(rows)).all()
     assert (saved.predict(rows) == live.predict(rows)).all()
     if MODELS[name].family not in ("nb", "knn"):

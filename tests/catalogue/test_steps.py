@@ -6,7 +6,7 @@ import pytest
 from bench.catalogue.steps import STEPS, step_factory
 from bench.pipeline.assembly import to_numbers
 from bench.pipeline.recipe import Step
-from tests.helpers import LOANS, ONE_SPLIT, load, measure, reopened, trained
+from tests.helpers import LIBRARY_TREES, LOANS, ONE_SPLIT, load, measure, reopened, trained
 
 LABELS = np.arange(30) % 2
 
@@ -61,5 +61,6 @@ def test_is_saved(tmp_path, step, engine):
     X = samples_of(kind_of(step) if isinstance(step, str) else "images")
     model = {"model": "knn", "features": [step], "params": {"weights": "distance", "n_neighbors": 20}}
     live = trained((X[:24], LABELS[:24]), model, engine=engine)
-    assert (reopened(live, tmp_path).predict_proba(X[24:]) == live.predict_proba(X[24:])).all()
-    assert live.predict(X[24:]).tolist() == list("010101")
+    saved = reopened(live, tmp_path, trust=LIBRARY_TREES if engine == "sklearn" else ())
+    assert (saved.predict_proba(X[24:]) == live.predict_proba(X[24:])).all()
+    assert live.predict(X[24:]).tolist() == [0, 1] * 3

@@ -9,6 +9,9 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import bench
+from bench.config.load import load_config
+from bench.data.tables.loader import table
+from bench.options import options_of
 from tests.helpers import blobs, cli, measure, write
 
 N = 150
@@ -45,12 +48,6 @@ def test_it_ends_with_the_verdict_the_recipes_and_the_yardstick(voyage):
     assert results.candidates.groupby(["model", "seed"]).chosen.any().tolist() == [True] * 6
 
 
-def test_the_written_config_repeats_the_predictions(voyage, tmp_path):
-    first = voyage[0] / "results/voyage"
-    again = measure(shutil.copy(first / "config.yaml", tmp_path))
-    pd.testing.assert_frame_equal(again.predictions, bench.load_results(first).predictions)
-
-
 def test_two_more_commands_make_a_submission(voyage):
     folder, frame, _ = voyage
     write(folder / "new.csv", frame.drop(columns="Survived")[::-1].to_csv(index=False))
@@ -83,3 +80,61 @@ def test_a_config_that_the_user_has_edited_is_not_written_over(voyage, tmp_path)
     with pytest.raises(bench.UserError, match="already holds config.yaml"):
         bench.compare(voyage[0] / "voyage.csv", label="Survived", out=out)
     assert (out / "config.yaml").read_text() == edited
+
+
+def test_the_written_config_repeats_the_run_wherever_the_folder_moves(voyage, tmp_path, monkeypatch):
+    moved = shutil.copytree(voyage[0], tmp_path / "moved")
+    run = moved / "results/voyage"
+    expected = bench.load_results(run).predictions
+    assert "path: voyage.csv" in (run / "config.yaml").read_text()
+    pd.testing.assert_frame_equal(measure(shutil.copy(run / "config.yaml", moved)).predictions, expected)
+    assert load_config(run / "config.yaml").datasets[0].options["path"] == moved / "voyage.csv"
+    write(moved / "voyage.csv", (moved / "voyage.csv").read_text().replace(",A", ",Z"))
+    with pytest.warns(UserWarning, match="has changed since the run"):
+        assert bench.train(run, model="majority").schema.categories["Deck"] == ["B", "C", "Z"]
+
+
+def test_no_shared_file_names_the_home_folder(tmp_path, monkeypatch):
+    home = tmp_path / "home" / "someone"
+    X, y = blobs(40)
+    write(home / "Downloads/a.csv", pd.DataFrame(X).add_prefix("x").assign(label=y).to_csv(index=False))
+    (work := home / "work").mkdir()
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(home))
+    cli(
+        "compare",
+        home / "Downloads/a.csv",
+        "--seeds",
+        1,
+        "--no-explain",
+        "--out",
+        tmp_path / "run",
+        cwd=work,
+        fresh=True,
+    )
+    assert "path: ~/Downloads/a.csv" in (tmp_path / "run/config.yaml").read_text()
+    assert [
+        file.name for file in (tmp_path / "run").glob("*.*") if file.is_file() and b"someone" in file.read_bytes()
+    ] == []
+    assert bench.train(tmp_path / "run", model="majority").classes == [0, 1, 2]
+
+
+def test_the_loaders_options_are_flags_and_messages_name_them(tmp_path):
+    rows = [f"{1 + n % 2},{100 + n};0{1 + n % 9}/02/2024;{n % 5};{'ab'[n % 2]}" for n in range(40)]
+    write(tmp_path / "t.csv", "\n".join(["kg;day;zone;label", *rows]))
+    assert "Set --decimal to" in cli("compare", "t.csv", cwd=tmp_path, code=2).stderr
+    flags = ["--decimal", ",", "--day-first", "--categorical", "zone", "--header", 1, "--seeds", 1, "--no-explain"]
+    cli("compare", "t.csv", *flags, cwd=tmp_path)
+    model = bench.train(tmp_path / "results/t/config.yaml", model="auto_nb")
+    assert model.schema.columns == {"kg": "number", "day": "number", "zone": "category"}
+    model.save(tmp_path / "m.skops")
+    write(tmp_path / "new.csv", "kg|day|zone\n1.120|02/01/2024|1\n2.120|02/01/2024|1\n")
+    flags = ["--decimal", ".", "--no-day-first", "--delimiter", "|", "--brief"]
+    assert cli("predict", "m.skops", "new.csv", *flags, cwd=tmp_path).stdout == "sample,label\n0,a\n1,b\n"
+    with pytest.raises(bench.UserError, match="no option 'shet'. Did you mean 'sheet'"):
+        bench.compare(tmp_path / "t.csv", shet="a")
+
+
+def test_compare_has_a_flag_for_every_option_of_the_table_loader():
+    shown = cli("compare", "--help").stdout
+    assert [key for key in options_of(table) if f"--{key.replace('_', '-')}" not in shown] == ["path"]

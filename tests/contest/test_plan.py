@@ -12,7 +12,7 @@ from PIL import Image
 
 from bench.contest.contest import plan_contest
 from bench.errors import UserError
-from tests.helpers import write
+from tests.helpers import load, write
 
 N = 60
 RNG = np.random.default_rng(0)
@@ -179,3 +179,29 @@ def test_imbalance_is_noticed_and_the_yardsticks_follow_the_metric():
     assert "imbalanced" not in entry(frame, metric="mcc")[1] + entry(frame.assign(label=YES_NO))[1]
     for metric, threshold in {"mcc": "auto", "roc_auc": None}.items():
         assert plan(frame, metric=metric).config["models"][2].get("threshold") == threshold
+
+
+@pytest.mark.parametrize(
+    ("columns", "label"),
+    [
+        ({"label": YES_NO, **COLUMNS, "stars": COLOURS}, "label"),
+        ({"bought": YES_NO, **COLUMNS}, "bought"),
+        ({"x": COLOURS, "y": COLOURS[::-1], "class": YES_NO}, "class"),
+        ({"review": [f"it was number {n}" for n in range(N)], "Target": YES_NO, "stars": COLOURS}, "Target"),
+    ],
+)
+def test_compare_and_the_loaders_find_the_same_label(tmp_path, columns, label):
+    file = saved(tmp_path, **columns)
+    assert entry(file)[0]["label"] == label
+    for loader in ["table", "text"] if "review" in columns else ["table"]:
+        assert load(loader, path=file)[0].schema.label == (label,)
+
+
+@pytest.mark.parametrize(
+    "columns", [{"Class": COLOURS, "Survived": YES_NO}, {"sex": YES_NO, "rings": np.arange(300) % 30}]
+)
+def test_where_compare_asks_the_loader_takes_the_last_column(tmp_path, columns):
+    file = saved(tmp_path, **{name: np.resize(values, 300) for name, values in columns.items()})
+    with pytest.raises(UserError, match="not clear which column"):
+        plan(file)
+    assert load("table", path=file)[0].schema.label == (list(columns)[-1],)

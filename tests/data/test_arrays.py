@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-import sklearn.datasets
-from sklearn.utils import Bunch
 
 from bench import UserError
 from bench.data.labels import encode_labels
-from tests.helpers import arrays_entry, blobs, labels_of, load, measure, write
+from tests.helpers import arrays_entry, blobs, load, measure, write
 
 
 def test_npz_with_its_own_test_part(tmp_path):
@@ -41,24 +39,6 @@ def test_a_function_by_import_path(tmp_path):
     write(tmp_path / "own_loader.py", "def texts(n):\n    return ['aa bb', 'cc dd'] * n, ['x', 'y'] * n\n")
     config = write(tmp_path / "c.yaml", "datasets: [{loader: own_loader.texts, n: 10}]\nmodels: [multinomial_nb]")
     assert measure(config).summary[["dataset", "accuracy"]].values.tolist() == [["texts", 1]]
-
-
-def test_openml_goes_through_scikit_learn(monkeypatch):
-    iris, asked = sklearn.datasets.load_iris(as_frame=True), {}
-
-    def fetch(name, **options):
-        if not asked.setdefault("id", options["data_id"]) == options["data_id"]:
-            raise OSError("offline")
-        return Bunch(data=iris.data, target=iris.target.astype(str).astype("category"), url="somewhere")
-
-    monkeypatch.setattr(sklearn.datasets, "fetch_openml", fetch)
-    dataset, _ = load("openml", id=61)
-    assert (asked, dataset.X.shape, labels_of(dataset)[-1]) == ({"id": 61}, (150, 4), "2")
-    dataset, _ = load("openml", id=61, ignore=("sepal length (cm)",), group="petal width (cm)")
-    assert (dataset.X.shape, dataset.groups.max() + 1, dataset.classes) == ((150, 2), 22, ("0", "1", "2"))
-    assert len(load("openml", id=61, label=("petal width (cm)",))[0].classes) == 22
-    with pytest.raises(UserError, match="cannot be fetched"):
-        load("openml", id=1)
 
 
 def test_classes_sort_by_value_only_if_all_are_numbers():

@@ -1,6 +1,8 @@
 """However a table is written, it is the same table."""
 
+import csv
 import gzip
+import io
 import json
 import zipfile
 from dataclasses import replace
@@ -12,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bench import UserError
+from bench.data.tables import delimited
 from tests.dialects import DIALECTS, random_table
 from tests.helpers import labels_of, load, write
 
@@ -27,7 +30,50 @@ def assert_holds(dataset, frame):
     assert labels_of(dataset) == frame.label.tolist()
 
 
-@settings(max_examples=100)
+@st.composite
+def drawn_tables(draw):
+    """Columns of drawn kinds and cells, as the loader should give them, with the label last."""
+    words = st.text("abcéß猫", min_size=1, max_size=5).map("w{}".format)
+    awkward = st.sampled_from(["a,b", "c;d", '"so"', "it's", "5'", 'six"', "x|y", "two\nlines", "#", "=1", "3,400"])
+    kinds = {
+        "whole": st.integers(-999, 999).map(float),
+        "fraction": st.integers(-(10**7), 10**7).map(lambda cents: (2 * cents + 1) / 100),
+        "code": st.integers(0, 99).map("{:04}".format),
+        "category": st.lists(words, min_size=1, max_size=2).map(" ".join),
+        "text": st.lists(words | awkward, min_size=3, max_size=6).map(lambda parts: " ".join(["so", *parts, "end"])),
+    }
+    n, columns = draw(st.integers(6, 12)), {}
+    for place, kind in enumerate(draw(st.lists(st.sampled_from(list(kinds)), min_size=2, max_size=5))):
+        cells = pd.Series(draw(st.lists(kinds[kind], min_size=n, max_size=n, unique=kind == "text")))
+        gaps = draw(st.sets(st.integers(2, n - 1), max_size=0 if kind == "text" else 2))
+        columns[f"{kind} {place}"] = cells.mask(cells.index.isin(gaps))
+    return pd.DataFrame(columns).assign(label=np.resize(["no", "yes"], n))
+
+
+@settings(max_examples=120)
+@given(drawn_tables(), DIALECTS, st.sampled_from('""\''), st.sampled_from([1, 1, 400]))
+def test_a_drawn_table_reads_back_cell_for_cell(tmp_path, frame, dialect, quote, copies):
+    def written(cell):
+        if isinstance(cell, str) or pd.isna(cell):
+            return cell if isinstance(cell, str) else dialect.blank or ("?" if dialect.delimiter == " " else "")
+        return f"{cell:.0f}" if cell.is_integer() else dialect.number(cell)
+
+    frame, text = pd.concat([frame] * copies, ignore_index=True), io.StringIO()
+    if quote == "'":  # there, a cell that spans lines and holds the delimiter would look like swallowed rows
+        frame = frame.replace("\n", " ", regex=True)
+    quoting = csv.QUOTE_ALL if dialect.quote_all or quote == "'" else csv.QUOTE_MINIMAL
+    writer = csv.writer(text, delimiter=dialect.delimiter, quotechar=quote, quoting=quoting, lineterminator="\n")
+    writer.writerows([frame.columns, *frame.map(written).to_numpy()])
+    content = text.getvalue().replace("\n", dialect.newline).encode(dialect.encoding)
+    texts = tuple(frame.filter(like="text")) if copies > 1 else ()  # which repeat too often to be taken for text
+    dataset, _ = table(tmp_path, content, text=texts)
+    assert labels_of(dataset) == frame.label.tolist()
+    assert dataset.X.astype(object).fillna("gap").to_dict("list") == frame.iloc[:, :-1].astype(object).fillna(
+        "gap"
+    ).to_dict("list")
+
+
+@settings(max_examples=60)
 @given(SEEDS, DIALECTS)
 def test_any_dialect_gives_the_same_data(tmp_path, seed, dialect):
     frame = random_table(seed)
@@ -53,8 +99,8 @@ FAULTS = [
 
 @pytest.mark.parametrize("fault", FAULTS)
 @settings(max_examples=2)
-@given(SEEDS, DIALECTS, st.sampled_from([258, 2150, 2200]))
-def test_pandas_parser_gives_what_reading_row_by_row_does(tmp_path, monkeypatch, fault, seed, dialect, place):
+@given(SEEDS, DIALECTS, st.sampled_from([258, 600, 2150, 2200]))
+def test_a_long_file_gives_the_same_without_its_short_cuts(tmp_path, monkeypatch, fault, seed, dialect, place):
     head, rows = dialect.lines(random_table(seed, 2200))
     content = "".join([*head, *rows[:place], fault.format(dialect.delimiter), *rows[place:]])
     content = content.replace("quoted names", "".join(replace(dialect, quote_all=True).lines(FRAME)[0][-1:]))
@@ -67,21 +113,19 @@ def test_pandas_parser_gives_what_reading_row_by_row_does(tmp_path, monkeypatch,
             return str(error)
         return dataset.fingerprint(), replace(dataset.schema, layout=replace(dataset.schema.layout, encoding="")), notes
 
+    quick = outcome()
     with monkeypatch.context() as patch:
-        patch.setattr(files, "LEAST_BYTES_IN_PLACE", 1)
-        quick = outcome()
-        patch.setattr(files, "_read_long", lambda *_: None)
+        patch.setattr(delimited, "SAMPLE_ROWS", 10**9)
         assert outcome() == quick
 
 
 def test_a_long_file_is_parsed_at_once_and_messages_still_name_the_line(tmp_path, monkeypatch):
     rows = [f'{number / 7},"two\nlines",{number % 2:02}\n' for number in range(3000)]
-    sizes, split = [], regular.split_rows
-    for module in (regular, files):
-        monkeypatch.setattr(module, "split_rows", lambda text, *more: sizes.append(len(text)) or split(text, *more))
-    dataset, _ = table(tmp_path, content := "x,note,y\n" + "".join(rows))
+    with monkeypatch.context() as patch:
+        patch.setattr(delimited._File, "_shapes", None)
+        dataset, _ = table(tmp_path, content := "x,note,y\n" + "".join(rows) + "\n")
     assert (dataset.X.x.tolist(), dataset.classes) == ([number / 7 for number in range(3000)], ("00", "01"))
-    assert max(sizes) < 0.8 * len(content)
+    content = content.removesuffix("\n")
     with pytest.raises(UserError, match="line 6002: column 'x' holds numbers, but here has 'lots'"):
         table(tmp_path, content + "lots,b,00\n")
 
@@ -94,7 +138,7 @@ def test_a_large_file_is_read_where_it_lies_and_keeps_its_spellings(tmp_path, mo
     frame = pd.DataFrame({"flag": flags, "town": towns, "grade": grades, "x": np.arange(n) / 7})
     content = ("\ufeffAn export" + newline * 2 + frame.to_csv(index=False, lineterminator=newline) + newline).encode()
     with monkeypatch.context() as patch:
-        patch.setattr(files, "read_bytes", None)
+        patch.setattr(delimited._File, "_shapes", None)
         dataset, _ = table(tmp_path, content, label=("grade",))
     assert labels_of(dataset) == grades.tolist()
     assert table(tmp_path, content[3:], label=("grade",))[0].schema.layout.encoding == "utf-8"
@@ -108,7 +152,7 @@ def test_a_large_file_is_read_where_it_lies_and_keeps_its_spellings(tmp_path, mo
 
 def test_a_row_that_ends_the_sample_is_no_footer(tmp_path):
     rows = [f"a,{number}.5,2" for number in range(3000)]
-    rows[regular.HEAD_ROWS[0] - 2] = "b,,"
+    rows[2098] = "b,,"
     dataset, notes = table(tmp_path, "\n".join(["y,x,z", *rows]), label=("y",))
     assert (len(dataset), notes) == (3000, "")
 
@@ -195,12 +239,6 @@ def test_oranges_three_lines(tmp_path):
     assert "left out name" in notes
 
 
-def test_excel_cells_merged_down_a_column(tmp_path):
-    frame = pd.DataFrame({"site": list("aabbb"), "depth": [1, 2, 3, 4, 5], "y": list("nnppp")})
-    frame.set_index(["site", "depth"]).to_excel(tmp_path / "t.xlsx", merge_cells=True)
-    assert load("table", path=tmp_path / "t.xlsx")[0].X.site.tolist() == list("aabbb")
-
-
 def test_long_whole_numbers_and_a_named_index(tmp_path):
     big = 2**53 + np.arange(4)
     frame = pd.DataFrame(
@@ -232,3 +270,38 @@ def test_layouts(tmp_path, content, columns):
 def test_a_test_file_follows_the_training_file(tmp_path, train_header, test):
     dataset, _ = table(tmp_path, train_header + "1,2,a\n3,4,b\n" * 2, test=write(tmp_path / "b.csv", test))
     assert (dataset.X.to_numpy().ravel().tolist(), labels_of(dataset)) == ([1, 2, 3, 4, *range(1, 9)], list("ababab"))
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        ("a;'one; two'\nb;\"so\" it goes\na;it's\n", ["one; two", '"so" it goes', "it's"]),
+        ("'a','don\\'t go, now'\n'b','a b'\n'a','c d'\n", ["don't go, now", "a b", "c d"]),
+        ("a,'90s music\nb,the dogs'\na,'so'\n", ["'90s music", "the dogs'", "'so'"]),
+        ('a§one\nb§two\na§"x§y"\n', ["one", "two", "x§y"]),
+    ],
+)
+def test_single_quotes_come_off_only_where_they_quote(tmp_path, content, texts):
+    options = {"label": ("column_1",), "header": False, "delimiter": "§" if "§" in content else None}
+    assert load("text", path=write(tmp_path / "t.csv", content), **options)[0].X.tolist() == texts
+
+
+@pytest.mark.parametrize("delimiter", "\t,")
+@pytest.mark.parametrize("first", ["1.5 ? a", "? ? a", "? u rare"])
+def test_a_gap_in_the_first_row_does_not_make_it_a_header(tmp_path, delimiter, first):
+    rows = [first, *(f"{n}.5 {'uv'[n % 2]} {'ab'[n % 2]}" for n in range(9))]
+    assert len(table(tmp_path, "\n".join(rows).replace(" ", delimiter))[0]) == 10
+
+
+def test_arff_drops_a_backslash_that_starts_no_escape(tmp_path):
+    head = "@relation r\n@attribute s string\n@attribute c {a,b}\n@data\n"
+    dataset, _ = table(tmp_path, head + "'C:\\dir\\users',a\n'it\\'s \\\\d 5\\%',b\n", "t.arff")
+    assert dataset.X.s.tolist() == ["C:dirusers", "it's \\d 5%"]
+
+
+def test_parquet_as_spark_writes_it(tmp_path):
+    days = np.array(["9999-12-31", "1970-01-02"], "datetime64[us]")
+    frame = pd.DataFrame({"ends": days, "label": np.float32([0.1, 0.2])})
+    frame.to_parquet(tmp_path / "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    dataset, _ = load("table", path=tmp_path / "t.parquet")
+    assert (dataset.X.ends.tolist(), dataset.classes) == ([2932896, 1], ("0.1", "0.2"))

@@ -2,6 +2,7 @@ import io
 import os
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -88,7 +89,7 @@ def test_a_jpeg_with_grey_corners_is_read_despite_a_mistyped_exif_tag():
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize(("kind", "mode"), [("JPEG", "RGB"), ("PNG", "RGB"), ("PNG", "RGBA")])
+@pytest.mark.parametrize(("kind", "mode"), [("JPEG", "RGB"), ("PNG", "RGB"), ("PNG", "RGBA"), ("WEBP", "RGB")])
 def test_exif_orientation(orientation, kind, mode):
     from PIL import ImageOps
 
@@ -163,3 +164,26 @@ def test_images_keep_their_labels_when_unreadable_ones_are_left_out(tmp_path):
         write(tmp_path / name, encoded(Image.new("L", (4, 4), level), "PNG"))
     dataset, _ = load("images", path=tmp_path, skip_unreadable=True)
     assert (dataset.X[:, 0, 0].tolist(), dataset.y.tolist()) == ([10, 20, 30], [0, 1, 1])
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}], ids=str)
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+@pytest.mark.parametrize("share", [0.6, 0.8, 0.98])
+def test_a_cut_jpeg_is_refused_despite_an_end_marker(options, mode, share):
+    whole = encoded(Image.fromarray(np.tile(NOISE, (3, 3, 1))).convert(mode), "JPEG", **options)
+    assert pixels_of(whole + b"a trailer").shape == (120, 90)
+    with pytest.raises(decoding.BadImage, match="truncated"):
+        pixels_of(whole[: int(share * len(whole))] + b"\xff\xd9")
+
+
+def test_a_16_bit_tiff_in_which_white_is_zero():
+    data = encoded(np.array([[0, 25700, 65535]], np.uint16), "TIFF")
+    black_is_zero = b"\x06\x01\x03\x00\x01\x00\x00\x00\x01"
+    assert pixels_of(data.replace(black_is_zero, black_is_zero[:-1] + b"\x00")).tolist() == [[255, 155, 0]]
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_16_bit_colour_keeps_its_low_bits(suffix):
+    data = cv2.imencode(suffix, NOISE[..., ::-1].astype(np.uint16))[1].tobytes()
+    pixels, needed = decoding.decode_image(data, "x", True, depth=8)
+    assert (pixels.tolist(), needed) == (NOISE.tolist(), 8)

@@ -79,7 +79,7 @@ def test_a_file_without_a_header_loses_no_row(tmp_path):
         (CLEAN.replace("blue", '"blue'), "line 3: a quote"),
         ("a;label\n1,234;x\n2,345;y\n3,456;x\n", "line 2.*decimal"),
         ("a,label\n", "no rows"),
-        ("a,b\n" + "".join(f"{n % 2},{n}.5\n" for n in range(50)), "does not look like classes"),
+        ("a,b\n" + "".join(f"{n},{n}.5\n" for n in range(50)), "does not look like classes"),
         ("a,label\n1,x\n2,x\n", "only one class"),
     ],
 )
@@ -198,7 +198,6 @@ def test_a_column_may_be_named_after_one_of_its_values(tmp_path):
     [
         ("a,b,y", "{n}.5 kg,1", "Remove the unit"),
         ("a,b,y", ",1", "'a' has no values"),
-        ("class,b,y", "p,1", "Set `label`"),
     ],
 )
 def test_doubtful_columns_are_named(tmp_path, header, cells, warning):
@@ -222,7 +221,7 @@ def test_a_test_file_with_other_classes_or_random_splits_is_called_out(tmp_path)
     assert "class that training lacks: 'yes.'" in notes(CLEAN.replace("yes", "yes."))
     assert "pooled" in notes(CLEAN, split={"seeds": [0]})
     with pytest.raises(UserError, match="Spell the classes alike"):
-        notes(CLEAN.replace("yes", "ja").replace("no", "nein"))
+        notes(CLEAN.replace("yes", "good").replace("no", "bad"))
 
 
 def test_a_refusal_carries_the_warnings_before_it(tmp_path):

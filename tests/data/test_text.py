@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from bench import UserError
@@ -83,25 +84,19 @@ def test_a_folder_for_each_class(tmp_path):
     assert "README" in notes
 
 
-def test_chinese_under_the_default_tokenizer_warns_and_unicode_words_work(tmp_path):
-    lines = [
-        f"{label}\t{text}{chr(0x4E00 + n)} x{'y' * n}"
-        for n in range(5)
-        for label, text in (("a", "天气"), ("b", "赚钱"))
-    ]
-    lines += [f"{label}\t{text}{chr(0x4E20 + n)}" for n in range(10) for label, text in (("a", "天气"), ("b", "赚钱"))]
-    summary = measure(
-        datasets=[{"loader": "text", "path": write(tmp_path / "m.txt", "\n".join(lines))}],
-        models=["multinomial_nb", {"model": "multinomial_nb", "name": "any", "features": ["counts"]}],
-    ).summary
-    assert "20 of 30 documents" in summary.message[0]
-    assert "unicode" in summary.message[0]
-    assert (summary.message[1], summary.accuracy[1]) == ("", 1)
-
-
 def test_sms_as_courses_and_kaggle_hand_it_out(real):
     assert len(load("text", path=real("samples/SMSCollection.txt"))[0]) == 5574
     dataset, notes = load("text", path=real("samples/spam.csv"))
     assert (len(dataset), dataset.classes) == (5572, ("ham", "spam"))
     assert "50 rows" in notes
     assert "not UTF-8" in notes
+
+
+@pytest.mark.parametrize("words", [("天气", "赚钱"), ("αγώνας", "γεύμα"), ("погода", "деньги")])
+@pytest.mark.parametrize("more", [{}, {"size": 1.5}], ids=["text", "table"])
+def test_words_in_any_script_count_by_default(words, more):
+    rows = [
+        {"text": f"one {words[n % 2]} and {'xyz'[n % 3] * (n // 2 + 1)}", **more, "label": n % 2} for n in range(40)
+    ]
+    summary = measure(datasets=[pd.DataFrame(rows)], models=["multinomial_nb"], split={"seeds": [0]}).summary
+    assert summary.accuracy.tolist() == [1]

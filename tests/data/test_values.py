@@ -1,7 +1,11 @@
 """What a cell means: dates, non-values, dashes and labels."""
 
+from datetime import date
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from bench import UserError
 from bench.runner.workload import _positive_class
@@ -18,7 +22,7 @@ def column(tmp_path, cells, **options):
 
 
 def labelled(tmp_path, labels, **options):
-    rows = "".join(f'{number % 7},"{label}"\n' for number, label in enumerate(labels))
+    rows = "".join(f'{number / 7},"{label}"\n' for number, label in enumerate(labels))
     return load("table", path=write(tmp_path / "t.csv", "x,y\n" + rows), **options)
 
 
@@ -39,6 +43,15 @@ def labelled(tmp_path, labels, **options):
         ("Fri Feb 13 06:00:00 +0000 1970", 43.25),
         ("43 days 06:00:00", 43.25),
         ("6:00", 0.25),
+        ("6:00 pm", 0.75),
+        ("1970-Feb-13", 43),
+        ("02/1970", 31),
+        ("1970-02", 31),
+        ("13 Feb 1970 18:00 GMT+06:00", 43.5),
+        ("Fri Feb 13 06:00:00 EST 1970", 43.25),
+        ("Feb 13, 1970 at 6:00 a.m.", 43.25),
+        ("13. 2. 1970", 43),
+        ("1970.02.13 06:00:00,0", 43.25),
     ],
 )
 def test_a_date_is_days_since_1970(tmp_path, spelling, days):
@@ -149,3 +162,79 @@ def test_a_class_with_no_test_row_and_negative_test_counts_are_named(tmp_path):
     models = ["multinomial_nb", {"model": "complement_nb", "engine": "sklearn"}, "gaussian_nb"]
     runs = measure(datasets=[{"loader": "table", "path": train, "test": test}], models=models).runs
     assert runs.message.str.contains("negative values").tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("cells", "seconds"),
+    [
+        (["0:05", "42:37", "125:00"], [5, 2557, 7500]),
+        (["59:30", "1:02:15"], [3570, 3735]),
+        (["1:23.5", "2:00.25"], [83.5, 120.25]),
+        (["9:30", "100:00:30", "-0:00:30"], [34200, 360030, -30]),
+        (["1h 30m", "45 min", "2h5m", "PT1M30S"], [5400, 2700, 7500, 90]),
+    ],
+)
+def test_durations_are_numbers_however_long(tmp_path, cells, seconds):
+    np.testing.assert_allclose(np.multiply(column(tmp_path, cells)[0], 86_400), seconds)
+
+
+@given(st.integers(1951, 2010), st.integers(0, 39), st.sampled_from(["%d/%m/%y", "%d-%b-%y", "%b %d, %y"]))
+def test_years_of_two_digits_stay_in_order(tmp_path, first, span, form):
+    days = [date(year, 3, 25) for year in range(first, first + span + 1)] * 2
+    values, notes = column(tmp_path, [day.strftime(form) for day in days])
+    assert values == [(day - date(1970, 1, 1)).days for day in days]
+    assert f"read as {first} to {first + span}" in notes
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["0", "1", "2", "3+"], [0, 1, 2, 3]),
+        (["<5", "5", "10", ">10", "10 or more", "≤ 4"], [4.5, 5, 10, 10.5, 10, 4]),
+        (["<0,01", "0,01", "2,5"], [0.005, 0.01, 2.5]),
+        (["1,000+", "10+", "5,000,000+"], [1000, 10, 5e6]),
+    ],
+)
+def test_a_bound_is_a_number_in_its_order(tmp_path, cells, values):
+    found, notes = column(tmp_path, cells)
+    assert (found, "bound(s)" in notes) == (pytest.approx(values), True)
+
+
+@pytest.mark.parametrize(
+    "cells", [["<30", "30-50", "50+"], ["A+", "B+", "O"], ["<=50K", ">50K"], ["3,400", "Up", "It"]]
+)
+def test_words_stay_words_beside_a_bound_or_a_doubtful_number(tmp_path, cells):
+    assert column(tmp_path, cells * 3)[0] == cells * 3
+
+
+def test_zero_padded_codes_are_categories_unless_they_are_named_as_numbers(tmp_path):
+    codes = ["391", "030", "004", "508"]
+    assert column(tmp_path, codes)[0] == codes
+    assert column(tmp_path, codes, numeric=("x",))[0] == [391, 30, 4, 508]
+    assert column(tmp_path, ["07", "12", "45"])[0] == [7, 12, 45]
+    assert column(tmp_path, ["007.5", "012.0"])[0] == [7.5, 12]
+    late = [f"{99_999 - number:05}" for number in range(0, 99_000, 30)]
+    assert (
+        load("table", path=write(tmp_path / "t.csv", "x,y\n" + "".join(f"{code},{code[-2] < '5'}\n" for code in late)))[
+            0
+        ].X.x.tolist()
+        == late
+    )
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["Yes", "No"] * 9 + ["Y", "n"], ("No", "Yes")),
+        (["TRUE", "FALSE"] * 9 + ["1", "0", "yes", "no"], ("FALSE", "TRUE")),
+        (["yes", "no", "maybe"] * 9 + ["y"], ("maybe", "no", "yes")),
+        (["T", "F", "N"] * 9, ("F", "N", "T")),
+        (["yes", "no", "up", "down", "y", "n"] * 9, ("down", "n", "no", "up", "y", "yes")),
+        (["0", "1"] * 9 + ["NA", "None", "nan", "-"], ("0", "1")),
+        (["NA", "EU"] * 9, ("EU", "NA")),
+        (["1", "None"] * 9, ("1", "None")),
+    ],
+)
+def test_spellings_of_yes_and_no_and_of_a_gap_are_no_classes(tmp_path, labels, classes):
+    dataset, notes = labelled(tmp_path, labels)
+    assert (dataset.classes, bool(notes)) == (classes, len(classes) < len(set(labels)))

@@ -1,6 +1,7 @@
 """Finding an encoder's files, against a stand-in for the hub."""
 
 import shutil
+from contextlib import nullcontext
 from importlib.metadata import PackageNotFoundError
 from types import SimpleNamespace
 
@@ -89,3 +90,25 @@ def test_without_the_extra_the_message_names_its_command(monkeypatch):
     monkeypatch.setattr(weights, "version", version)
     with pytest.raises(bench.UserError, match=r'torch is not installed.*pip install "nbknn-bench\[embeddings\]"'):
         weights.library_versions.__wrapped__()
+
+
+def test_the_revision_stays_when_another_program_moves_the_branch(hub):
+    first = weights.pinned("some/model")
+    shutil.copytree(hub.snapshot, hub.snapshot.with_name("b" * 40))
+    write(hub.snapshot.parent.parent / "refs/main", "b" * 40)
+    assert weights.pinned("some/model") == first
+
+
+@pytest.mark.parametrize(
+    ("torch", "file", "is_safe"),
+    [
+        ("2.9.1", "pytorch_model.bin", False),
+        ("2.10.0+cpu", "pytorch_model.bin", True),
+        ("2.7.0", "model.safetensors", True),
+    ],
+)
+def test_pickled_weights_need_a_torch_that_loads_them_safely(tmp_path, monkeypatch, torch, file, is_safe):
+    monkeypatch.setattr(weights, "library_versions", lambda: {"torch": torch})
+    write(tmp_path / "2_Dense" / file, "")
+    with nullcontext() if is_safe else pytest.raises(bench.UserError, match="torch 2.10 or later"):
+        weights.check_weights(tmp_path)

@@ -95,12 +95,6 @@ def test_reference_accuracies(real, name, plain, tan):
     assert summary.accuracy[1] >= tan - 0.015
 
 
-def test_shared_variances_smooth_numbers_as_gaussian_nb_does():
-    X, y = HEIGHTS.iloc[:, :3].to_numpy(), HEIGHTS.sex
-    ours, theirs = MixedNB(var_smoothing=0.01, variances="shared"), naive_bayes.GaussianNB(var_smoothing=0.01)
-    np.testing.assert_allclose(ours.fit(X, y).var_, theirs.fit(X, y).var_)
-
-
 @given(st.lists(st.integers(0, 12), min_size=6, max_size=6))
 @example([10, 2, 0, 2, 10, 0])
 @example([9, 3, 0, 3, 9, 0])

@@ -82,26 +82,24 @@ def test_the_deep_search_is_exact_on_the_rounded_rows(metric, seed, k, n):
     np.testing.assert_array_equal(found, np.argsort(order, axis=1, kind="stable")[:, :k])
 
 
-def test_tan_cuts_numbers_unless_told_otherwise():
+def test_tan_cuts_numbers():
     rng, y = np.random.default_rng(0), np.arange(400) % 2
     X = rng.normal(size=(400, 2)) + 3 * y[:, None]
     assert TAN().fit(X[:300], y[:300]).score(X[300:], y[300:]) > 0.95
-    assert TAN(numbers="category").fit(X[:300], y[:300]).score(X[300:], y[300:]) == 0.5
 
 
 def test_a_large_column_does_not_drown_mixed_nb():
     rng, y = np.random.default_rng(0), np.arange(300) % 2
     X = np.c_[rng.normal(0.04 * y, 0.01), rng.normal(1e6, 1e6, 300)]
     assert MixedNB().fit(X, y).score(X, y) > 0.95
-    old = MixedNB(variances="shared").fit(X, y)
-    np.testing.assert_allclose(old.predict_proba(X), naive_bayes.GaussianNB().fit(X, y).predict_proba(X))
+    assert naive_bayes.GaussianNB().fit(X, y).score(X, y) < 0.7
 
 
 def test_mixed_nb_does_not_trust_a_variance_of_two_values():
     X = np.r_[np.linspace(-1, 1, 30), 5, 5.001][:, None]
     y = np.r_[[0] * 30, 1, 1]
     assert MixedNB().fit(X, y).predict([[4.5]]) == [1]
-    assert MixedNB(variances="shared").fit(X, y).predict([[4.5]]) == [0]
+    assert naive_bayes.GaussianNB().fit(X, y).predict([[4.5]]) == [0]
 
 
 def accuracies(frame, models):
@@ -113,14 +111,13 @@ def test_mixed_nb_reads_a_text_column_by_its_words():
     rng, y = np.random.default_rng(0), np.arange(200) % 2
     reviews = [f"order {number} was really {('awful', 'great')[code]}" for number, code in enumerate(y)]
     frame = pd.DataFrame({"review": reviews, "price": rng.normal(size=200), "label": y})
-    words, whole = accuracies(frame, ["mixed_nb", {"model": "mixed_nb", "name": "old", "params": {"text": "category"}}])
-    assert (words, whole < 0.7) == (1, True)
+    assert list(accuracies(frame, ["mixed_nb"])) == [1]
 
 
 def test_scale_leaves_rare_categories_small():
     rng, y = np.random.default_rng(0), np.arange(400) % 2
     regions = [f"region{number}" for number in rng.integers(0, 80, 400)]
     frame = pd.DataFrame({"margin": rng.normal(3 * y), "turnout": rng.normal(y), "region": regions, "label": y})
-    old = {"model": "knn", "name": "old", "features": [{"scale": {"columns": "all"}}]}
+    old = {"model": "knn", "name": "old", "features": ["sklearn.preprocessing.StandardScaler"]}
     numbers, everything = accuracies(frame, [{"model": "knn", "features": ["scale"]}, old])
     assert numbers > everything + 0.1

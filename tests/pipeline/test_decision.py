@@ -122,7 +122,7 @@ def test_a_saved_model_keeps_both(tmp_path):
     chances, threshold = saved.predict_proba(X)[:, 1], float(saved.steps[-1].split()[1])
     np.testing.assert_array_equal(saved.predict_proba(X), live.predict_proba(X))
     assert chances.mean() == pytest.approx(0.1, abs=0.01)
-    assert ((saved.predict(X) == "1") == (chances >= threshold)).mean() > 0.998
+    assert ((saved.predict(X) == 1) == (chances >= threshold)).mean() > 0.998
     assert (saved.apply(X, threshold=0.5).predicted == "1").tolist() == (chances >= 0.5).tolist()
     assert saved.apply(X[:1], explained=True).explanation[0].endswith("before calibration and the threshold")
 

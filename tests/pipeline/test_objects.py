@@ -236,8 +236,8 @@ def test_mistakes(dataset, model, words):
 
 @pytest.mark.parametrize("step", [StandardScaler(), "sklearn.preprocessing.StandardScaler"], ids=["object", "path"])
 def test_a_step_that_needs_numbers_gets_the_encoded_table(step):
-    built_in = {"scale": {"columns": "all"}}
-    assert ours(FRAME, {"model": "knn", "features": [step]}) == ours(FRAME, {"model": "knn", "features": [built_in]})
+    whole = make_pipeline(StandardScaler(), KNeighborsClassifier())
+    assert ours(FRAME, {"model": "knn", "features": [step]}) == ours(FRAME, {"model": whole, "raw": False})
 
 
 def test_a_step_that_needs_numbers_gets_the_word_counts():

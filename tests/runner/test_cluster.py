@@ -1,6 +1,7 @@
 """A real Dask scheduler and two worker processes on loopback."""
 
 import json
+import os
 import shutil
 import socket
 import subprocess
@@ -74,6 +75,24 @@ def test_same_predictions_though_a_worker_is_killed_and_timeouts_hold(cluster, t
     ours = results.predictions.query("model != 'Trouble'").reset_index(drop=True)
     pd.testing.assert_frame_equal(ours, measure(**healthy).predictions)
     assert len(sent) == len(set(sent)) >= 2
+
+
+@pytest.mark.slow
+def test_same_predictions_though_a_worker_is_retired_in_mid_run(cluster, tmp_path):
+    slow = {"model": "troublemakers.Trouble", "params": {"seconds": 0.5, "mark": (mark := tmp_path / "mark")}}
+    healthy = {"datasets": ["digits"], "models": ["knn", "gaussian_nb"]}
+    config = write_config(tmp_path, **healthy | {"models": [slow, *healthy["models"]]})
+    with distributed.Client(cluster, set_as_default=False) as client:
+        running = ThreadPoolExecutor(1).submit(bench.run, config, scheduler=cluster)
+        wait_for(lambda: running.done() or mark.exists())
+        busy = psutil.Process(int(mark.read_text())).parent().pid
+        [address] = (address for address, pid in client.run(os.getpid).items() if pid == busy)
+        retiring = ThreadPoolExecutor(1).submit(client.retire_workers, [address], close_workers=True)
+        assert (list(retiring.result(60)), running.done()) == ([address], False)
+        results = running.result(120)
+    assert set(results.runs.status) == {"ok"}
+    ours = results.predictions.query("model != 'Trouble'").reset_index(drop=True)
+    pd.testing.assert_frame_equal(ours, measure(**healthy).predictions)
 
 
 @pytest.mark.slow

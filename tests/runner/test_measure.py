@@ -41,9 +41,10 @@ def test_the_sms_vocabulary_is_built_after_the_split(real):
     from sklearn.model_selection import train_test_split
 
     from bench.pipeline.assembly import to_numbers
+    from bench.pipeline.recipe import Step
 
     real("sms")
-    shared, learned = to_numbers((), "text").divide()
+    shared, learned = to_numbers((Step("counts", {"tokens": "ascii"}),), "text").divide()
     bag = shared.transform(load("sms")[0].X)
     train = train_test_split(np.arange(5574), test_size=0.2, random_state=22)[0]
     assert (len(bag.terms), learned.fit_transform(bag[train], None).shape[1]) == (7785, 6915)
@@ -105,12 +106,6 @@ def test_the_engine_falls_back_and_says_so():
     for engine in ("fast", "sklearn"):
         runs = measure(datasets=["digits"], models=models, split=ONE_SPLIT, engine=engine).runs
         assert (runs.engine.tolist(), set(runs.status)) == (["sklearn", "fast"], {"ok"})
-
-
-def test_a_model_that_reads_nothing_gets_no_advice_on_words():
-    texts = np.array([f"送餐{'很快' if n % 2 else '太慢'}{n}" for n in range(20)], object)
-    runs = measure(datasets=[(texts, np.arange(20) % 2)], models=["knn", "majority"], split=ONE_SPLIT).runs
-    assert ("no a-z words" in runs.message[0], runs.message[1]) == (True, "")
 
 
 def test_knn_warns_when_a_column_swamps_the_rest():

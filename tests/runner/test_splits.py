@@ -7,7 +7,6 @@ from sklearn.model_selection import StratifiedKFold, train_test_split
 from bench import UserError
 from bench.config.sections import Split
 from bench.data.dataset import Dataset
-from bench.runner.holdout import stratified_holdout
 from bench.runner.splits import Rows, make_splits, share_of
 
 
@@ -76,11 +75,3 @@ def test_a_given_split_leaves_out_training_rows_of_a_tested_group():
 def test_a_splits_fingerprint_covers_both_sides():
     splits = [([0, 1], [2]), ([0, 3], [2]), ([0, 1], [3]), ([0], [1, 2])]
     assert len({Rows(*map(np.array, split)).fingerprint() for split in splits}) == 4
-
-
-@given(st.lists(st.sampled_from([0, 2, 3, 3, 7, 40]), min_size=2, max_size=30), st.integers(0, 2**32 - 1), st.data())
-def test_a_stratified_holdout_is_scikit_learns_row_for_row(sizes, seed, data):
-    y = np.random.default_rng(seed).permutation(np.repeat(np.arange(len(sizes) + 1), [*sizes, 5]))
-    n_test = data.draw(st.integers(np.count_nonzero(sizes) + 1, len(y) - np.count_nonzero(sizes) - 1))
-    theirs = train_test_split(np.arange(len(y)), test_size=n_test, random_state=seed, stratify=y)
-    assert [part.tolist() for part in stratified_holdout(y, n_test, seed)] == [part.tolist() for part in theirs]

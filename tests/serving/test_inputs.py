@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from bench import UserError
 from tests.dialects import DIALECTS, random_table
-from tests.helpers import COMMAND, arrays_entry, blobs, load, predicted, reopened, trained, write
+from tests.helpers import COMMAND, arrays_entry, blobs, cli, load, predicted, reopened, trained, write
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -121,3 +121,66 @@ def test_a_redirect_gets_utf8_whatever_the_systems_encoding(tmp_path):
         env=os.environ | {"PYTHONIOENCODING": "cp1252"},
     )
     assert done.stdout.decode() == "sample,y\n0,猫\n"
+
+
+WEIGHTS = "kg;label\n" + "".join(f"{1 + 4 * (n % 2)},{n}5;{('light', 'heavy')[n % 2]}\n" for n in range(10))
+
+
+@pytest.mark.parametrize("options", [{}, {"decimal": ","}])
+def test_a_typed_number_is_never_parsed_again(tmp_path, options):
+    model, new = on_table(tmp_path, WEIGHTS, **options), pd.DataFrame({"kg": [1.125, "1,2", 5.125]}, dtype=object)
+    new.to_excel(tmp_path / "new.xlsx", index=False)
+    new.to_json(tmp_path / "new.jsonl", orient="records", lines=True)
+    new.to_json(tmp_path / "new.json", orient="split", index=False)
+    for name in ("new.xlsx", "new.jsonl", "new.json"):
+        assert predicted(model, tmp_path / name)[0].predicted.tolist() == ["light", "light", "heavy"]
+    assert model.predict(new).tolist() == ["light", "light", "heavy"]
+    new.assign(label=["light", "light", "heavy"]).to_excel(tmp_path / "test.xlsx", index=False)
+    dataset, _ = load("table", path=tmp_path / "t.csv", test=tmp_path / "test.xlsx", **options)
+    assert dataset.X.kg.tolist()[-3:] == [1.125, 1.2, 5.125]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "new"),
+    [("07/31/60", "01/01/79", "01/01/61"), ("1:05", "59:30", "3:00"), ("007", "020", 7), ("1", "5+", "<2")],
+    ids=["century", "minutes", "code", "bound"],
+)
+def test_one_new_cell_is_read_as_training_read_its_column(first, second, new):
+    frame = pd.DataFrame({"x": [first, second] * 6, "label": ["first", "second"] * 6})
+    model = trained(frame, {"model": "knn", "params": {"weights": "distance"}})
+    assert model.predict_proba({"x": new})[0, 0] == 1
+
+
+def test_the_sheet_to_answer_is_never_chosen_in_silence(tmp_path):
+    past = pd.DataFrame({"x": [1, 2, 8, 9], "y": list("aabb")})
+
+    def book(**sheets):
+        with pd.ExcelWriter(path := tmp_path / "t.xlsx") as writer:
+            for name, frame in sheets.items():
+                frame.to_excel(writer, sheet_name=name, index=False)
+        return path
+
+    model = trained({"loader": "table", "path": book(Past=past, Open=past[["x"]][:1]), "sheet": "Past"}, "gaussian_nb")
+    answers, notes = predicted(model, tmp_path / "t.xlsx")
+    assert (len(answers), "read the sheet 'Open'" in notes, "not 'Past'" in notes) == (1, True, True)
+    assert "read the sheet 'Past', as in training, and not 'Older'" in predicted(model, book(Older=past, Past=past))[1]
+    with pytest.raises(UserError, match="Set `sheet` to one of: May, June"):
+        predicted(model, book(Past=past, May=past[["x"]], June=past.assign(y=None)))
+
+
+@pytest.mark.parametrize(
+    "footer", ["Total,,21,", "TOTAL:,,21,", ",Total,21,", ",,21,", ",,,\nGrand total,,21,\nSource: CRM,,,"]
+)
+def test_a_totals_row_that_training_skipped_gets_no_answer(tmp_path, footer):
+    rows = "".join(f"k{n},{'uv'[n % 2]},{n},{'ab'[n > 3]}\n" for n in range(1, 7))
+    model = on_table(tmp_path, f"id,kind,x,y\n{rows}{footer}\n", ignore="id")
+    assert len(predicted(model, tmp_path / "t.csv")[0]) == 6
+
+
+def test_ids_and_labels_come_out_as_they_went_in_unless_they_could_run(tmp_path):
+    on_table(tmp_path, "x,y\n1,+ve\n2,+ve\n8,-ve\n9,-ve\n").save(tmp_path / "m.skops")
+    safe, runnable = ["-Xq3_a0", "@home", "+44 20", "'=a", "-", "-1e-5"], ["=1+1", "@SUM(A1)", "-2+3", "+cmd|x!A0"]
+    write(tmp_path / "new.csv", "id,x\n" + "".join(f"{name},1\n" for name in safe + runnable))
+    done = cli("predict", "m.skops", "new.csv", "--keep", "id", "--brief", cwd=tmp_path)
+    assert done.stdout.splitlines()[1:] == [f"{name},+ve" for name in safe + [f"'{name}" for name in runnable]]
+    assert "4 cell(s) got an apostrophe" in done.stderr

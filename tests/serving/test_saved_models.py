@@ -1,6 +1,8 @@
 import io
 import json
 import pickle
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -9,12 +11,13 @@ import pytest
 from PIL import Image
 
 import bench
+from bench.atomic import replacing
 from bench.data.schema import Schema
 from bench.notes import collect_notes
 from bench.serving.inputs import read_batches
-from bench.serving.model_file import HEADER, save_model
+from bench.serving.model_file import HEADER, save_model, untrusted_classes
 from bench.serving.samples import as_samples
-from tests.helpers import ROOT, arrays_entry, blobs, cli, load, reopened, trained, write
+from tests.helpers import LIBRARY_TREES, NO_OPTIONS, ROOT, arrays_entry, blobs, cli, load, reopened, trained, write
 
 MESSAGES = (
     "spam\twin a free prize now\nham\tsee you at lunch\nspam\tfree cash prize today\nham\tlunch at noon then\n" * 2
@@ -62,7 +65,7 @@ def test_images_are_read_as_in_training(tmp_path):
     write(tmp_path / "notes.txt", "not an image")
     model = trained({"loader": "faces", "size": [23, 28]}, "knn")
     with pytest.warns(UserWarning, match="notes.txt"):
-        [(about, photos)] = read_batches([str(tmp_path)], "images", model.schema, None)
+        [(about, photos)] = read_batches([str(tmp_path)], "images", model.schema, NO_OPTIONS)
     names = about["sample"].tolist()
     assert (names, photos.pixels.shape) == ([str(tmp_path / "big.png")], (1, 28, 23))
     assert model.predict(names).tolist() == [faces.classes[faces.y[25]]]
@@ -96,7 +99,7 @@ def test_a_users_class_must_be_trusted_by_name(tmp_path):
     live = trained(arrays_entry(tmp_path, *blobs()), "tests.troublemakers.Trouble")
     with pytest.raises(bench.UserError, match="--trust tests.troublemakers.Trouble"):
         reopened(live, tmp_path)
-    assert reopened(live, tmp_path, trust=["tests.troublemakers.Trouble"]).predict(np.zeros((1, 4))).tolist() == ["0"]
+    assert reopened(live, tmp_path, trust=["tests.troublemakers.Trouble"]).predict(np.zeros((1, 4))).tolist() == [0]
 
 
 FIXTURES = {
@@ -129,7 +132,7 @@ def test_a_model_of_a_scikit_learn_with_other_attributes(tmp_path):
 def test_a_csv_of_messages_keeps_every_one(tmp_path, header):
     file = write(tmp_path / "new.csv", header + 'free prize\n"lunch, then"\n')
     with collect_notes():
-        assert [text for _, X in read_batches([str(file)], "text", Schema(), None) for text in X] == [
+        assert [text for _, X in read_batches([str(file)], "text", Schema(), NO_OPTIONS) for text in X] == [
             "free prize",
             "lunch, then",
         ]
@@ -145,8 +148,8 @@ def test_python_callers_get_one_answer_for_each_sample(tmp_path):
         model = trained(
             arrays_entry(tmp_path, images, np.arange(6) % 3), {"model": "knn", "params": {"n_neighbors": 1}}
         )
-        assert model.predict(images[4]).tolist() == ["1"]
-        assert model.predict(images).tolist() == model.predict(images.reshape(6, -1)).tolist() == list("012012")
+        assert model.predict(images[4]).tolist() == [1]
+        assert model.predict(images).tolist() == model.predict(images.reshape(6, -1)).tolist() == [0, 1, 2] * 2
 
 
 def test_a_picture_is_brought_to_the_levels_of_the_training_images(tmp_path):
@@ -158,7 +161,46 @@ def test_messages_are_lines_and_a_table_has_its_text_column_found_by_name(tmp_pa
     schema = Schema({"subject": "text"})
     lines = write(tmp_path / "new.txt", "one, two\nthree\n")
     table = write(tmp_path / "new.csv", "text,subject\nthe body is far longer,hello\n")
-    assert [X.tolist() for _, X in read_batches([str(lines), str(table)], "text", schema, None)] == [
+    assert [X.tolist() for _, X in read_batches([str(lines), str(table)], "text", schema, NO_OPTIONS)] == [
         ["one, two", "three"],
         ["hello"],
     ]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [[3, 10], [0.5, 2.0], [False, True], ["0", "1"], ["01", "02"], ["no", "yes"], np.float32([0.1, 0.2])],
+    ids=str,
+)
+@pytest.mark.parametrize("form", ["pair", "frame", "category", "csv"])
+def test_labels_come_back_in_the_type_that_they_came_in(tmp_path, labels, form):
+    X, codes = blobs(40, classes=2, gap=9)
+    frame = pd.DataFrame(X).add_prefix("x").assign(label=np.asarray(labels)[codes])
+    if form == "csv":
+        data = {"loader": "table", "path": write(tmp_path / "t.csv", frame.to_csv(index=False))}
+        frame = pd.read_csv(data["path"], dtype={"label": str} if labels[0] == "01" else None)
+    else:
+        data = {"pair": (X, frame.label), "frame": frame, "category": frame.astype({"label": "category"})}[form]
+    model = reopened(trained(data, "gaussian_nb"), tmp_path)
+    answers = model.predict(X if form == "pair" else frame)
+    assert (answers.astype(frame.label.to_numpy().dtype) == frame.label).all()
+    assert answers.dtype.kind == frame.label.to_numpy().dtype.kind
+    assert answers.tolist() == [model.classes[code] for code in codes]
+
+
+@pytest.mark.parametrize("model", ["boosting", {"model": "knn", "engine": "sklearn"}], ids=["boosting", "knn"])
+def test_trees_with_unchecked_indices_need_trust(tmp_path, model):
+    live = trained(blobs(), model)
+    with pytest.raises(bench.UserError, match=r"skops does not trust: a tree's indices .* --trust sklearn"):
+        reopened(live, tmp_path)
+    assert set(untrusted_classes(tmp_path / "model.skops")) < set(LIBRARY_TREES)
+
+
+def test_a_later_save_removes_the_draft_of_a_killed_one_but_not_of_a_live_one(tmp_path):
+    script = "import os, pathlib, bench.atomic as a\nwith a.replacing(pathlib.Path('m')) as draft: os._exit(1)"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path)
+    assert len(list(tmp_path.glob(".*.partial"))) == 1
+    with replacing(tmp_path / "other") as live:
+        trained(blobs(), "gaussian_nb").save(tmp_path / "model.skops")
+        assert list(tmp_path.glob(".*.partial")) == [live]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["model.skops", "other"]

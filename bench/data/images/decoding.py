@@ -98,7 +98,9 @@ def _pixels(image: Any, data: bytes, color: bool) -> np.ndarray:
         ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith(("I", "F")):
         pixels = np.asarray(image)
-        pixels = pixels.astype(np.uint16) if pixels.itemsize == 2 or (image.format, image.mode) == ("PPM", "I") else pixels
+        pixels = (
+            pixels.astype(np.uint16) if pixels.itemsize == 2 or (image.format, image.mode) == ("PPM", "I") else pixels
+        )
         if "transparency" in image.info:
             pixels[pixels == image.info["transparency"]] = 2**16 - 1
         return (2**16 - 1 if pixels.itemsize == 2 else 1) - pixels if is_negative else pixels

@@ -14,7 +14,8 @@ from bench.data.dataset import Dataset
 from bench.data.named.download import download
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.formats.weka import read_arff
-from bench.data.tables.loader import Names, joined, sheet_dataset
+from bench.data.tables.loader import joined, sheet_dataset
+from bench.data.tables.options import Names
 from bench.errors import UserError
 from bench.locations import cache_home
 from bench.textfile import read_text

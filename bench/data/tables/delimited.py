@@ -100,10 +100,10 @@ class _File:
             raise ValueError("a line ends in a bare return, or a column may hold codes")
         body = Body(columns, lines, widths, decimal)
         is_open = np.isnan(columns[-1]) if types[width - 1] is float else np.asarray(columns[-1] == "")
-        if is_open.any():  # as the last cell of a short row is
-            widths[body.rows_like([])] = 1
-            below = self.data.split(b"\n", first_line - 1)[-1]
-            if below.count(self.dialect.delimiter.encode()) != widths.sum() - len(widths):
+        if is_open.any():  # as a short row's last cell is, and an empty line's
+            widths[blank := body.rows_like([])] = 1
+            n_delimiters = self.data.split(b"\n", first_line - 1)[-1].count(self.dialect.delimiter.encode())
+            if n_delimiters != (widths - 1).sum() and (self.reading.every_row or is_open.sum() > len(blank)):
                 widths[:] = self._shapes(first_line)[1]
         return body
 

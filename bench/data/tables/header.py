@@ -27,7 +27,7 @@ def filled(cells: list[str]) -> int:
 def find_header(rows: list[Row], width: int, source: str, reading: Reading) -> tuple[int, bool]:
     """The position of the table's first row, and whether that is a header. `width` is most rows'."""
     header, expected = reading.header, reading.expected
-    if reading.like:
+    if reading.like and not (header and reading.every_row):  # for a test file, `header` describes the first one
         return _after_an_earlier_file(rows, width, reading)
     if not (header is None or isinstance(header, bool)):
         return next((index for index, (line, _) in enumerate(rows) if line >= header), len(rows)), True

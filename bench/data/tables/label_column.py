@@ -12,7 +12,6 @@ from bench.data.tables.targets import FEW_CLASSES, MOST_CLASSES, MOST_GRADES, co
 from bench.errors import UserError, some
 
 SAMPLE_LABEL_NAMES = ("category", "sentiment")  # in a table they may be features, but not beside texts or images
-FEATURE_NAMES = ("class", "y")  # amid the columns, these may be a passenger's class or a coordinate
 LIKELY_NAME = re.compile(
     r".*\b(label|class|target|outcome|result|response|category|type|status|sentiment|diagnosis)\b.*"
 )
@@ -49,8 +48,10 @@ def guess_label(sheet: Sheet, free: list[str], beside_samples: bool = False) -> 
     likely = {name: sizes[name] for name in order}
 
     def is_named_so(name: str) -> bool:
-        if name_key(name) in FEATURE_NAMES and not beside_samples and name != last:
-            leads = name == first and sizes.get(name, MOST_CLASSES) <= sizes.get(last, MOST_CLASSES)
+        # Amid the columns, `class` may be a passenger's. Beside `x`, `y` may be a coordinate.
+        is_doubtful = name_key(name) == "class" or (name_key(name) == "y" and sheet.lookup("x"))
+        if is_doubtful and not beside_samples and name != last:
+            leads = name == first and not sizes.get(last) == 2 < sizes.get(name, 0)
             return name in sizes and (leads or len(sizes) == 1)
         return name_key(name) in LABEL_NAMES and (beside_samples or name in sizes or _may_be_label(sheet, name))
 

@@ -1,25 +1,25 @@
 """The `table` loader."""
 
+import inspect
 import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, BeforeValidator, PositiveInt, StrictBool
-from pydantic_core import PydanticCustomError
 from scipy import sparse
 
 from bench.data.dataset import Dataset
 from bench.data.labels import encode_labels
-from bench.data.schema import ColumnType, Decimal, Notation, Schema, schema_of
+from bench.data.schema import ColumnType, Notation, Schema, schema_of
 from bench.data.tables.columns import PADDED, ColumnReader
 from bench.data.tables.files import read_sheet
 from bench.data.tables.formats.libsvm import fitted_to, holds_libsvm, read_libsvm
 from bench.data.tables.label_column import guess_label, has_words_first
+from bench.data.tables.options import TableOptions
 from bench.data.tables.roles import NO_NAME, name_key, warn_if_useless
 from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet
 from bench.data.tables.targets import labelled_rows, read_labels
@@ -27,60 +27,41 @@ from bench.errors import UserError, brief
 from bench.pandas_versions import is_text
 from bench.spelling import value_key
 
+DECLARED_TYPES: dict[str, ColumnType] = {"categorical": "category", "numeric": "number", "text": "text"}
 YEAR_LAST = re.compile(r"\s*\d{1,4}[.,]?(19|20)\d\d\s*")  # such as 02.2023 or 09022023
 
 
-def _listed(value: Any) -> Any:
-    value = value.tolist() if hasattr(value, "tolist") else value  # such as a DataFrame's columns
-    return () if value is None else value if isinstance(value, list | tuple) else [value]
-
-
-def _one_character(delimiter: str) -> str:
-    delimiter = {"\\t": "\t", "tab": "\t", "space": " "}.get(delimiter, delimiter)
-    if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise PydanticCustomError("delimiter", "should be one character other than a quote, or `tab`")
-    return delimiter
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Delimiter = Annotated[str, AfterValidator(_one_character)]
-Header = StrictBool | PositiveInt | None
-
-
-def table(
-    path: Path,
-    label: Names = (),
-    test: Path | None = None,
-    group: str | None = None,
-    ignore: Names = (),
-    categorical: Names = (),
-    numeric: Names = (),
-    text: Names = (),
-    missing: Names | None = None,
-    decimal: Decimal | None = None,
-    exact_case: bool | None = None,
-    header: Header = None,
-    delimiter: Delimiter | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    day_first: bool | None = None,
-    _time: str | None = None,
-) -> Dataset:
+def table(**keys: Any) -> Dataset:
     """Your table: CSV, TSV, a workbook, Parquet, JSON, ARFF or libsvm. The label is worked out unless you name it."""
-    if holds_libsvm(path):
-        if _time:
+    options, time = TableOptions(**keys), keys.get("_time")
+    if holds_libsvm(path := options.path):
+        if time:
             raise no_time_column(path.name)
-        if group or ignore or categorical or numeric or text or set(label) - {NO_NAME}:
+        if set(options.named_columns) - {NO_NAME}.intersection(options.label):
             raise UserError(f"{path.name}: is in the libsvm format, which has no columns to name. Give only `path`.")
-        return _from_libsvm(path, test)
-    expected = [*label, *ignore, *categorical, *numeric, *text, *filter(None, [group, _time])]
-    reading = Reading(
-        expected, encoding, delimiter, header, sheet, as_written=missing is not None or decimal is not None
-    )
-    sheets = [read_sheet(path, reading)]
-    sheets += [read_test_part(test, reading, sheets[0])] if test else []
-    reader = ColumnReader(joined(sheets, ignore, _time), decimal, missing, day_first, exact_case)
-    return sheet_dataset(reader, label, group, declared_types(reader.sheet, categorical, numeric, text), _time)
+        return _from_libsvm(path, options.test)
+    sheets = [read_sheet(path, reading := reading_for(options))]
+    sheets += [read_test_part(options.test, reading, sheets[0])] if options.test else []
+    return dataset_of(sheets, options, time)
+
+
+table.__signature__ = inspect.signature(TableOptions)  # type: ignore[attr-defined]
+
+
+def reading_for(options: TableOptions) -> Reading:
+    as_written = options.missing is not None or options.decimal is not None
+    layout = options.encoding, options.delimiter, options.header, options.sheet
+    return Reading(options.named_columns, *layout, as_written=as_written)
+
+
+def reader_for(sheet: Sheet, options: TableOptions) -> ColumnReader:
+    return ColumnReader(sheet, options.decimal, options.missing, options.day_first, options.exact_case)
+
+
+def dataset_of(sheets: list[Sheet], options: TableOptions, time: str | None) -> Dataset:
+    """Of a table and any test part."""
+    sheet = joined(sheets, options.ignore, time)
+    return sheet_dataset(reader_for(sheet, options), options.label, options.group, declared_types(sheet, options), time)
 
 
 def read_test_part(path: Path, reading: Reading, first: Sheet) -> Sheet:
@@ -110,12 +91,10 @@ def _from_libsvm(path: Path, test: Path | None) -> Dataset:
     return Dataset("numbers", X, *encode_labels(y), is_test=is_test, schema=schema)
 
 
-def declared_types(
-    sheet: Sheet, categorical: Sequence[str], numeric: Sequence[str], text: Sequence[str]
-) -> dict[str, ColumnType]:
-    types: dict[str, ColumnType] = {sheet.find(name, "`categorical`"): "category" for name in categorical}
-    types |= {sheet.find(name, "`numeric`"): "number" for name in numeric}
-    return types | {sheet.find(name, "`text`"): "text" for name in text}
+def declared_types(sheet: Sheet, options: TableOptions) -> dict[str, ColumnType]:
+    return {
+        sheet.find(name, f"`{key}`"): kind for key, kind in DECLARED_TYPES.items() for name in getattr(options, key)
+    }
 
 
 def sheet_dataset(

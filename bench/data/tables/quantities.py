@@ -118,7 +118,7 @@ class QuantityReader:
             cells.warn(f"has dates such as {doubtful!r}, which are read day first; `day_first: false` changes that")
             return True
         if order is None and doubtful:
-            way_out = "Write it as year-month-day" if known else "Set `day_first: true` or `day_first: false`"
+            way_out = "Set `day_first: true` or `day_first: false`, or write it as year-month-day"
             where, _ = cells.first(np.array([value.strip() == doubtful for value in cells.values]))
             raise UnclearDates(
                 f"{where}: in column '{cells.name}', {doubtful!r} may start with the day or the month. {way_out}."
@@ -145,7 +145,7 @@ class QuantityReader:
             self._account_for_words(cells, wordy & ~voids, np.where(bounds, np.nan, numbers))
             return None
         if doubtful:
-            way_out = "Write the column as in training" if known and known.decimal else 'Set `decimal` to "." or ","'
+            way_out = 'Set `decimal` to "." or ","'
             where, _ = cells.first(cells.values == doubtful)
             raise UserError(
                 f"{where}: {doubtful!r} in column '{cells.name}' may be a fraction or thousands. {way_out}."

@@ -2,21 +2,25 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from bench.data.folders import IMAGE_SUFFIXES
-from bench.data.schema import Notation, Schema, schema_of
+from bench.data.schema import ColumnType, Notation, Schema, schema_of
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.dates import UnclearDates
 from bench.data.tables.sheet import Sheet, column_key
 from bench.errors import UserError
 from bench.pandas_versions import is_text
 
-Role = Literal["an id", "a date or time", "dates whose day and month cannot be told apart; write them year first"]
+Role = Literal[
+    "an id",
+    "a date or time",
+    "dates whose day and month cannot be told apart; set `day_first: true` or `day_first: false`",
+]
 
 ID_NAME = re.compile(r"(.* )?(id|uuid|guid)|id( .*)?|index|idx|row ?(n(o|umber)|names?)?|unnamed: 0|#|no\.?")
 NUMBER_NAME = re.compile(r"(.* )?(number|num|no\.?|nr\.?|code|key|ref|serial|#)|\w+id")  # an id if its values differ
@@ -113,18 +117,24 @@ def warn_if_useless(sheet: Sheet, name: str, column: pd.Series, notation: Notati
         warnings.warn(f"{sheet.source}: {message}; list it under `ignore` to leave it out.", stacklevel=2)
 
 
-def read_columns(reader: ColumnReader, names: list[str]) -> tuple[dict[str, pd.Series], dict[str, Role]]:
+def read_columns(
+    reader: ColumnReader, names: list[str], types: Mapping[str, ColumnType]
+) -> tuple[dict[str, pd.Series], dict[str, Role]]:
     """Type every column that can be read, and give the role of those that look like no feature.
 
-    A date that can be read is a number, and an id with few values is a category: neither gets a role.
+    A date that can be read is a number, and an id with few values is a category: neither gets a role. Nor does
+    a column whose type the user has set.
     """
     columns: dict[str, pd.Series] = {}
     roles: dict[str, Role] = {}
     for name in names:
+        if name in types:
+            columns[name] = reader.read(name, types[name])
+            continue
         try:
             column = reader.read(name)
         except UnclearDates:
-            roles[name] = "dates whose day and month cannot be told apart; write them year first"
+            roles[name] = "dates whose day and month cannot be told apart; set `day_first: true` or `day_first: false`"
             continue
         except UserError:
             if not ID_NAME.fullmatch(name_key(name)):
@@ -141,7 +151,7 @@ def read_columns(reader: ColumnReader, names: list[str]) -> tuple[dict[str, pd.S
 def read_features(sheet: Sheet) -> tuple[pd.DataFrame, Schema, dict[str, Role]]:
     """A table without labels. If it holds nothing but ids, they are short texts, such as names."""
     reader = ColumnReader(sheet)
-    columns, left_out = read_columns(reader, list(sheet.columns))
+    columns, left_out = read_columns(reader, list(sheet.columns), {})
     features = {name: column for name, column in columns.items() if name not in left_out}
     if not features:
         features, left_out = {name: reader.read(name, type_if_alone(reader, name)) for name in left_out}, {}

@@ -24,8 +24,8 @@ from bench.spelling import as_text, value_key
 MIN_SUMMED = 5
 
 
-def typed_by_schema(sheet: Sheet, schema: Schema) -> pd.DataFrame:
-    reader, columns = ColumnReader(sheet, schema.decimal, schema.missing, exact_case=True), {}
+def typed_by_schema(sheet: Sheet, schema: Schema, day_first: bool | None = None) -> pd.DataFrame:
+    reader, columns = ColumnReader(sheet, schema.decimal, schema.missing, day_first, exact_case=True), {}
     for name, kind in schema.columns.items():
         own, levels = sheet.find(name, "this model"), schema.categories.get(name, [])
         # Where training's format declared `NA` to be a category, it is one.

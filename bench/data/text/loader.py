@@ -13,7 +13,8 @@ from bench.data.labels import encode_labels
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.files import read_sheet
 from bench.data.tables.label_column import label_beside_samples
-from bench.data.tables.loader import Delimiter, Header, Names, no_time_column, read_test_part, sheet_dataset
+from bench.data.tables.loader import no_time_column, read_test_part, sheet_dataset
+from bench.data.tables.options import Delimiter, Header, Names
 from bench.data.tables.sheet import Reading, Sheet
 from bench.errors import UserError
 from bench.textfile import read_text

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from bench.errors import UserError, import_extra, some
-from bench.features.encoders.weights import folder_of, short_name
+from bench.features.encoders.weights import check_weights, folder_of, short_name
 from bench.models.threads import thread_count
 from bench.rows import blocks
 
@@ -107,6 +107,7 @@ def _picture(sample: Any) -> Image.Image:
 @lru_cache(maxsize=2)
 def network_for(encoder: str, kind: str) -> Network:
     folder, torch = folder_of(encoder), _library("torch")
+    check_weights(folder)
     # Its usual lock is a semaphore, which a worker that is stopped would leave behind with a warning.
     _library("tqdm").tqdm.set_lock(threading.RLock())
     torch.set_num_threads(min(torch.get_num_threads(), thread_count()))

@@ -5,6 +5,7 @@ An encoder is a hub name or a folder. Pinned, it ends in `@` and its revision: a
 
 import hashlib
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
@@ -13,9 +14,10 @@ from pathlib import Path, PurePosixPath
 
 import xxhash
 
+from bench.atomic import replacing
 from bench.console import stderr, visible
 from bench.errors import UserError, missing_extra
-from bench.locations import cache_home
+from bench.locations import cache_home, hide_home
 
 IMAGE_ENCODER = "facebook/dinov2-small"
 TEXT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -24,6 +26,7 @@ DESCRIPTIONS = ("config.json", "modules.json")  # every encoder has one
 SETTINGS = (".json", ".txt", ".model", ".codes", ".jinja")
 OTHER_RUNTIMES = ("onnx", "openvino", "coreml")
 ENCODER = "encoder "  # starts its key among the versions that a run records
+SAFE_TORCH = (2, 10)
 HUB_SECONDS = 5
 SHOWN_DIGITS = 7
 
@@ -46,10 +49,15 @@ def parts_of(encoder: str) -> tuple[str, str]:
     return (source, revision) if at and not os.path.isdir(encoder) else (encoder, "")
 
 
+def is_folder(source: str) -> bool:
+    """Of a pinned encoder, as opposed to a name on the hub."""
+    return os.path.isabs(os.path.expanduser(source))
+
+
 def short_name(encoder: str) -> str:
     """The same on every machine."""
     source = parts_of(encoder)[0]
-    return Path(source).name if os.path.isabs(source) else source
+    return Path(source).name if is_folder(source) else source
 
 
 def title_of(encoder: str) -> str:
@@ -59,7 +67,7 @@ def title_of(encoder: str) -> str:
 def pinned(encoder: str, folders: Sequence[str] = (".",)) -> str:
     """Downloads it if need be. A relative folder is looked for in `folders`."""
     source, folder, revision = _found(encoder, folders)
-    return f"{source or folder}@{revision}"
+    return f"{source or hide_home(str(folder))}@{revision}"
 
 
 def folder_of(encoder: str) -> Path:
@@ -69,7 +77,8 @@ def folder_of(encoder: str) -> Path:
 def relocated(encoder: str, beside: Path) -> str:
     """A folder that is gone may have moved along with a saved model. Its checksum shows whether it is the same."""
     source, revision = parts_of(encoder)
-    has_moved = os.path.isabs(source) and not os.path.isdir(source) and (beside / short_name(encoder)).is_dir()
+    has_moved = is_folder(source) and not os.path.isdir(os.path.expanduser(source))
+    has_moved = has_moved and (beside / short_name(encoder)).is_dir()
     return f"{beside.absolute() / short_name(encoder)}@{revision}" if has_moved else encoder
 
 
@@ -87,15 +96,35 @@ def _found(encoder: str, folders: Sequence[str]) -> tuple[str, Path, str]:
         return "", folder, revision
     if source.startswith((".", "~")) or os.path.isabs(source) or source.count("/") > 1:
         raise UserError(f"{source}: there is no such folder, to read an encoder from.")
-    folder = _snapshot(source, wanted or None)
+    # Any other program may move a branch in Hugging Face's cache, so the commit that was first used is noted here.
+    note = cache_home() / "encoders" / xxhash.xxh3_128_hexdigest(f"{source}@{wanted}".encode())
+    folder = _snapshot(source, note.read_text("utf-8") if note.is_file() else wanted or None)
+    if not note.is_file():
+        with suppress(OSError), replacing(note) as draft:
+            draft.write_text(folder.name, "utf-8")
     return source, folder, folder.name
+
+
+def check_weights(folder: Path) -> None:
+    """Refuse pickled weights where torch could be made to run code from them (CVE-2026-24747)."""
+    installed = library_versions()["torch"]
+    has_pickles = any(name.endswith(".bin") for name in _needed(_files_in(folder)))
+    if has_pickles and tuple(map(int, re.findall(r"\d+", installed)[:2])) < SAFE_TORCH:
+        raise UserError(
+            f"{folder}: has weights in a .bin file, which torch {installed} cannot load safely. "
+            "Install torch 2.10 or later, or use an encoder with .safetensors weights."
+        )
+
+
+def _files_in(folder: Path) -> list[str]:
+    return [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]
 
 
 def _checksum(folder: Path) -> str:
     if not any((folder / name).is_file() for name in DESCRIPTIONS):
         raise UserError(f"{folder}: holds no encoder, as it has no config.json. Save one with `save_pretrained`.")
-    digest, names = xxhash.xxh3_128(), (file.relative_to(folder).as_posix() for file in folder.rglob("*"))
-    for name in sorted(_needed([name for name in names if (folder / name).is_file()])):
+    digest = xxhash.xxh3_128()
+    for name in sorted(_needed(_files_in(folder))):
         with (folder / name).open("rb") as content:
             digest.update(os.fsencode(name) + hashlib.file_digest(content, xxhash.xxh3_128).digest())
     return digest.hexdigest()

@@ -1,0 +1,61 @@
+"""The options of the `table` loader. The command line makes its flags from them, so this imports nothing heavy."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, PositiveInt, StrictBool
+from pydantic_core import PydanticCustomError
+
+
+def _listed(value: Any) -> Any:
+    value = value.tolist() if hasattr(value, "tolist") else value  # such as a DataFrame's columns
+    return () if value is None else value if isinstance(value, list | tuple) else [value]
+
+
+def _one_character(delimiter: str) -> str:
+    delimiter = {"\\t": "\t", "tab": "\t", "space": " "}.get(delimiter, delimiter)
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise PydanticCustomError("delimiter", "should be one character other than a quote, or `tab`")
+    return delimiter
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Delimiter = Annotated[str, AfterValidator(_one_character)]
+Header = StrictBool | PositiveInt | None
+
+
+def _flag(metavar: str, help: str, default: Any = None) -> Any:
+    """An option that is a flag too. One without a `metavar` is a switch."""
+    return field(default=default, metadata={"metavar": metavar, "help": help})
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """Those that are not marked as flags have arguments of their own in `compare`."""
+
+    path: Path
+    label: Names = ()
+    test: Path | None = None
+    group: str | None = None
+    ignore: Names = ()
+    categorical: Names = _flag("COL", "Read this column as categories.", ())
+    numeric: Names = _flag("COL", "Read this column as numbers.", ())
+    text: Names = _flag("COL", "Read this column as free text.", ())
+    missing: Names | None = _flag("WORD", "A spelling of a missing value, in place of the usual ones.")
+    decimal: Literal[".", ","] | None = _flag("MARK", "The decimal mark: a point or a comma.")
+    exact_case: bool | None = _flag("", "Keep labels and categories apart that are only spelt differently.")
+    header: Header = _flag("LINE", "The header's line number, or true or false.")
+    delimiter: Delimiter | None = _flag("CHAR", "One character, tab or space.")
+    encoding: str | None = _flag("NAME", "The text encoding; default: detected.")
+    sheet: str | None = _flag("NAME", "The workbook's sheet.")
+    day_first: bool | None = _flag("", "Whether 01/02/2024 is in February.")
+    _time: str | None = None
+
+    @property
+    def named_columns(self) -> list[str]:
+        lists = [*self.label, *self.ignore, *self.categorical, *self.numeric, *self.text]
+        return [*lists, *filter(None, [self.group, self._time])]
+
+
+FLAGS = {option.name: option for option in fields(TableOptions) if option.metadata}
