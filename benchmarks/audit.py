@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bench.data.audit.columns import audit_columns
-from bench.data.audit.dataset import leaking_columns, separate
+from bench.data.audit.dataset import audit_columns, leaking_columns, separate
 from bench.data.audit.leaks import find_leaks
 from bench.data.dataset import Dataset
 from bench.data.load import load_dataset

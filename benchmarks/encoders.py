@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 import bench
-from bench.data.images.originals import originals_of
+from bench.data.images.decoding import originals_of
 from bench.data.load import load_dataset
 from bench.features.embed import Embed
 from bench.features.encoders.weights import IMAGE_ENCODER, TEXT_ENCODER, default_encoder, pinned

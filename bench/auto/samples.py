@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from bench.data.schema import Schema
-from bench.data.tables.frames import frame_to_sheet
 from bench.data.tables.roles import read_features
+from bench.data.tables.sheet import frame_to_sheet
 from bench.data.tables.typed import typed_by_schema
 from bench.errors import some
 from bench.models.base import DTYPES, Classifier

@@ -16,7 +16,7 @@ LOADERS = {
     "sms": "bench.data.named.text.sms",
     "emotions": "bench.data.named.text.emotions",
     "images": "bench.data.images.loader.images",
-    "text": "bench.data.text.loader.text",
+    "text": "bench.data.text.text",
     "table": "bench.data.tables.loader.table",
     "arrays": "bench.data.arrays.arrays",
     "openml": "bench.data.named.openml.openml",
@@ -28,7 +28,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".arff", ".parquet")
 
 def loader_for(name: str) -> Callable[..., Any]:
     if name == PYTHON_DATA:
-        return import_object("bench.data.objects.python_data")
+        return import_object("bench.data.arrays.python_data")
     if name.lower().endswith(TABLE_SUFFIXES):
         raise OptionError("loader", f"'{name}' is a file, not a loader. Write {{loader: table, path: {name}}}.")
     if name not in LOADERS and not is_import_path(name):

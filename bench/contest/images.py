@@ -9,7 +9,7 @@ from PIL import Image
 
 from bench.contest.entry import Entry
 from bench.data.images.decoding import FORMATS
-from bench.data.images.sizes import LONGEST_SIDE, shrunk, usual_size
+from bench.data.images.loader import LONGEST_SIDE, shrunk, usual_size
 from bench.rows import spread_rows
 
 SAMPLED_HEADERS = 5000

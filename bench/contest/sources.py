@@ -17,13 +17,12 @@ from bench.data.archives import ARCHIVE_SUFFIXES, content_of, data_files
 from bench.data.arrays import LABEL, checked_labels
 from bench.data.folders import printable
 from bench.data.images.listed import file_column, read_list
-from bench.data.images.sizes import sample_sizes, shrunk
+from bench.data.images.loader import sample_sizes, shrunk
 from bench.data.tables.files import TABLE_SUFFIXES, read_sheet
 from bench.data.tables.formats.libsvm import holds_libsvm
-from bench.data.tables.frames import frame_to_sheet
 from bench.data.tables.loader import reading_for
 from bench.data.tables.roles import NO_NAME
-from bench.data.tables.sheet import Sheet
+from bench.data.tables.sheet import Sheet, frame_to_sheet
 from bench.errors import UserError, brief, some
 from bench.locations import portable
 from bench.options import options_of

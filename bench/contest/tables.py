@@ -7,15 +7,14 @@ import pandas as pd
 
 from bench.console import shell_quoted
 from bench.contest.entry import Columns, Entry
-from bench.data.audit.columns import audit_columns
+from bench.data.audit.dataset import audit_columns
 from bench.data.audit.entities import Entity
 from bench.data.schema import ColumnType, Notation
 from bench.data.tables.columns import ColumnReader
-from bench.data.tables.label_column import UNNAMED, guess_label
 from bench.data.tables.loader import DECLARED_TYPES, declared_types, reader_for
 from bench.data.tables.roles import ID_NAME, name_key, read_columns, type_if_alone
 from bench.data.tables.sheet import Sheet
-from bench.data.tables.targets import FEW_CLASSES, labelled_rows, read_labels
+from bench.data.tables.targets import FEW_CLASSES, UNNAMED, guess_label, labelled_rows, read_labels
 from bench.errors import UserError, suggest
 
 TWO_WORDS = re.compile(r"[^\W\d]\s+[^\W\d]")

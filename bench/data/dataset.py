@@ -12,12 +12,11 @@ import pandas as pd
 import xxhash
 from scipy import sparse
 
-from bench.data.schema import Notation, Schema
+from bench.data.schema import SECONDS_A_DAY, Notation, Schema
 from bench.pandas_versions import is_text
 from bench.rows import Kind
 
 PREVIEWED_COLUMNS = 30
-SECONDS_A_DAY = 86_400
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from typing import Any
 
 from bench.catalogue.loaders import LOADERS, PYTHON_DATA, loader_for
 from bench.data.archives import content_of
+from bench.data.arrays import from_function
 from bench.data.dataset import Dataset
-from bench.data.objects import from_function
 from bench.data.tables.loader import no_time_column
 from bench.errors import UserError
 

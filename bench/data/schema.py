@@ -8,6 +8,7 @@ import pandas as pd
 ColumnType = Literal["number", "category", "text"]
 Decimal = Literal[".", ","]
 WHITE = 255
+SECONDS_A_DAY = 86_400
 
 
 @dataclass(frozen=True)

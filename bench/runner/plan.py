@@ -18,10 +18,10 @@ from bench.catalogue.metrics import METRICS
 from bench.catalogue.models import Family
 from bench.config.entries import DatasetSettings
 from bench.config.settings import Config
+from bench.data.audit.copies import sketch_of
 from bench.data.audit.dataset import leaking_columns
 from bench.data.audit.leaks import find_leaks
 from bench.data.dataset import Dataset
-from bench.data.sketch import sketch_of
 from bench.errors import UserError, some
 from bench.features.encoders.weights import library_versions
 from bench.identity.modules import foreign_source, own_code

@@ -11,7 +11,7 @@ from bench.config.sections import Split
 from bench.data.audit.copies import Copies
 from bench.data.audit.dataset import separate
 from bench.data.dataset import Dataset
-from bench.data.images.originals import originals_of
+from bench.data.images.decoding import originals_of
 from bench.data.load import load_dataset
 from bench.errors import UserError, suggest
 from bench.features.shared import SharedFeatures

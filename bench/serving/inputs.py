@@ -17,17 +17,16 @@ from bench.data.folders import list_files, printable
 from bench.data.images.decoding import NotAnImage
 from bench.data.images.listed import listed_files
 from bench.data.schema import Layout, Schema
-from bench.data.tables.dialect import first_rows
-from bench.data.tables.files import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, read_sheet, sheet_in
-from bench.data.tables.formats.fasttext import is_fasttext
+from bench.data.tables.delimited import first_rows
+from bench.data.tables.files import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, is_fasttext, read_sheet, sheet_in
 from bench.data.tables.formats.libsvm import fitted_to, is_libsvm, libsvm_in
 from bench.data.tables.formats.records import is_json
-from bench.data.tables.header import count_names
+from bench.data.tables.layout import count_names
 from bench.data.tables.loader import reading_for
 from bench.data.tables.options import TableOptions
 from bench.data.tables.sheet import Reading, Sheet
 from bench.data.tables.typed import typed_by_schema, without_notes
-from bench.data.text.loader import TEXT_NAMES
+from bench.data.text import TEXT_NAMES
 from bench.errors import UserError
 from bench.rows import blocks
 from bench.serving.samples import Photos, as_samples, decoded, texts_in

@@ -15,11 +15,10 @@ from bench.data.arrays import as_frame, as_numbers
 from bench.data.folders import printable
 from bench.data.images.decoding import BadImage, NotAnImage, decode_image, resize
 from bench.data.schema import WHITE, Schema
-from bench.data.tables.frames import frame_to_sheet
 from bench.data.tables.numbers import looks_like_number
-from bench.data.tables.sheet import Sheet
+from bench.data.tables.sheet import Sheet, frame_to_sheet
 from bench.data.tables.typed import typed_by_schema
-from bench.data.text.loader import text_column
+from bench.data.text import text_column
 from bench.errors import UserError
 from bench.spelling import as_text
 from bench.textfile import read_bytes

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bench.data.images.originals import originals_of
+from bench.data.images.decoding import originals_of
 from bench.data.labels import label_values
 from bench.data.schema import Schema
 from bench.errors import UserError

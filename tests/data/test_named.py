@@ -15,8 +15,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from bench import UserError
-from bench.data.named.download import Source, content_digest, fetch
-from bench.data.named.sources import SOURCES
+from bench.data.named.download import SOURCES, Source, content_digest, fetch
 from tests.helpers import load, write
 
 CONTENT = b"ham\thello\nspam\twin\n"

@@ -19,6 +19,7 @@ from bench.words import SAMPLED_TEXTS, words_of
 
 MAX_SPARSE_COLUMNS = 200  # wider sparse rows, such as word counts, are only checked for being identical
 MIN_MESSAGE_WORDS = 7  # on average
+SKETCHED = 256
 
 
 @dataclass(frozen=True)
@@ -109,3 +110,14 @@ def row_hashes(dataset: Dataset) -> np.ndarray:
     else:
         rows = (row for row in X)
     return np.fromiter(map(xxhash.xxh3_64_intdigest, rows), np.uint64, len(dataset))
+
+
+def sketch_of(dataset: Dataset) -> dict[str, int]:
+    """The lowest checksums, each with its class; -1 if equal samples have different ones."""
+    hashes = (row_hashes(dataset) >> np.uint64(32)).astype(np.uint32)
+    ordered = np.sort(hashes)
+    rows = np.flatnonzero(hashes <= ordered[np.append(True, ordered[1:] > ordered[:-1])][:SKETCHED].max())
+    sketch: dict[str, int] = {}
+    for key, code in sorted(zip(map("{:08x}".format, hashes[rows]), dataset.y[rows].tolist(), strict=True)):
+        sketch[key] = code if sketch.get(key, code) == code else -1
+    return sketch

@@ -1,18 +1,25 @@
 """One image file's bytes to upright 8-bit pixels. Pillow decodes; OpenCV converts colours and resizes."""
 
+import os
 import re
 import sys
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import numpy as np
+import xxhash
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from bench.data.folders import IMAGE_SUFFIXES
+from bench.data.folders import IMAGE_SUFFIXES, printable
+from bench.data.schema import WHITE, Schema
+from bench.errors import UserError
+from bench.textfile import read_bytes
 
 MAX_PIXELS = 175_000_000
 FORMATS = ["JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "PPM", "JPEG2000", "AVIF", "SUN"]
@@ -149,3 +156,32 @@ def _to_bytes(pixels: np.ndarray, depth: int) -> np.ndarray:
     if pixels.dtype.kind == "f" and pixels.min() >= 0 and pixels.max() <= 1:
         return np.rint(pixels * 255).astype(np.uint8)
     raise BadImage(f"its {pixels.dtype} pixels have no known range; save it with 8 or 16 bits")
+
+
+@dataclass(frozen=True)
+class Original:
+    """It is decoded only when it is needed, as a few hundred photos would fill the memory."""
+
+    path: Path
+    depth: int
+    checksum: str  # by which the feature store knows it, wherever it lies
+
+    @classmethod
+    def of(cls, file: str | os.PathLike[str], depth: int) -> Self:
+        return cls(Path(file).absolute(), depth, xxhash.xxh3_128_hexdigest(read_bytes(Path(file)), depth))
+
+    def pixels(self) -> np.ndarray:
+        data = read_bytes(self.path)
+        if xxhash.xxh3_128_hexdigest(data, self.depth) != self.checksum:
+            raise UserError(f"{printable(str(self.path))}: changed while it was in use. Run again.")
+        return decode_image(data, self.path.name, True, self.depth)[0]
+
+
+def originals_of(pixels: np.ndarray, schema: Schema, sources: Sequence[Path | np.ndarray] | None) -> np.ndarray | None:
+    """`sources` are the files, or whole images, that the pixels were made from. None if the pixels will do."""
+    if sources is None:
+        return None if schema.white == WHITE else np.rint(pixels * (WHITE / schema.white)).astype(np.uint8)
+    originals = np.empty(len(sources), dtype=object)
+    for row, source in enumerate(sources):
+        originals[row] = source if isinstance(source, np.ndarray) else Original.of(source, schema.depth)
+    return originals

@@ -10,11 +10,10 @@ import numpy as np
 from bench.data.class_folders import Labelled
 from bench.data.tables.columns import ColumnReader
 from bench.data.tables.files import read_sheet
-from bench.data.tables.label_column import label_beside_samples
 from bench.data.tables.loader import groups_in, read_test_part, times_in
 from bench.data.tables.roles import are_image_names
 from bench.data.tables.sheet import Reading, Sheet
-from bench.data.tables.targets import labelled_rows, read_labels
+from bench.data.tables.targets import label_beside_samples, labelled_rows, read_labels
 from bench.errors import UserError, some
 
 MOST_FOLDERS = 50  # beside the table

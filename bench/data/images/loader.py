@@ -1,22 +1,29 @@
-"""The `images` loader."""
+"""The `images` loader, and a size in which to read images where none is set."""
 
+import warnings
+from contextlib import suppress
 from dataclasses import replace
 from math import prod
 from pathlib import Path
+from statistics import median
 
 import numpy as np
+from PIL import Image
 
 from bench.data.class_folders import label_files
 from bench.data.dataset import Dataset
 from bench.data.folders import printable
-from bench.data.images.decoding import is_image
+from bench.data.images.decoding import FORMATS, is_image
 from bench.data.images.listed import read_list
-from bench.data.images.sizes import MOST_PIXELS, sample_sizes, shrunk, usual_size
 from bench.data.images.stack import Size, read_images
 from bench.data.labels import encode_labels
 from bench.data.schema import Schema
 from bench.data.tables.loader import no_time_column
 from bench.errors import UserError
+from bench.rows import spread_rows
+
+LONGEST_SIDE = 128
+MOST_PIXELS = 200_000_000  # of all the images
 
 
 def images(
@@ -71,3 +78,21 @@ def image_dataset(
     schema = Schema(size=(pixels.shape[2], pixels.shape[1]), color=pixels.ndim == 4)
     samples = None if files is None else [printable(file) for file in files]
     return Dataset("images", pixels, *encode_labels(labels), samples, is_test=is_test, schema=schema, credit=credit)
+
+
+def sample_sizes(root: Path, files: list[str], most: int) -> dict[Path, tuple[int, int]]:
+    """Of those files in a sample that are images. The loader reports the others."""
+    sizes = {}
+    for path in (root / files[index] for index in spread_rows(len(files), most)):
+        with suppress(Exception), warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
+            sizes[path] = image.size
+    return sizes
+
+
+def usual_size(sizes: dict[Path, tuple[int, int]]) -> list[int]:
+    return [round(median(side)) for side in zip(*sizes.values(), strict=True)]
+
+
+def shrunk(size: list[int], count: int = 1) -> list[int]:
+    factor = min(1, LONGEST_SIDE / max(size), (MOST_PIXELS / (count * size[0] * size[1])) ** 0.5)
+    return [max(1, round(side * factor)) for side in size]

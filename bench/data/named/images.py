@@ -14,8 +14,7 @@ from bench.data.folders import list_files
 from bench.data.images.decoding import resize
 from bench.data.images.loader import image_dataset, with_files
 from bench.data.images.stack import Size, read_images
-from bench.data.named.download import fetch
-from bench.data.named.sources import FASHION_FILES, SOURCES
+from bench.data.named.download import FASHION_FILES, SOURCES, fetch
 from bench.errors import UserError
 
 FLOWERS = (

@@ -3,6 +3,7 @@
 import json
 import warnings
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -12,10 +13,9 @@ from bench.data.archives import DAMAGE
 from bench.data.arrays import from_arrays
 from bench.data.dataset import Dataset
 from bench.data.named.download import download
-from bench.data.tables.columns import ColumnReader
 from bench.data.tables.formats.weka import read_arff
-from bench.data.tables.loader import joined, sheet_dataset
-from bench.data.tables.options import Names
+from bench.data.tables.loader import dataset_of
+from bench.data.tables.options import Names, TableOptions
 from bench.errors import UserError
 from bench.locations import cache_home
 from bench.textfile import read_text
@@ -55,10 +55,10 @@ def openml(
     sheet = read_arff(read_text(file), source)
     if not (label := label or tuple(column["name"] for column in columns if column["is_target"] == "true")):
         raise UserError(f"{source}: does not say which column to predict. Set `label`.")
-    named = set(map(sheet.lookup, [*label, *ignore, group or "", _time or ""]))
+    options = TableOptions(Path(), label, group=group, ignore=ignore, _time=_time)
     unused = {column["name"] for column in columns if "true" in (column["is_ignore"], column["is_row_identifier"])}
-    reader = ColumnReader(joined([sheet.without(unused - named)], ignore, _time))
-    return replace(sheet_dataset(reader, label, group, {}, _time), credit=credit)
+    unused.difference_update(map(sheet.lookup, options.named_columns))
+    return replace(dataset_of([sheet.without(unused)], options), credit=credit)
 
 
 def _id_of(name: str, version: int | None) -> int:

@@ -7,8 +7,7 @@ import numpy as np
 
 from bench.data.dataset import Dataset
 from bench.data.labels import encode_labels
-from bench.data.named.download import fetch
-from bench.data.named.sources import SOURCES
+from bench.data.named.download import SOURCES, fetch
 from bench.errors import UserError
 from bench.textfile import read_text
 

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bench.data.schema import Notation
+from bench.data.schema import SECONDS_A_DAY, Notation
 from bench.errors import UserError
 
 MONTH = r"(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -37,7 +37,6 @@ WITH_UNITS = re.compile(
 ZONE_NAME = re.compile(r" ?(?:UTC|GMT)(?=[+-])| [A-Z]{3,4}(?= \d{4}$)")
 LONGEST_DATE = 60
 LAST_YEAR = 2049  # that two digits stand for, unless the column runs on past it
-SECONDS_A_DAY = 86_400
 MOST = 0.8
 
 

@@ -2,18 +2,20 @@
 
 import re
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 
+import numpy as np
+
+from bench.data.schema import Layout
 from bench.data.tables.delimited import read_delimited
-from bench.data.tables.formats.fasttext import is_fasttext, read_fasttext
 from bench.data.tables.formats.libsvm import is_libsvm
 from bench.data.tables.formats.orange import is_orange, read_orange
-from bench.data.tables.formats.parquet import read_parquet
 from bench.data.tables.formats.records import is_json, read_json
 from bench.data.tables.formats.weka import read_arff
 from bench.data.tables.formats.workbook import read_workbook
-from bench.data.tables.sheet import Reading, Sheet
-from bench.errors import UserError, some
+from bench.data.tables.sheet import Reading, Sheet, check_size, frame_to_sheet
+from bench.errors import UserError, import_extra, some
 from bench.textfile import as_utf8, decode, read_bytes
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -21,6 +23,7 @@ PARQUET_SUFFIXES = (".parquet", ".pq")
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".arff", *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES, *JSON_SUFFIXES)
 SAMPLED_BYTES = 2**17
+LABEL = re.compile(r"(?<!\S)__label__(\S+)(?: ,(?!\S))?")
 
 
 def read_sheet(path: Path, reading: Reading) -> Sheet:
@@ -58,3 +61,34 @@ def sheet_in(content: bytes, source: str, reading: Reading, path: Path | None = 
         is_unchanged = data is content or encoding in ("utf-8", "utf-8-sig")
         sheet = read_delimited(data, source, reading, path if is_unchanged else None)
     return replace(sheet, layout=replace(sheet.layout, encoding=encoding))
+
+
+def is_fasttext(text: str) -> bool:
+    """A delimited file may have such labels too; a delimiter then follows them."""
+    return bool(re.match(r"\s*__label__[^\s,;]+ |\s*[^\n\t,;]* __label__[^\s,;]+ *\n", text[:10_000]))
+
+
+def read_fasttext(text: str, source: str) -> Sheet:
+    lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+    columns = {
+        "label": np.array([";".join(LABEL.findall(line)) for line in lines.values()], dtype=object),
+        "text": np.array([LABEL.sub("", line).strip() for line in lines.values()], dtype=object),
+    }
+    return Sheet(source, columns, np.array(list(lines)), Layout(tuple(columns)), label=("label",))
+
+
+def read_parquet(path: Path, reading: Reading) -> Sheet:
+    """An index with a name is a column, as it would be in a CSV file."""
+    parquet = import_extra("pyarrow.parquet", "tables", "Reading Parquet")
+    data = read_bytes(path)
+    try:
+        file = parquet.ParquetFile(BytesIO(data), coerce_int96_timestamp_unit="us")  # in ns, Spark's years wrap
+        check_size(path.name, file.metadata.num_rows, file.metadata.num_columns)
+        frame = file.read().to_pandas(integer_object_nulls=True)
+    except UserError:
+        raise
+    except Exception as error:  # damage can surface anywhere in the reader
+        raise UserError(f"{path}: is not a valid Parquet file ({error}).") from None
+    if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(named)
+    return frame_to_sheet(frame, path.name, reading.expected)

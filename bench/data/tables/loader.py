@@ -1,6 +1,5 @@
 """The `table` loader."""
 
-import inspect
 import re
 import warnings
 from collections.abc import Sequence
@@ -18,11 +17,10 @@ from bench.data.schema import ColumnType, Notation, Schema, schema_of
 from bench.data.tables.columns import PADDED, ColumnReader
 from bench.data.tables.files import read_sheet
 from bench.data.tables.formats.libsvm import fitted_to, holds_libsvm, read_libsvm
-from bench.data.tables.label_column import guess_label, has_words_first
-from bench.data.tables.options import TableOptions
+from bench.data.tables.options import TableOptions, table_signature
 from bench.data.tables.roles import NO_NAME, name_key, warn_if_useless
 from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet
-from bench.data.tables.targets import labelled_rows, read_labels
+from bench.data.tables.targets import guess_label, has_words_first, labelled_rows, read_labels
 from bench.errors import UserError, brief
 from bench.pandas_versions import is_text
 from bench.spelling import value_key
@@ -33,19 +31,19 @@ YEAR_LAST = re.compile(r"\s*\d{1,4}[.,]?(19|20)\d\d\s*")  # such as 02.2023 or 0
 
 def table(**keys: Any) -> Dataset:
     """Your table: CSV, TSV, a workbook, Parquet, JSON, ARFF or libsvm. The label is worked out unless you name it."""
-    options, time = TableOptions(**keys), keys.get("_time")
+    options = TableOptions(**keys)
     if holds_libsvm(path := options.path):
-        if time:
+        if options.time:
             raise no_time_column(path.name)
         if set(options.named_columns) - {NO_NAME}.intersection(options.label):
             raise UserError(f"{path.name}: is in the libsvm format, which has no columns to name. Give only `path`.")
         return _from_libsvm(path, options.test)
     sheets = [read_sheet(path, reading := reading_for(options))]
     sheets += [read_test_part(options.test, reading, sheets[0])] if options.test else []
-    return dataset_of(sheets, options, time)
+    return dataset_of(sheets, options)
 
 
-table.__signature__ = inspect.signature(TableOptions)  # type: ignore[attr-defined]
+table.__signature__ = table_signature(table)  # type: ignore[attr-defined]
 
 
 def reading_for(options: TableOptions) -> Reading:
@@ -58,23 +56,18 @@ def reader_for(sheet: Sheet, options: TableOptions) -> ColumnReader:
     return ColumnReader(sheet, options.decimal, options.missing, options.day_first, options.exact_case)
 
 
-def dataset_of(sheets: list[Sheet], options: TableOptions, time: str | None) -> Dataset:
-    """Of a table and any test part."""
-    sheet = joined(sheets, options.ignore, time)
+def dataset_of(sheets: list[Sheet], options: TableOptions) -> Dataset:
+    """Type a table without its ignored columns, with any test part below it."""
+    time = options.time and sheets[0].find(options.time, "`by`")
+    ignored = [found for name in options.ignore if (found := sheets[0].find(name, "`ignore`")) != time]
+    sheet, *test = (sheet.without(ignored) for sheet in sheets)
+    sheet = sheet.followed_by(test[0]) if test else sheet
     return sheet_dataset(reader_for(sheet, options), options.label, options.group, declared_types(sheet, options), time)
 
 
 def read_test_part(path: Path, reading: Reading, first: Sheet) -> Sheet:
     """It may lack the header, or have one that the first part lacks."""
     return read_sheet(path, replace(reading, like=first.layout, needed=tuple(first.columns)))
-
-
-def joined(sheets: list[Sheet], ignore: Sequence[str], time: str | None) -> Sheet:
-    """The table without the ignored columns, and below it the test part if there is one."""
-    needed = time and sheets[0].find(time, "`by`")
-    ignored = [found for name in ignore if (found := sheets[0].find(name, "`ignore`")) != needed]
-    first, *test = (sheet.without(ignored) for sheet in sheets)
-    return first.followed_by(test[0]) if test else first
 
 
 def _from_libsvm(path: Path, test: Path | None) -> Dataset:

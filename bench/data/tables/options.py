@@ -1,5 +1,7 @@
 """The options of the `table` loader. The command line makes its flags from them, so this imports nothing heavy."""
 
+import inspect
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -21,8 +23,6 @@ def _one_character(delimiter: str) -> str:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
-Delimiter = Annotated[str, AfterValidator(_one_character)]
-Header = StrictBool | PositiveInt | None
 
 
 def _flag(metavar: str, help: str, default: Any = None) -> Any:
@@ -45,17 +45,29 @@ class TableOptions:
     missing: Names | None = _flag("WORD", "A spelling of a missing value, in place of the usual ones.")
     decimal: Literal[".", ","] | None = _flag("MARK", "The decimal mark: a point or a comma.")
     exact_case: bool | None = _flag("", "Keep labels and categories apart that are only spelt differently.")
-    header: Header = _flag("LINE", "The header's line number, or true or false.")
-    delimiter: Delimiter | None = _flag("CHAR", "One character, tab or space.")
+    header: StrictBool | PositiveInt | None = _flag("LINE", "The header's line number, or true or false.")
+    delimiter: Annotated[str, AfterValidator(_one_character)] | None = _flag("CHAR", "One character, tab or space.")
     encoding: str | None = _flag("NAME", "The text encoding; default: detected.")
     sheet: str | None = _flag("NAME", "The workbook's sheet.")
     day_first: bool | None = _flag("", "Whether 01/02/2024 is in February.")
     _time: str | None = None
 
     @property
+    def time(self) -> str | None:
+        """The column that a split goes by. The split names it, so it is no option of the loader's."""
+        return self._time
+
+    @property
     def named_columns(self) -> list[str]:
         lists = [*self.label, *self.ignore, *self.categorical, *self.numeric, *self.text]
         return [*lists, *filter(None, [self.group, self._time])]
+
+
+def table_signature(loader: Callable[..., Any], without: Collection[str] = ()) -> inspect.Signature:
+    """The options of a loader that passes its `**keys` on to `TableOptions`: its own, and those."""
+    own = [each for each in inspect.signature(loader).parameters.values() if each.kind is not each.VAR_KEYWORD]
+    shared = [each for name, each in inspect.signature(TableOptions).parameters.items() if name not in without]
+    return inspect.Signature([*own, *shared])
 
 
 FLAGS = {option.name: option for option in fields(TableOptions) if option.metadata}

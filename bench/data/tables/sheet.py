@@ -5,13 +5,15 @@ import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from bench.data.labels import are_strings
 from bench.data.schema import Decimal, Layout
 from bench.errors import UserError, some, suggest
-from bench.spelling import as_texts, fold
+from bench.spelling import as_text, as_texts, fold
 
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000
@@ -19,6 +21,7 @@ LONGEST_SHOWN = 40
 LABEL_NAMES = ("label", "class", "target", "labels", "classes", "y")
 
 Row = tuple[int, list[str]]  # the line number and the cells
+LISTS = (list, tuple, set, np.ndarray)
 
 
 def check_size(source: str, rows: int, columns: int) -> None:
@@ -166,3 +169,46 @@ class Sheet:
             columns[name] = np.concatenate(parts)
         lines = np.concatenate([self.lines, test.lines])
         return replace(self, columns=columns, lines=lines, later={len(self): test.source})
+
+
+def frame_to_sheet(frame: pd.DataFrame, source: str, expected: Collection[str] = ()) -> Sheet:
+    """An index, or a column of lists, counts only if it is `expected`."""
+    check_size(source, *frame.shape)
+    named = set(map(column_key, expected))
+    only_in_index = named - {column_key(str(name)) for name in frame.columns}
+    if levels := [name for name in frame.index.names if name is not None and column_key(str(name)) in only_in_index]:
+        frame = frame.reset_index(levels)
+    names = distinct_names(list(map(str, frame.columns)), source)
+    columns, declared, strings = {}, set(), set()
+    for name, (_, column) in zip(names, frame.items(), strict=True):
+        if column.dtype == object and not all(map(pd.api.types.is_scalar, column)):
+            if column_key(name) not in named:
+                message = f"column '{name}' holds lists, and is left out. For embeddings, use the `arrays` loader"
+                warnings.warn(f"{source}: {message}.", stacklevel=2)
+                continue
+            column = column.map(_listed)
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            declared.add(name)
+        if column.dtype.kind == "O" and are_strings(column.array):
+            strings.add(name)
+        columns[name] = _cells(column)
+    if not len(frame) or not columns:
+        raise UserError(f"{source}: has no rows, or no columns.")
+    rows, layout = np.arange(len(frame)) + 1, Layout(tuple(names))
+    return Sheet(source, columns, rows, layout, frozenset(declared), strings=frozenset(strings), unit="row")
+
+
+def _listed(value: Any) -> str:
+    return ";".join(map(str, value)) if isinstance(value, LISTS) else as_text(value)
+
+
+def _cells(column: pd.Series) -> np.ndarray:
+    """Whole numbers that a float would round, such as long ids, stay exact as text."""
+    if column.dtype.kind in "fiu":
+        numbers = column.to_numpy(np.float32 if column.dtype.name.lower() == "float32" else float, na_value=np.nan)
+        if column.dtype.kind == "f" or not (np.abs(numbers) >= 2**53).any():
+            return numbers
+    if column.dtype == object:  # where 1 and True would be one value
+        return np.array(list(map(as_text, column.tolist())), dtype=object)
+    codes, values = pd.factorize(column)
+    return np.array([*as_texts(np.asarray(values) if column.dtype == "category" else values), ""], dtype=object)[codes]

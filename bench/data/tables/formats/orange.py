@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bench.data.tables.delimited import read_delimited
-from bench.data.tables.dialect import first_rows
+from bench.data.tables.delimited import first_rows, read_delimited
 from bench.data.tables.sheet import Reading, Sheet
 from bench.errors import some
 

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bench.data.tables.frames import frame_to_sheet
 from bench.data.tables.layout import table_in_rows
-from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet, check_size
+from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet, check_size, frame_to_sheet
 from bench.errors import UserError
 from bench.spelling import as_text
 

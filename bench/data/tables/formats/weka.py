@@ -9,8 +9,7 @@ import arff
 import numpy as np
 import pandas as pd
 
-from bench.data.tables.frames import frame_to_sheet
-from bench.data.tables.sheet import Sheet, check_size
+from bench.data.tables.sheet import Sheet, check_size, frame_to_sheet
 from bench.errors import UserError
 
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from bench.data.tables.header import filled
-from bench.data.tables.layout import table_in_rows
+from bench.data.tables.layout import filled, table_in_rows
 from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet
 from bench.errors import UserError, some, suggest
 from bench.spelling import as_text

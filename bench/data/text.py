@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +11,11 @@ from bench.data.class_folders import label_files
 from bench.data.dataset import Dataset
 from bench.data.folders import printable
 from bench.data.labels import encode_labels
-from bench.data.tables.columns import ColumnReader
 from bench.data.tables.files import read_sheet
-from bench.data.tables.label_column import label_beside_samples
-from bench.data.tables.loader import no_time_column, read_test_part, sheet_dataset
-from bench.data.tables.options import Delimiter, Header, Names
-from bench.data.tables.sheet import Reading, Sheet
+from bench.data.tables.loader import no_time_column, read_test_part, reader_for, reading_for, sheet_dataset
+from bench.data.tables.options import TableOptions, table_signature
+from bench.data.tables.sheet import Sheet
+from bench.data.tables.targets import label_beside_samples
 from bench.errors import UserError
 from bench.textfile import read_text
 
@@ -23,35 +23,23 @@ TEXT_NAMES = ("text", "message", "sentence", "review", "body", "content")
 SAMPLED_ROWS = 2000
 
 
-def text(
-    path: Path,
-    label: Names = (),
-    text: str | None = None,
-    test: Path | None = None,
-    group: str | None = None,
-    exact_case: bool | None = None,
-    header: Header = None,
-    delimiter: Delimiter | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    day_first: bool | None = None,
-    _time: str | None = None,
-) -> Dataset:
+def text(path: Path, text: str | None = None, **keys: Any) -> Dataset:
     """Your text: label-tab-text lines, a table with label and text columns, or a folder for each class."""
+    options = TableOptions(path, text=(text,) if text else (), **keys)
+    label, test = options.label, options.test
     if path.is_dir():
-        if _time:
+        if options.time:
             raise no_time_column(str(path))
-        if label[1:] or text or test or group:
+        if label[1:] or text or test or options.group:
             raise UserError(f"{path}: is a folder, so `text`, `test`, `group` and a list of labels do not apply.")
-        return _from_folders(path, next(iter(label), None), encoding)
-    expected = [*label, *filter(None, [text, group, _time])]
-    reading = Reading(expected, encoding, delimiter, header, sheet, as_written=True, has_sentences=True)
+        return _from_folders(path, next(iter(label), None), options.encoding)
+    reading = replace(reading_for(options), as_written=True, has_sentences=True)
     first = read_sheet(path, reading)
     others = [read_test_part(test, reading, first)] if test else []
     if len(first.columns) < 2:
         raise UserError(f"{first.where(0)}: has one column. Write a label, a tab and the text on each line.")
-    group = group and first.find(group, "`group`")
-    time = _time and first.find(_time, "`by`")
+    group = options.group and first.find(options.group, "`group`")
+    time = options.time and first.find(options.time, "`by`")
     labels = [first.find(name, "`label`") for name in label or first.label]
     free = [name for name in first.columns if name not in (*labels, group, time)]
     text = first.find(text, "`text`") if text else text_column(first, free)
@@ -59,8 +47,13 @@ def text(
     if len(first.columns) == 2 and (bare := _lines_without_text(first, labels[0], text)):
         raise UserError(f"{first.where(bare[0])}: has no text after its label. Write both, or remove the line.")
     first = replace(first, columns={name: first.columns[name] for name in filter(None, [*labels, text, group, time])})
-    reader = ColumnReader(first.followed_by(others[0]) if others else first, day_first=day_first, exact_case=exact_case)
+    reader = reader_for(first.followed_by(others[0]) if others else first, options)
     return sheet_dataset(reader, labels, group, {text: "text"}, time)
+
+
+text.__signature__ = table_signature(  # type: ignore[attr-defined]
+    text, without=("path", "text", "ignore", "categorical", "numeric", "missing", "decimal")
+)
 
 
 def text_column(sheet: Sheet, candidates: list[str]) -> str:

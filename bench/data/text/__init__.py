@@ -1,1 +1,0 @@
-"""Labelled text, from lines, a table or folders."""
