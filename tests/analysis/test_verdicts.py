@@ -79,7 +79,14 @@ def test_the_sms_verdict_says_that_knn_misses_most_of_the_spam(real):
     verdict = verdict_for(measure(ROOT / "configs/sms.yaml"), "sms")
     assert verdict.outcome == "multinomial_nb"
     assert "knn misses 76% of the class 'spam'" in " ".join(verdict.cautions)
-    assert "disagree" in verdict.cautions[0]
+
+
+def test_a_caution_says_when_accuracy_and_balanced_accuracy_disagree():
+    y = (np.arange(1000) % 10 == 0).astype(int)
+    X = np.random.default_rng(0).normal(size=(1000, 1)) + 1.5 * y[:, None]
+    models = [{"model": "gaussian_nb", "params": {"priors": [0.5, 0.5]}}, "knn"]
+    results = measure(datasets=[{"name": "d", "data": (X, y)}], models=models, metric="accuracy")
+    assert "disagree: knn is ahead of gaussian_nb on accuracy" in " ".join(verdict_for(results, "d").cautions)
 
 
 def test_precision_and_recall_agree_with_scikit_learn():
