@@ -11,6 +11,7 @@ import pandas as pd
 
 # `01` is a code, not a number.
 NUMBER = re.compile(r"[+-]?(?:(?:0|[1-9]\d{0,40})(?:\.\d{0,40}|,00?)?|\.\d{1,40})(?:e[+-]?\d\d?)?", re.ASCII)
+GREEK_STRESS = str.maketrans("άέήίόύώ", "αεηιουω")  # a word in capitals is written without it
 
 
 class TypedNumber(str):
@@ -45,7 +46,7 @@ def fold(text: str) -> str:
 
 def value_key(text: str) -> str:
     """Like `fold`, and `1.0`, as pandas writes a whole number, is `1`. But `01` is not."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", fold(text))
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", fold(text)).translate(GREEK_STRESS)
 
 
 def number_in(text: str) -> Decimal | None:

@@ -12,6 +12,12 @@ from bench.errors import UserError
 MAX_BYTES = 2**30
 SAMPLED_BYTES = 2**16  # enough to judge a file that is all ASCII
 UNICODE = ("utf-8", "utf-8-sig", "utf-16")
+# What spreadsheets and editors save. A table has so few words that, given all, chardet takes € for DOS Hebrew.
+USUAL_ENCODINGS = [
+    *(*UNICODE, "ascii", "utf-16-le", "utf-16-be", "utf-32"),
+    *(f"cp{page}" for page in (850, 866, 874, 932, 949, *range(1250, 1259))),
+    *("big5hkscs", "euc_jis_2004", "gb18030", "iso2022_jp_2", "iso8859-2", "koi8-r", "koi8-u", "mac-roman"),
+]
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
@@ -32,10 +38,11 @@ def as_utf8(data: bytes, source: object, encoding: str | None = None, earlier: s
 
     A few rows are too little to guess from, so after an `earlier` file the choice is its encoding or Unicode.
     """
-    choices = [earlier, *UNICODE] if earlier and not earlier.startswith("utf") and earlier != "ascii" else None
+    earlier = earlier if earlier and not earlier.startswith("utf") and earlier != "ascii" else None
+    choices = [earlier, *UNICODE] if earlier else USUAL_ENCODINGS
     is_ascii = data.isascii()
     options: dict[str, Any] = {"max_bytes": SAMPLED_BYTES if is_ascii else len(data), "include_encodings": choices}
-    options |= {"prefer_superset": True, "no_match_encoding": choices[0] if choices else "cp1252"}
+    options |= {"prefer_superset": True, "no_match_encoding": earlier or "cp1252"}
     if not (used := encoding or chardet.detect(data, **options)["encoding"]):
         raise UserError(f"{source}: is not a text file. Save it as UTF-8 text, or set `encoding`.")
     try:

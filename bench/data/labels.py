@@ -54,9 +54,9 @@ def unify_spellings(
     for family in families.values():
         usual = max(family, key=lambda index: (counts[index], values[index].islower())) if family[1:] else family[0]
         unified[family] = unicodedata.normalize("NFC", " ".join(values[usual].split()))
-        if family[1:] and len(spellings := dict.fromkeys(values[family])) > 1 and values[usual].strip():
+        if family[1:] and len(spellings := dict.fromkeys(values[[usual, *family]])) > 1 and values[usual].strip():
             merged.append(" = ".join(map(repr, spellings)))
     if merged:
         way_out = "" if key is str.strip else " Set `exact_case: true` to keep them apart."
-        warnings.warn(f"{where}: spellings read as one value: {some(merged)}.{way_out}", stacklevel=2)
+        warnings.warn(f"{where}: these spellings are read as the first of them: {some(merged)}.{way_out}", stacklevel=2)
     return unified

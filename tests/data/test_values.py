@@ -228,6 +228,7 @@ def test_zero_padded_codes_are_categories_unless_they_are_named_as_numbers(tmp_p
         (["Yes", "No"] * 9 + ["Y", "n"], ("No", "Yes")),
         (["TRUE", "FALSE"] * 9 + ["1", "0", "yes", "no"], ("FALSE", "TRUE")),
         (["yes", "no", "maybe"] * 9 + ["y"], ("maybe", "no", "yes")),
+        (["Ναι", "Όχι"] * 9 + ["ΝΑΙ", "ΟΧΙ"], ("Όχι", "Ναι")),
         (["T", "F", "N"] * 9, ("F", "N", "T")),
         (["yes", "no", "up", "down", "y", "n"] * 9, ("down", "n", "no", "up", "y", "yes")),
         (["0", "1"] * 9 + ["NA", "None", "nan", "-"], ("0", "1")),

@@ -169,12 +169,25 @@ def test_the_sheet_to_answer_is_never_chosen_in_silence(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "footer", ["Total,,21,", "TOTAL:,,21,", ",Total,21,", ",,21,", ",,,\nGrand total,,21,\nSource: CRM,,,"]
+    "footer",
+    [
+        "Total,,21,",
+        "TOTAL:,,21,",
+        "Total,,21,\nAverage,,3.5,",
+        ",Total,21,",
+        ",,21,",
+        ",,,\nGrand total,,21,\nSource: CRM,,,",
+    ],
 )
 def test_a_totals_row_that_training_skipped_gets_no_answer(tmp_path, footer):
     rows = "".join(f"k{n},{'uv'[n % 2]},{n},{'ab'[n > 3]}\n" for n in range(1, 7))
     model = on_table(tmp_path, f"id,kind,x,y\n{rows}{footer}\n", ignore="id")
     assert len(predicted(model, tmp_path / "t.csv")[0]) == 6
+
+
+def test_a_last_row_that_only_reads_like_a_statistic_gets_an_answer(tmp_path):
+    model = on_table(tmp_path, "grade,x,y\n" + "average,1,a\ngood,9,b\n" * 3)
+    assert len(predicted(model, write(tmp_path / "new.csv", "grade,x,y\ngood,8,\naverage,2,\n"))[0]) == 2
 
 
 def test_ids_and_labels_come_out_as_they_went_in_unless_they_could_run(tmp_path):

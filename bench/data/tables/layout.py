@@ -18,6 +18,7 @@ from bench.errors import UserError, some
 from bench.spelling import as_text
 
 TOTAL = re.compile(r"(?:(?:grand |sub)?total[se]?|sum|summe|gesamt|合计|合計)(?: \(.*\))?:?", re.IGNORECASE)
+STATISTIC = re.compile(r"(?:average|avg|mean|median|min|max|count|mittelwert|moyenne|promedio|平均):?", re.IGNORECASE)
 MOST_FOOTER_ROWS = 10
 SENTENCE_WORDS = 2.5  # on average
 SAMPLE_ROWS = 2000
@@ -156,8 +157,9 @@ def _note(source: str, lines: list[int] | np.ndarray, what: str) -> None:
 
 
 def looks_like_footer(cells: list[str], width: int) -> bool:
-    first = next((cell.strip() for cell in cells if cell.strip()), "")
-    return (width > 2 and filled(cells) == 1) or bool(TOTAL.fullmatch(first))
+    first, *others = [cell.strip() for cell in cells if cell.strip()] or [""]
+    is_statistic = STATISTIC.fullmatch(first) and filled(cells) < width and all(map(looks_like_number, others))
+    return (width > 2 and filled(cells) == 1) or bool(TOTAL.fullmatch(first) or is_statistic)
 
 
 def _without_footer(body: Body, source: str, width: int) -> Body:

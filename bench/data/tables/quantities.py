@@ -104,7 +104,8 @@ class QuantityReader:
         odd = wrong & ~_matching(cells, wrong, ERROR_CELL, NO_MEASUREMENT, NO_DATE)
         if odd.sum() > max(1, (1 - MOST) * len(odd)):
             where, value = cells.first(odd)
-            raise UserError(f"{where}: column '{cells.name}' holds dates, but here has {value!r}.{_way_out(known)}")
+            advice = _way_out(known) or " Write a date as 2024-01-31, as pandas does with `date_format='iso'`."
+            raise UserError(f"{where}: column '{cells.name}' holds dates, but here has {value!r}.{advice}")
         _count_as_missing(cells, wrong)
         if not known and any(map(has_short_year, cells.values[:SAMPLED_CELLS])):
             first, last = np.array([np.nanmin(days), np.nanmax(days)]).astype("datetime64[D]").astype("datetime64[Y]")

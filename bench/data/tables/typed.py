@@ -8,7 +8,7 @@ import pandas as pd
 from bench.data.schema import Schema
 from bench.data.tables.columns import LEAST_WORDS, PADDED, ColumnReader
 from bench.data.tables.dates import looks_like_date
-from bench.data.tables.layout import MOST_FOOTER_ROWS, TOTAL, looks_like_footer
+from bench.data.tables.layout import MOST_FOOTER_ROWS, STATISTIC, TOTAL, looks_like_footer
 from bench.data.tables.numbers import (
     BLANKS,
     MISSING,
@@ -71,8 +71,8 @@ def _is_note(sheet: Sheet, row: int, schema: Schema) -> bool:
         return not (is_value or is_gap) or _holds_sums(sheet, row, cells, schema)
     if cell in schema.categories.get(name, ()) or cell in sheet.columns[column][:row]:
         return False
-    is_remark = schema.columns.get(name) != "text" and (len(cell.split()) >= LEAST_WORDS or ": " in cell)
-    return is_remark or bool(TOTAL.fullmatch(cell))
+    is_remark = len(cell.split()) >= LEAST_WORDS or ": " in cell or STATISTIC.fullmatch(cell)
+    return bool((is_remark and schema.columns.get(name) != "text") or TOTAL.fullmatch(cell))
 
 
 def _holds_sums(sheet: Sheet, row: int, cells: dict[str, str], schema: Schema) -> bool:
