@@ -139,7 +139,7 @@ def test_a_tables_text_columns_lie_beside_its_other_columns(text_encoder, tmp_pa
     np.testing.assert_allclose(
         rows, np.c_[frame.price, alone(TEXTS), alone(frame.body.fillna("").to_numpy(object))], atol=1e-5
     )
-    assert reopened(live, tmp_path).predict(frame).tolist() == list("01" * 20)
+    assert reopened(live, tmp_path).predict(frame).tolist() == [0, 1] * 20
     runs = measure(datasets=[LOANS], models=[knn_on(text_encoder)], split=ONE_SPLIT).runs
     assert (runs.status[0], "needs a column of text" in runs.message[0]) == ("skipped", True)
 
@@ -160,7 +160,7 @@ def test_a_saved_model_follows_its_folder_and_refuses_other_weights(tmp_path):
     home = save_text_encoder(tmp_path / "a" / "words").parent
     trained((TEXTS, LABELS), knn_on(home / "words")).save(home / "model.skops")
     home = home.rename(tmp_path / "b")
-    assert bench.load_model(home / "model.skops").predict("free prize").tolist() == ["0"]
+    assert bench.load_model(home / "model.skops").predict("free prize").tolist() == [0]
     home = home.rename(tmp_path / "c")
     save_text_encoder(home / "words", seed=1)
     with pytest.raises(bench.UserError, match="holds other weights"):
