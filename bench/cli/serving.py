@@ -49,17 +49,15 @@ def predict(
     """Label new text (a message a line), images or table rows. Prints CSV."""
     import pandas as pd
 
-    from bench.data.tables.loader import table
-    from bench.data.tables.options import TableOptions
+    from bench.data.tables.loader import flag_options
     from bench.imports import search_also
-    from bench.options import check_options
     from bench.results.csv_files import print_csv
     from bench.serving.inputs import read_batches
     from bench.serving.model_file import load_model
     from bench.spelling import find_class
 
     name_as_flags(flags)
-    options = TableOptions(**check_options(table, given_flags(flags) | {"path": ""}, "`predict`"))
+    options = flag_options(given_flags(flags), "predict")
     search_also([str(Path.cwd())] if trust else [])
     model = load_model(file, trust=trust or ())
     if positive is not None:

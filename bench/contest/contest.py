@@ -20,12 +20,12 @@ from bench.contest.sources import entry_for
 from bench.contest.yardsticks import yardsticks_for
 from bench.data.dataset import Dataset
 from bench.data.load import load_dataset
-from bench.data.tables.loader import table
+from bench.data.tables.loader import flag_options
 from bench.data.tables.options import FLAGS, TableOptions
 from bench.errors import UserError, some, suggest
 from bench.locations import portable
 from bench.notes import collect_notes
-from bench.options import check_options, options_of
+from bench.options import options_of
 
 SEEDS = 5
 MOST_SEEDS = 1000
@@ -184,8 +184,7 @@ def _inspect(source: Any, columns: Columns, options: dict[str, Any]) -> tuple[En
 def _table_options(given: dict[str, Any]) -> TableOptions:
     for key in (key for key in given if key not in (*FLAGS, "skip_unreadable")):
         raise UserError(f"`compare` has no option '{key}'. {suggest(key, [*FLAGS, *options_of(plan_contest)])}")
-    keys = {key: value for key, value in given.items() if key in FLAGS}
-    return TableOptions(**check_options(table, keys | {"path": ""}, "`compare`"))
+    return flag_options({key: value for key, value in given.items() if key in FLAGS}, "compare")
 
 
 def _free_name(name: str, taken: list[str]) -> str:

@@ -17,7 +17,7 @@ class Columns:
     test: Any = None
     time: str | None = None
     keep: tuple[str, ...] = ()
-    options: TableOptions = TableOptions(Path())  # how to read them
+    options: TableOptions = field(default=TableOptions(Path()))  # how to read them
 
     @property
     def names(self) -> list[str]:

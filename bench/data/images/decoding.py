@@ -129,7 +129,6 @@ def _low_bytes(data: bytes) -> np.ndarray:
 def _is_cut_short(image: Any, data: bytes, first_scan: int) -> bool:
     """Whether a JPEG's end marker comes too soon. libjpeg makes up what is lacking, and tells no one."""
     end = data.index(b"\xff\xd9", first_scan)
-    corner = np.asarray(image)[-1, -1]
     if image.info.get("progressive"):
         finished = 0
         for scan in SCAN.finditer(data, first_scan, end):
@@ -137,7 +136,7 @@ def _is_cut_short(image: Any, data: bytes, first_scan: int) -> bool:
             finished += scan[1][0] * (last - first + 1) * (precision % 16 == 0)
         if finished < COEFFICIENTS * image.layers:
             return True
-    elif image.layers < 4 and (corner != FLAT_GREY).any():
+    elif image.layers < 4 and np.not_equal(image.getpixel((-1, -1)), FLAT_GREY).any():
         return False
     longer = Image.open(BytesIO(data[:end] + b"\x55\xaa" * 256 + data[end:]))  # a whole one ignores more data
     longer.draft(image.mode, None)

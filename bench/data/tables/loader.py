@@ -22,6 +22,7 @@ from bench.data.tables.roles import NO_NAME, name_key, warn_if_useless
 from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet
 from bench.data.tables.targets import guess_label, has_words_first, labelled_rows, read_labels
 from bench.errors import UserError, brief
+from bench.options import check_options
 from bench.pandas_versions import is_text
 from bench.spelling import value_key
 
@@ -44,6 +45,11 @@ def table(**keys: Any) -> Dataset:
 
 
 table.__signature__ = table_signature(table)  # type: ignore[attr-defined]
+
+
+def flag_options(flags: dict[str, Any], command: str) -> TableOptions:
+    """Check a command's flags as a config's keys would be checked."""
+    return TableOptions(**check_options(table, flags | {"path": ""}, f"`{command}`"))
 
 
 def reading_for(options: TableOptions) -> Reading:
