@@ -113,7 +113,9 @@ FIXTURES = {
 @pytest.mark.parametrize("file", FIXTURES)
 def test_models_of_every_format_open_and_predict_as_they_did(file):
     samples, chances = FIXTURES[file]
-    np.testing.assert_allclose(bench.load_model(ROOT / file).predict_proba(samples), chances, atol=1e-6)
+    model = bench.load_model(ROOT / file)
+    samples = np.uint8(samples) if model.kind == "images" else samples
+    np.testing.assert_allclose(model.predict_proba(samples), chances, atol=1e-6)
 
 
 def test_a_model_of_a_scikit_learn_with_other_attributes(tmp_path):
