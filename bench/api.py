@@ -173,17 +173,15 @@ def _run(
 ) -> "Results":
     from bench.features.store import size_limit
     from bench.report.publish import publish_run, run_files
-    from bench.results.folder import CONFIG_FILE, open_for_writing
+    from bench.results.folder import open_for_writing
     from bench.results.journal import open_journal
     from bench.runner.plan import plan_run
 
-    config_text = contest.yaml() if contest else None
     size_limit()  # a bad setting is refused before the work
     folder = out and stack.enter_context(open_for_writing(out))
     if folder:
-        folder.refuse_foreign(
-            run_files([dataset.name for dataset in config.datasets]) + [CONFIG_FILE] * bool(config_text)
-        )
+        configs = contest.file_names if contest else []
+        folder.refuse_foreign(run_files([dataset.name for dataset in config.datasets]) + configs)
     files = {dataset.name: scratch / f"{index}.data" for index, dataset in enumerate(config.datasets)}
     plan = []
     for planned in plan_run(config):
@@ -192,14 +190,20 @@ def _run(
         for note in planned.notes:
             warn(f"{planned.settings.name}: {note}")
 
-    cells = {cell.key: cell for planned in plan for cell in planned.cells + planned.probes}
+    last = [cell for planned in plan for cell in planned.on_all_rows(contest.families if contest else ())]
+    cells = {cell.key: cell for cell in [*(cell for planned in plan for cell in planned.cells + planned.probes), *last]}
     journal = stack.enter_context(open_journal(folder.private if folder else scratch, fresh=not resume))
-    results = results_of(config, plan, _measure(pool, config, cells, files, journal))
+    outcomes = _measure(pool, config, cells, files, journal)
+    results = results_of(config, plan, outcomes)
+    for cell in last:
+        if entries := outcomes[cell.key].row.get("entries"):
+            results.manifest["datasets"][cell.dataset]["best"][cell.model] = entries
     for name, decisions in contest.decisions.items() if contest else ():
         results.manifest["datasets"][name]["decisions"][:0] = decisions
     if folder:
         results.manifest["config"]["folders"] = folders_to_record(config.folders, folder.path)
-        publish_run(results, folder, config_text, pool.here.lend)
+        best = {name: facts["best"] for name, facts in results.manifest["datasets"].items()}
+        publish_run(results, folder, contest.files(best) if contest else None, pool.here.lend)
         journal.keep_only(cells)
     return results
 

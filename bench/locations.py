@@ -7,6 +7,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+CONFIG_FILES = CONFIG_FILE, BEST_FILE = "config.yaml", "best.yaml"  # what `compare` writes into a run's folder
+
 
 def data_home() -> Path:
     return _folder("BENCH_DATA", "data")

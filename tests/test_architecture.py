@@ -7,9 +7,11 @@ import subprocess
 import sys
 import tomllib
 
+import numpy as np
+import pandas as pd
 import pytest
 
-from tests.helpers import ROOT, cli, write_config
+from tests.helpers import ROOT, arrays_entry, cli, write_config
 
 PAGE = (ROOT / "docs/architecture.md").read_text("utf-8")
 
@@ -39,7 +41,7 @@ def extended(tmp_path_factory):
             file.write(definition)
     for registry, path, line in re.findall(r"In `(\w+)` of `(\S+)`.*\n\n```text\n(.*)\n", PAGE):
         source = (copy / path).read_text("utf-8")
-        (copy / path).write_text(source.replace(f"\n{registry} = {{\n", f"\n{registry} = {{\n{line}\n"), "utf-8")
+        (copy / path).write_text(re.sub(rf"\n{registry} = [{{[]\n", rf"\g<0>{line}\n", source), "utf-8")
     return copy
 
 
@@ -55,6 +57,18 @@ def test_the_examples_are_listed_validated_and_run(extended):
     assert re.search(r"(knn|k9) leads poisson.*: worst recall", cli("run", "config.yaml", cwd=extended).stdout)
     manifest = json.loads((extended / "results/config/manifest.json").read_text())
     assert manifest["datasets"]["ramp"]["families"]["poisson"] == "nb"
+
+
+@pytest.mark.slow
+def test_the_example_model_is_a_candidate_that_wins_on_counts_and_is_passed_over_on_signed_numbers(extended):
+    rng, y = np.random.default_rng(0), np.arange(120) % 2
+    counts = rng.poisson(rng.uniform(2, 4, (2, 30))[y])
+    datasets = [arrays_entry(extended, counts, y, "counts"), arrays_entry(extended, counts - 3.0, y, "signed")]
+    write_config(extended, "auto", datasets=datasets, models=["auto_nb"], split={"seeds": [0]})
+    cli("run", "auto.yaml", cwd=extended)
+    rows = pd.read_csv(extended / "results/auto/candidates.csv").query("candidate == 'Poisson NB'").set_index("dataset")
+    assert rows.chosen["counts"].any() and not rows.chosen["signed"].any()
+    assert rows.message["signed"].str.contains("needs counts").all()
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from bench.catalogue.metrics import METRICS
+from bench.results.records import stored_recipes
 from bench.results.store import StoredRun
 
 SPLIT = ["seed", "fold"]
@@ -75,7 +76,7 @@ def _number(value: Any) -> float | None:
 
 def is_tuned(run: StoredRun, dataset: str, model: str) -> bool:
     """Whether it chose among settings. A run of format 1 has a grid, but no candidates."""
-    has_grid = any(each["recipe"]["grid"] for each in run.manifest["config"]["models"] if each["name"] == model)
+    has_grid = bool(stored_recipes(run.manifest, dataset)[model]["grid"])
     return has_grid or bool(((run.candidates.dataset == dataset) & (run.candidates.model == model)).any())
 
 

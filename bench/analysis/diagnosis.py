@@ -65,7 +65,7 @@ def findings(run: StoredRun, dataset: str, models: list[str]) -> Iterator[Findin
 def small_classes(run: StoredRun, dataset: str, models: list[str]) -> list[SmallClass]:
     """Those that all these models find far less often than the larger ones. A sample counts once."""
     facts = run.manifest["datasets"][dataset]
-    if "sizes" not in facts:
+    if not facts["sizes"]:
         return []
     sizes = pd.Series(facts["sizes"], facts["classes"])
     small = sizes[sizes <= min(SMALL_CLASS, SMALL_SHARE * (sizes**2).sum() / sizes.sum())]

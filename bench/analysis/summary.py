@@ -78,7 +78,7 @@ def overlap_weight(facts: dict[str, Any], metric: str, n_test: float) -> tuple[f
     """
     if facts["split"]["method"] == "time":
         return 0.5, "t over periods"
-    rows, sizes = facts["shape"][0], facts.get("sizes")
-    units = min(facts.get("groups") or rows, len(sizes) * min(sizes) if sizes and METRICS[metric].by_class else rows)
+    rows, sizes = facts["shape"][0], facts["sizes"]
+    units = min(facts["groups"] or rows, len(sizes) * min(sizes) if sizes and METRICS[metric].by_class else rows)
     is_few = units <= rows / 2 and units * n_test / rows < FEW_UNITS
     return (2, "doubly corrected t") if is_few else (1, "corrected t")

@@ -68,14 +68,14 @@ def contenders(run: StoredRun, dataset: str) -> list[str]:
 
 def _picks(run: StoredRun, dataset: str, ranked: list[str]) -> list[str]:
     """A classic twin is there to be looked at, and is no further pick, unless its family has nothing else."""
-    others = [model for model in ranked if model not in run.manifest["datasets"][dataset].get("classic", ())]
+    others = [model for model in ranked if model not in run.manifest["datasets"][dataset]["classic"]]
     kinds = families(run, dataset)
     return [model for model in ranked if model in others or kinds[model] not in map(kinds.get, others)]
 
 
 def families(run: StoredRun, dataset: str) -> dict[str, Family]:
     """Each model's family. Where a manifest does not record them, the built-in models' are still known."""
-    if recorded := run.manifest["datasets"][dataset].get("families"):
+    if recorded := run.manifest["datasets"][dataset]["families"]:
         return recorded
     kinds = {model["name"]: model["recipe"]["model"] for model in run.manifest["config"]["models"]}
     return {name: MODELS[kind].family if kind in MODELS else "other" for name, kind in kinds.items()}

@@ -35,8 +35,8 @@ class ModelSpec:
 
 
 MODELS = {
-    "auto_nb": ModelSpec("nb", "bench.models.AutoNB", relatives=("bench.models.blend.BlendedNB",)),
-    "auto_knn": ModelSpec("knn", "bench.models.AutoKNN", relatives=("bench.models.blend.BlendedKNN",)),
+    "auto_nb": ModelSpec("nb", "bench.models.AutoNB"),
+    "auto_knn": ModelSpec("knn", "bench.models.AutoKNN"),
     "gaussian_nb": ModelSpec(
         "nb", "bench.models.GaussianNB", "bench.models.reference.BatchedGaussianNB", ("sklearn.naive_bayes.GaussianNB",)
     ),
@@ -52,6 +52,7 @@ MODELS = {
     "aode": ModelSpec("nb", "bench.models.AODE"),
     "weighted_nb": ModelSpec("nb", "bench.models.WeightedNB"),
     "knn": ModelSpec("knn", "bench.models.KNN", "sklearn.neighbors.KNeighborsClassifier"),
+    "blend": ModelSpec("other", "bench.models.blend.Blend"),  # or its members' family, if they share one
     "logistic": ModelSpec("yardstick", "bench.models.yardsticks.Logistic"),
     "boosting": ModelSpec("yardstick", "bench.models.yardsticks.Boosting"),
     "majority": ModelSpec("trivial", None, "bench.models.majority.majority", ("sklearn.dummy.DummyClassifier",)),
@@ -105,6 +106,9 @@ def resolve_model(name: str, params: dict[str, Any], preferred: Engine, source: 
 def family_of(estimator: Any) -> Family:
     """By its class, so the family is the same whether it came by name, by import path or as an object."""
     estimator = _last_step(estimator)
+    if is_a(type(estimator), "bench.models.blend.Blend"):
+        families = set(map(family_of, estimator.members_))
+        return families.pop() if len(families) == 1 else "other"
     for spec in MODELS.values():
         if any(is_a(type(estimator), path) for path in spec.classes):
             return spec.family

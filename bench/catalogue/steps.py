@@ -10,11 +10,20 @@ STEPS = {
     "pca": "sklearn.decomposition.PCA",
     "lda": "sklearn.discriminant_analysis.LinearDiscriminantAnalysis",
     "select": "bench.features.selection.Select",
+    "fast_pca": "bench.features.projections.Principal",
+    "shrunk_lda": "bench.features.projections.Discriminants",
+    "nca": "bench.features.nca.NCA",
+    "columns": "bench.features.tables.Columns",
+    "text_column": "bench.features.tables.TextColumn",
+    "bins": "bench.features.bins.Bins",
+    "coordinates": "bench.features.coordinates.Coordinates",
+    "thumbnail": "bench.features.images.Thumbnail",
     "color_histogram": "bench.features.images.ColorHistogram",
     "hog": "bench.features.images.Hog",
     "embed": "bench.features.embed.Embed",
     "counts": "bench.features.text.Counts",
     "tfidf": "bench.features.text.Tfidf",
+    "term_weights": "bench.features.term_weights.TermWeights",
 }
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ConfigDict, Field, StrictBool, ValidationInfo
+from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, PositiveFloat, StrictBool, ValidationInfo
 
 from bench.catalogue.factories import as_factory
 from bench.catalogue.loaders import PYTHON_DATA, loader_for
@@ -18,8 +18,8 @@ from bench.config.recipes import Steps, read_grid, read_threshold
 from bench.config.sections import Split
 from bench.errors import UserError, brief, suggest
 from bench.options import OptionError, check_options, under
-from bench.pipeline.builder import declared_by
-from bench.pipeline.recipe import Recipe, Step
+from bench.pipeline.builder import declared_by, searches
+from bench.pipeline.recipe import BLEND, Recipe, Step
 
 RESERVED_NAMES = ("equivalent", "undecided")  # a verdict is a model's name or one of these
 LONGEST_NAME = 100
@@ -42,11 +42,26 @@ class DatasetKeys(Section):
     positive: Annotated[str | None, BeforeValidator(_spelt)] = None
 
 
-class ModelKeys(Section):
+class RecipeKeys(Section):
     model: Any
-    name: str | None = None
     params: MayBeBlank[dict[str, Any]] = Field(default_factory=dict)
     features: Steps = ()
+
+
+class MemberKeys(RecipeKeys):
+    weight: PositiveFloat = 1
+
+
+def _read_member(entry: Any) -> tuple[Recipe, float]:
+    recipe, keys = _read_recipe(entry, MemberKeys, "members")
+    if recipe.model == BLEND or searches(recipe):
+        raise OptionError("model", f"a member of a blend is a single model, so it cannot be `{recipe.model}`.")
+    return recipe, keys.weight
+
+
+class ModelKeys(RecipeKeys):
+    name: str | None = None
+    members: Listed[Annotated[Any, PlainValidator(_read_member)]] = ()
     tune: MayBeBlank[dict[str, Any]] = Field(default_factory=dict)
     datasets: Listed[str] = ()
     engine: Engine | None = None
@@ -119,24 +134,36 @@ def _resolve_path(key: str, text: str, folders: Sequence[str]) -> Path:
     return next(filter(os.path.exists, paths), paths[0])
 
 
-def read_model(entry: Any, info: ValidationInfo) -> ModelSettings:
+def _read_recipe(entry: Any, section: type[RecipeKeys], listed_in: str, engine: Engine = "fast") -> tuple[Recipe, Any]:
+    """The model with its parameters and steps, and all the entry's keys."""
     entry = entry if isinstance(entry, Mapping) else {"model": entry}
     model, source = entry.get("model"), None
     if callable(model) or hasattr(model, "fit"):
         model, source = as_factory(model)
     elif not isinstance(model, str):
         forms = "a name, a mapping with `model: NAME` or, in Python, an estimator"
-        raise UserError(f"an entry of `models` is {forms}; got {brief(model or entry)}.")
+        raise UserError(f"an entry of `{listed_in}` is {forms}; got {brief(model or entry)}.")
     model_factories(model, source)
-    keys = ModelKeys.model_validate(entry)
-    engine = keys.engine or info.data.get("engine", "fast")
-    recipe = Recipe(model, keys.params, keys.features, engine, source=source, raw=keys.raw, calibrate=keys.calibrate)
-    with under("threshold"):
-        recipe = replace(recipe, threshold=read_threshold(keys.threshold, (info.context or {})["metric"]))
+    keys = section.model_validate(entry)
+    recipe = Recipe(model, keys.params, keys.features, getattr(keys, "engine", None) or engine, source=source)
     with under("params"):
-        recipe = replace(recipe, params=recipe.resolve().params)
+        return replace(recipe, params=recipe.resolve().params), keys
 
-    default_grid = {} if source else declared_by(recipe, "default_grid") or {}
+
+def read_model(entry: Any, info: ValidationInfo) -> ModelSettings:
+    recipe, keys = _read_recipe(entry, ModelKeys, "models", info.data.get("engine", "fast"))
+    if recipe.model == BLEND and not keys.members:
+        raise OptionError("members", "`blend` needs `members`, such as [{model: knn, weight: 2}, {model: mixed_nb}].")
+    if keys.members and recipe.model != BLEND:
+        raise OptionError("members", f"`members` goes with `model: blend`, not with `{recipe.model}`.")
+    with under("threshold"):
+        threshold = read_threshold(keys.threshold, (info.context or {})["metric"])
+    members, weights = zip(*keys.members, strict=True) if keys.members else ((), ())
+    recipe = replace(
+        recipe, members=members, weights=weights, raw=keys.raw, calibrate=keys.calibrate, threshold=threshold
+    )
+
+    default_grid = {} if recipe.source else declared_by(recipe, "default_grid") or {}
     tune = {key: list(values) for key, values in default_grid.items() if key not in keys.params} | keys.tune
     grid = {}
     for dataset in _datasets_for(keys.datasets, info.data.get("datasets")):
@@ -144,7 +171,7 @@ def read_model(entry: Any, info: ValidationInfo) -> ModelSettings:
         if whole.raw and whole.steps and (whole.steps[0].parts or whole.steps[0].name in STEPS):
             raise OptionError("raw", f"`raw` is for a model or step of your own, but {whole.steps[0].name} is first.")
         grid = read_grid(whole, tune)
-    return ModelSettings(_name(keys.name, model), replace(recipe, grid=grid), keys.datasets)
+    return ModelSettings(_name(keys.name, recipe.model), replace(recipe, grid=grid), keys.datasets)
 
 
 def _datasets_for(names: tuple[str, ...], datasets: tuple[DatasetSettings, ...] | None) -> list[DatasetSettings]:

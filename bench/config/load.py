@@ -12,13 +12,13 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from bench.config.document import Place, read_document
-from bench.config.entries import ModelKeys
+from bench.config.entries import MemberKeys, ModelKeys
 from bench.config.fields import Section
 from bench.config.sections import Regression, Split, Timing
 from bench.config.settings import Config
 from bench.errors import UserError, brief, suggest
 from bench.imports import search_also
-from bench.locations import recorded_folders
+from bench.locations import CONFIG_FILES, recorded_folders
 from bench.options import OptionError, hint_for
 
 MOST_SHOWN = 20
@@ -39,7 +39,7 @@ def load_config(source: ConfigSource, name: str = "run", also: Sequence[str] = (
         path = Path(source).expanduser()
         top, lines = read_document(path)
         title, folder, name = str(path), path.absolute().parent, path.stem
-        also = _folders_of_run(folder) if path.name == "config.yaml" else also
+        also = _folders_of_run(folder) if path.name in CONFIG_FILES else also
     else:
         example = '{"datasets": [{"data": frame, "label": "y"}], "models": ["mixed_nb", "knn"]}'
         raise UserError(f"a config is a YAML file's path or a dict, such as {example}; got {type(source).__name__}.")
@@ -100,6 +100,8 @@ def _unknown_key(place: Place) -> str:
     if above[-1] in SECTIONS:
         return f"`{above[-1]}` has no option '{key}'. {suggest(key, SECTIONS[str(above[-1])].model_fields)}"
     hint = "The estimator's own parameters go under `params`."
+    if "members" in above:
+        return f"a member of a blend has no key '{key}'. {suggest(key, MemberKeys.model_fields)} {hint}"
     return f"a model has no key '{key}'. {suggest(key, ModelKeys.model_fields)} {hint}"
 
 

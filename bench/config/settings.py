@@ -1,6 +1,7 @@
 """The checked config."""
 
 import warnings
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -72,21 +73,26 @@ class Config(Section):
     def _some_and_different(cls, entries: tuple[Any, ...], info: ValidationInfo) -> tuple[Any, ...]:
         if not entries:
             raise UserError(f"`{info.field_name}` needs at least one entry. `list` shows the choices.")
-        what, names = "models" if info.field_name == "models" else "data sets", set()
+        what = "models" if info.field_name == "models" else "data sets"
         for index, entry in enumerate(entries):
             with under(index):
-                if entry.name in names:
+                if any(entry.name == other.name and not _are_apart(entry, other) for other in entries[:index]):
                     raise OptionError("name", f"two {what} are named '{entry.name}'. Give each its own `name`.")
-            names.add(entry.name)
         return entries
 
     def models_for(self, dataset: DatasetSettings) -> dict[str, Recipe]:
         """The whole recipe of each model that runs on this data set."""
         return {
-            model.name: model.recipe.after(dataset.features)
+            model.name: replace(model.recipe.after(dataset.features), n_dataset_steps=len(dataset.features))
             for model in self.models
             if not model.datasets or dataset.name in model.datasets
         }
+
+
+def _are_apart(entry: Any, other: Any) -> bool:
+    """Whether two models never run on the same data set, so that they may share a name."""
+    own, others = getattr(entry, "datasets", ()), getattr(other, "datasets", ())
+    return bool(own and others and set(own).isdisjoint(others))
 
 
 def _warn_of_percent(key: str, value: float | None, metric: str, effect: str) -> None:

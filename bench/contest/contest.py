@@ -3,18 +3,17 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from io import StringIO
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
-from ruamel.yaml import YAML
 
 from bench.catalogue.metrics import METRICS
 from bench.config.entries import RESERVED_NAMES, is_samples
 from bench.config.fields import as_list
 from bench.config.load import load_config
 from bench.config.sections import Duplicates
+from bench.config.writing import OneLine, as_yaml
 from bench.contest.entry import Columns, Entry
 from bench.contest.sources import entry_for
 from bench.contest.yardsticks import yardsticks_for
@@ -23,7 +22,7 @@ from bench.data.load import load_dataset
 from bench.data.tables.loader import flag_options
 from bench.data.tables.options import FLAGS, TableOptions
 from bench.errors import UserError, some, suggest
-from bench.locations import portable
+from bench.locations import BEST_FILE, CONFIG_FILE, portable
 from bench.notes import collect_notes
 from bench.options import options_of
 
@@ -35,26 +34,50 @@ TEST_SHARE = 0.2
 FAMILIES = ["auto_nb", "auto_knn"]
 HEADING = "# Written by `compare`, and repeated by `run`. Once you change it, `compare` leaves it alone.\n"
 HEADING += "# A relative path starts from the folder in which `compare` was run, so put a copy of this file there.\n"
+BEST_HEADING = """\
+# Written by `compare`: each family's best recipe, and its best single one. `run` and `train` take this file.
+# They were chosen on all the rows, so a run of them on this data scores too well. The honest score is `compare`'s.
+# To pin or edit them, put a copy of this file in the folder in which `compare` was run.
+"""
 
 
 @dataclass(frozen=True)
 class Contest:
     config: dict[str, Any]
     decisions: dict[str, list[str]]  # by data set
+    families = FAMILIES  # the models whose choices go into best.yaml
 
     @property
     def name(self) -> str:
         return next(iter(self.decisions)) if len(self.decisions) == 1 else "compare"
 
-    def yaml(self) -> str | None:
-        """None if it holds a DataFrame or another object, which a file cannot."""
-        if not _is_plain(self.config):
-            return None
-        writer, text = YAML(typ="safe", pure=True), StringIO()
-        writer.default_flow_style, writer.width, writer.sort_base_mapping_type_on_output = None, 1000, False  # type: ignore[assignment]
-        writer.representer.ignore_aliases = lambda _: True
-        writer.dump(self.config, text)
-        return HEADING + text.getvalue()
+    def files(self, best: dict[str, dict[str, Any]]) -> dict[str, str]:
+        """The text of each config to write. `best` has each data set's entries for the families that found any."""
+        files = {CONFIG_FILE: HEADING + as_yaml(self.config)} if CONFIG_FILE in self.file_names else {}
+        if any(best.values()):
+            files[BEST_FILE] = self._best_yaml(best)
+        return files
+
+    @property
+    def file_names(self) -> list[str]:
+        """A config that holds a DataFrame or another object cannot be written."""
+        return [CONFIG_FILE, BEST_FILE] if _is_plain(self.config) else [BEST_FILE]
+
+    def _best_yaml(self, best: dict[str, dict[str, Any]]) -> str:
+        models = []
+        for dataset, by_model in best.items():
+            where = {"datasets": [dataset]} if len(best) > 1 else {}
+            for kind in ("best", "simple"):
+                for model, entries in by_model.items():
+                    entry = {"name": model.replace("auto", kind)} | where | entries[kind]
+                    if "members" in entry:
+                        models.append(entry | {"members": list(map(OneLine, entry["members"]))})
+                    else:
+                        models.append(OneLine(entry))
+        config = {"metric": self.config["metric"], "models": models}
+        if not _is_plain(self.config["datasets"]):
+            return BEST_HEADING + "# The data was passed in Python, so add `datasets` yourself.\n" + as_yaml(config)
+        return BEST_HEADING + as_yaml({"datasets": self.config["datasets"]} | config)
 
 
 def _is_plain(value: Any) -> bool:

@@ -21,9 +21,10 @@ Stored = Callable[["Transformer", Any], tuple[np.ndarray, float]]  # a step's ou
 class Transformer:
     """Our own steps. One that does not `learn` treats each row alone, so all splits share its output."""
 
-    takes = "numbers"  # or images, text, table
+    takes = "numbers"  # or images, text, table, bins; or columns, which is a table or numbers
+    gives = "numbers"
     learns = False
-    reads_labels = True  # if it learns. If not, a search may fit it once for all its inner folds
+    reads_labels = True  # if it learns. If not, it may be fitted once for all its inner folds
     costly = False  # it gives each sample a row of numbers that is worth keeping between runs, and never warns
     is_view = False  # its output is its input arranged anew, and not worth a file
     is_encoder = False  # it gets photos as they came, not the data set's pixels, and runs once in a saved model

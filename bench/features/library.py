@@ -20,6 +20,12 @@ def as_matrix(X: Any) -> Any:
     return sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
 
 
+def check_narrow(name: str, X: Any, max_columns: int) -> None:
+    """For a step that works on a dense matrix of every two columns."""
+    if sparse.issparse(X) or X.shape[1] > max_columns:
+        raise Unsuitable(f"{name} takes up to {max_columns:,} dense columns; put `fast_pca` before it")
+
+
 def declares_input(estimator: Any) -> bool:
     """scikit-learn's and our own classes say what they take. Others' default tags prove nothing."""
     return type(estimator).__module__.startswith(("sklearn.", "bench."))

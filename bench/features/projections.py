@@ -1,37 +1,40 @@
 """Wide rows on fewer axes. Unlike `pca` and `lda`, these take as many axes as the rows allow."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import Field, PositiveInt
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from bench.features.chain import Transformer
+from bench.features.library import check_narrow
 from bench.models.threads import small_products
 from bench.rows import blocks, spread_rows
 
-MOST_ROWS = 5000  # to find the principal axes from
+MAX_ROWS = 5000  # to find the principal axes from
+MAX_LDA_COLUMNS = 4000
 BLOCK_ELEMENTS = 2**21
 
 
 class Principal(Transformer):
-    """The first principal components, of the columns as they are or `standardised`. A missing value is the mean."""
+    """The first principal components, of the columns as they are or standardised. A missing value is the mean."""
 
     learns = True
     reads_labels = False
 
-    def __init__(self, most: int, standardised: bool = False) -> None:
-        self.most, self.standardised = most, standardised
+    def __init__(self, n_components: PositiveInt = 200, standardise: bool = False) -> None:
+        self.n_components, self.standardise = n_components, standardise
 
     def fit(self, X: Any, y: np.ndarray) -> Self:
-        sample = X[spread_rows(X.shape[0], MOST_ROWS)]
+        sample = X[spread_rows(X.shape[0], MAX_ROWS)]
         if not sparse.issparse(X):  # centring would make it dense
             known = np.ma.masked_invalid(sample.astype(float), copy=False)
             self.centre = known.mean(axis=0).filled(0)
             spread = known.std(axis=0).filled(0)
-            self.spread = np.where(spread > 0, spread if self.standardised else spread.max(), np.inf)
+            self.spread = np.where(spread > 0, spread if self.standardise else spread.max(), np.inf)
         with small_products(sample.size):
-            n_axes = min(self.most, *sample.shape)
+            n_axes = min(self.n_components, *sample.shape)
             self.axes = randomized_svd(self._centred(sample), n_axes, n_iter=2, random_state=0)[2].T
         return self
 
@@ -55,11 +58,12 @@ class Discriminants(Transformer):
 
     learns = True
 
-    def __init__(self, shrinkage: float, all_axes: bool = False) -> None:
+    def __init__(self, shrinkage: Annotated[float, Field(gt=0, le=1)] = 0.1, all_axes: bool = False) -> None:
         self.shrinkage, self.all_axes = shrinkage, all_axes
 
     @small_products()
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
+        check_narrow("shrunk_lda", X, MAX_LDA_COLUMNS)
         _, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
         means = sparse.csr_array((1 / sizes[codes], (codes, np.arange(len(y))))) @ X
         self.centre, within = X.mean(axis=0), X - means[codes]

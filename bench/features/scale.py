@@ -17,6 +17,7 @@ class Scale(Transformer):
     """
 
     learns = True
+    reads_labels = False
     earlier: Chain | None = None  # the steps from a table to this one, until it is fitted
 
     def __init__(self, with_mean: bool = True, with_std: bool = True, copy: bool = True) -> None:

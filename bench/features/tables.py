@@ -1,4 +1,4 @@
-"""A mixed table as numbers."""
+"""Steps on a mixed table: picking its columns, and turning it into numbers."""
 
 from copy import copy
 from typing import Any, Self
@@ -7,16 +7,56 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bench.errors import Unsuitable, suggest
 from bench.features.chain import Branches, Chain, Fork, Transformer, side_by_side
 from bench.features.text import Counts, Terms
-from bench.models.tabular import is_number, level_codes, observed_levels
+from bench.models.bins import category_levels, is_number, observed_categories
 from bench.pandas_versions import as_strings
 
 MOST_DENSE_LEVELS = 1000
 
 
 def text_columns(X: pd.DataFrame) -> list[str]:
-    return [name for name, column in X.items() if not is_number(column) and column.dtype != "category"]
+    return [name for name, dtype in X.dtypes.items() if dtype.kind not in "fiu" and dtype.name != "category"]
+
+
+def _check_has(X: pd.DataFrame, names: list[str]) -> None:
+    for name in (name for name in names if name not in X):
+        raise ValueError(f"the data has no column '{name}' among its features. {suggest(name, X.columns)}")
+
+
+class Columns(Transformer):
+    """Some of a table's columns: those to `keep`, or all, without those to `drop`."""
+
+    takes = gives = "table"
+    is_view = True
+
+    def __init__(self, keep: list[str] | None = None, drop: list[str] | None = None) -> None:
+        self.keep, self.drop = keep or [], drop or []
+
+    def transform(self, X: pd.DataFrame) -> pd.DataFrame:
+        _check_has(X, self.keep + self.drop)
+        return X[self.names(list(X.columns))]
+
+    def names(self, given: list[str] | None) -> list[str]:
+        return [name for name in dict.fromkeys(self.keep or given or ()) if name not in self.drop]
+
+
+class TextColumn(Transformer):
+    """A table's column of text, as documents; by default, its first."""
+
+    takes = "table"
+    gives = "text"
+    is_view = True
+
+    def __init__(self, name: str | None = None) -> None:
+        self.column = name
+
+    def transform(self, X: pd.DataFrame) -> np.ndarray:
+        if not (names := text_columns(X) if self.column is None else [self.column]):
+            raise Unsuitable("text_column needs a column of text; name one under the data set's `text`")
+        _check_has(X, names)
+        return as_strings(X[names[0]]).fillna("").to_numpy(dtype=object)
 
 
 class CutColumns(Transformer):
@@ -55,6 +95,7 @@ class Encode(Transformer):
 
     takes = "table"
     learns = True
+    reads_labels = False
 
     def __init__(self, counts: Counts) -> None:
         self.counts: Any = counts
@@ -74,7 +115,7 @@ class Encode(Transformer):
         self.numeric = [name for name, column in table.items() if is_number(column)]
         self.medians = table[self.numeric].median().fillna(0).to_numpy()
         categories = table.select_dtypes("category")
-        self.levels = {name: sorted(observed_levels(column)) for name, column in categories.items()}
+        self.levels = {name: sorted(observed_categories(column)) for name, column in categories.items()}
         self.texts = {name: copy(self.counts).fit(bag, y) for name, bag in bags.items()}
         return self
 
@@ -84,8 +125,8 @@ class Encode(Transformer):
         parts = [np.where(np.isnan(numbers), self.medians, numbers)]
         dense = sum(map(len, self.levels.values())) <= MOST_DENSE_LEVELS
         for name, levels in self.levels.items():
-            codes = level_codes(table[name], levels)
-            rows = np.flatnonzero(codes >= 0).astype(np.int32)
+            codes = category_levels(table[name], levels)
+            rows = np.flatnonzero(codes < len(levels)).astype(np.int32)
             hot = (np.ones(len(rows)), (rows, codes[rows].astype(np.int32)))
             matrix = sparse.coo_array(hot, shape=(len(table), len(levels)))
             parts.append(matrix.toarray() if dense else matrix)

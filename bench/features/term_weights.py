@@ -6,25 +6,29 @@ import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
+from bench.errors import Unsuitable
 from bench.features.chain import Transformer
 
 IMAGINARY_DOCUMENTS = 2.0  # which draw a term's class frequencies towards those of all documents
 
 
 class TermWeights(Transformer):
-    """presence: 1 for each term that occurs.
+    """Weighs counts anew, by `kind`.
 
+    presence: 1 for each term that occurs.
     tfidf: the logarithm of its count, times its rarity.
     informed: the root of what its presence says about the class, in nats. These two give rows of unit length.
     """
 
     learns = True
 
-    def __init__(self, kind: Literal["presence", "tfidf", "informed"]) -> None:
+    def __init__(self, kind: Literal["presence", "tfidf", "informed"] = "tfidf") -> None:
         self.kind, self.reads_labels = kind, kind == "informed"
 
     def fit(self, X: Any, y: np.ndarray) -> Self:
         X = sparse.csr_array(X)
+        if X.data.min(initial=0) < 0:
+            raise Unsuitable("term_weights needs counts, but the features have negative values")
         documents = np.bincount(X.indices, minlength=X.shape[1])
         if self.kind == "tfidf":
             self.weights = np.log((1 + X.shape[0]) / (1 + documents)) + 1

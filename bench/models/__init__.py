@@ -8,13 +8,11 @@ from typing import Any
 
 from bench.models.boosted import BoostedNB
 from bench.models.counting import BernoulliNB, ComplementNB, MultinomialNB
-from bench.models.discretized import DiscretizedNB
 from bench.models.gaussian import GaussianNB
 from bench.models.knn import KNN
 from bench.models.pooled import PooledNB
-from bench.models.tabular import CategoricalNB, MixedNB
-from bench.models.tan import TAN
-from bench.models.weighted import AODE, WeightedNB
+from bench.models.semi_naive import AODE, TAN, WeightedNB
+from bench.models.tabular import CategoricalNB, DiscretizedNB, MixedNB
 
 __all__ = [
     "AODE",
@@ -42,4 +40,4 @@ def __getattr__(name: str) -> Any:
     """These two choose their own feature steps, so they live in a higher layer."""
     if name not in ("AutoKNN", "AutoNB"):
         raise AttributeError(f"module 'bench.models' has no attribute {name!r}")
-    return getattr(import_module("bench.auto.estimators"), name)
+    return getattr(import_module("bench.selection.estimators"), name)

@@ -62,18 +62,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Raise `Unsuitable` if these settings cannot work on training data of this size."""
 
     @classmethod
-    def grid_evidence(cls, variants: list[Self], X: Any, y: np.ndarray, held: Any) -> Iterator[tuple[Self, np.ndarray]]:
-        """Each variant fitted on X and y, with its evidence on `held`. Override it to share work among them."""
+    def grid_evidence(cls, variants: list[Self], X: Any, y: np.ndarray, test: Any) -> Iterator[tuple[Self, np.ndarray]]:
+        """Each variant fitted on X and y, with its evidence on `test`. Override it to share work among them."""
         for variant in variants:
             fitted = copy(variant).learn(X, y)
-            yield fitted, fitted.evidence(held)
-
-    @classmethod
-    def fold_evidence(
-        cls, variants: list[Self], X: Any, y: np.ndarray, folds: list[tuple[np.ndarray, np.ndarray]]
-    ) -> Iterator[Iterator[tuple[Self, np.ndarray]]]:
-        """`grid_evidence` for each fold's known and held rows. Override it to share work among the folds."""
-        return (cls.grid_evidence(variants, take(X, known), y[known], take(X, held)) for known, held in folds)
+            yield fitted, fitted.evidence(test)
 
     def learn(self, X: Any, y: np.ndarray) -> Self:
         """Fit on class numbers (n_samples,) or, where `learns_shares`, on shares (n_samples, n_classes)."""

@@ -87,29 +87,29 @@ class CountingNB(NaiveBayes, LearnsDistributions):
     def fold_evidence(
         cls, variants: list[Self], X: Any, y: np.ndarray, folds: list[tuple[np.ndarray, np.ndarray]]
     ) -> Iterator[Iterator[tuple[Self, np.ndarray]]]:
-        """The rows are counted once. A fold's totals are all the totals less its other rows', and serve every alpha.
+        """`grid_evidence` for each fold of sparse rows, which are counted once: a fold has all totals less the rest's.
 
-        A feature that the known rows lack is left out, as it would not be in their vocabulary.
+        A feature that the fold's training rows lack is left out, as it would not be in their vocabulary.
         """
         X = sparse.csr_array(variants[0]._counts(X))  # noqa: SLF001
         shares = sparse.csr_array(y if y.ndim == 2 else (np.ones(len(y)), (np.arange(len(y)), y)))
         everywhere, occurrences = (shares.T @ X).toarray(), np.bincount(X.indices, minlength=X.shape[1])
 
-        def in_fold(known: np.ndarray, held: np.ndarray) -> Iterator[tuple[Self, np.ndarray]]:
-            others = np.delete(np.arange(len(y)), known)
-            other_rows, counts = X[others], np.bincount(known, minlength=len(y)) @ shares
+        def in_fold(train: np.ndarray, validation: np.ndarray) -> Iterator[tuple[Self, np.ndarray]]:
+            others = np.delete(np.arange(len(y)), train)
+            other_rows, counts = X[others], np.bincount(train, minlength=len(y)) @ shares
             classes = np.flatnonzero(counts)
             columns = np.flatnonzero(occurrences > np.bincount(other_rows.indices, minlength=X.shape[1]))
             if not len(columns):
                 raise Unsuitable("a fold's rows have no counts")
             totals = (everywhere - (shares[others].T @ other_rows).toarray())[classes].take(columns, axis=1).clip(min=0)
-            rows = X[held][:, columns]
+            rows = X[validation][:, columns]
             for fitted in map(copy, variants):
                 fitted.classes_, fitted.n_features_in_ = classes, len(columns)
                 cls._from_totals(fitted, totals, counts[classes])
                 yield fitted, fitted.evidence(rows)
 
-        return (in_fold(known, held) for known, held in folds)
+        return (in_fold(train, validation) for train, validation in folds)
 
     def _log_likelihood(self, X: Matrix) -> np.ndarray:
         return weigh(X, self.feature_log_prob_)

@@ -27,6 +27,8 @@ class KNN(LearnsDistributions):
 
     Neighbours are ordered by distance, then by training row. A tied vote goes to the first class.
     Parameters are scikit-learn's; `weights="similarity"` weighs by the cosine, and needs that metric.
+    A `linear` vote fades from the nearest neighbour to nothing at the first that is left out (Dudani), and a `cubic`
+    one faster. So a large k costs little where the nearest rows stand out, and ties for the last place do not matter.
     The training rows are kept as given, without a copy, and `fit` indexes them.
     """
 
@@ -37,7 +39,7 @@ class KNN(LearnsDistributions):
         self,
         n_neighbors: PositiveInt = 5,
         *,
-        weights: Literal["uniform", "distance", "similarity"] = "uniform",
+        weights: Literal["uniform", "distance", "similarity", "linear", "cubic"] = "uniform",
         metric: Metric = "minkowski",
         p: Literal[1, 2] = 2,
     ) -> None:
@@ -50,17 +52,19 @@ class KNN(LearnsDistributions):
         check_enough_rows(self.n_neighbors, shape[0])
 
     @classmethod
-    def grid_evidence(cls, variants: list[Self], X: Any, y: np.ndarray, held: Any) -> Iterator[tuple[Self, np.ndarray]]:
+    def grid_evidence(cls, variants: list[Self], X: Any, y: np.ndarray, test: Any) -> Iterator[tuple[Self, np.ndarray]]:
         """One search for each distance serves every k and kind of weight."""
-        deepest = max(variant.n_neighbors for variant in variants)
+        deepest = min(max(variant.n_neighbors for variant in variants) + 1, X.shape[0])
         searches: dict[str, tuple[Self, tuple[np.ndarray, np.ndarray]]] = {}
         for variant in variants:
             variant._check_parameters()  # noqa: SLF001
+            check_enough_rows(variant.n_neighbors, X.shape[0])
             if (distance := _distance(variant)) not in searches:
                 first = copy(variant).learn(X, y)
-                searches[distance] = first, first.kneighbors(held, deepest)
+                searches[distance] = first, first.kneighbors(test, deepest)
             first, found = searches[distance]
-            fitted = copy(first).set_params(**variant.get_params())
+            fitted = copy(first)
+            fitted.__dict__.update(vars(variant))
             yield fitted, cls._votes(fitted, *found)
 
     def _check_parameters(self) -> None:
@@ -97,7 +101,8 @@ class KNN(LearnsDistributions):
     @property
     def depth(self) -> int:
         """How many neighbours a vote needs to know of."""
-        return self.n_neighbors
+        is_fading = self.weights in ("linear", "cubic") and self.n_neighbors < self.rows_.shape[0]
+        return self.n_neighbors + is_fading
 
     def _score_blocks(self, X: Matrix) -> Iterator[np.ndarray]:
         distances, rows = self._search(X, self.depth)
@@ -106,7 +111,12 @@ class KNN(LearnsDistributions):
 
     def vote_weights(self, distances: np.ndarray) -> np.ndarray:
         """(n_samples, n_neighbors), from a search that is at least so deep."""
-        distances = distances[:, : self.n_neighbors]
+        limit, distances = distances[:, [self.depth - 1]], distances[:, : self.n_neighbors]
+        if self.weights in ("linear", "cubic"):
+            closeness = limit - distances
+            closeness[closeness[:, 0] == 0] = 1  # they are all equally far
+            closeness /= closeness[:, [0]]
+            return closeness if self.weights == "linear" else closeness * closeness * closeness
         if self.weights == "uniform":
             return np.ones(distances.shape)
         if self.weights == "similarity":  # where none is alike at all, they count the same

@@ -1,66 +1,50 @@
-"""Naive Bayes straight on a table: categories by name, and missing values left out of the product."""
+"""Naive Bayes straight on a table: categories by name, sentences by their words, and missing values left out."""
 
-from collections.abc import Iterator
-from typing import Any, Literal
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import NonNegativeInt
+from pydantic import Field, NonNegativeInt
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from bench.models.base import NaiveBayes, NonNegative, log_shares
+from bench.models.bins import MISSING, Binned, Marks, learn_marks, mdl_cuts, quantile_cuts
 from bench.models.gaussian import normal_terms
 from bench.models.sentences import Words, holds_sentences, learn_words, word_terms
 from bench.pandas_versions import as_strings
+from bench.rows import blocks
 
 Missing = Literal["omit", "category"]
-FEWEST_FOR_A_VARIANCE = 3
-
-
-def is_number(column: pd.Series) -> bool:
-    return column.dtype.kind in "fiu"
-
-
-def _coded(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
-    """Each row's position among the distinct values, or -1. A categorical column has them already."""
-    codes, values = (column.array.codes, column.array.categories) if column.dtype == "category" else column.factorize()
-    return codes, values.tolist()
-
-
-def observed_levels(column: pd.Series, missing: Missing = "omit") -> list[Any]:
-    """The values that occur, with None last if a missing value counts as one of them."""
-    codes, values = _coded(column)
-    seen = pd.unique(codes).tolist()
-    levels = [values[code] for code in seen if code >= 0]
-    return [*levels, None] if missing == "category" and -1 in seen else levels
-
-
-def level_codes(column: pd.Series, levels: list[Any]) -> np.ndarray:
-    """Each value's position in `levels`, or -1 if it is not there."""
-    codes, values = _coded(column)
-    position = {level: index for index, level in enumerate(levels)}
-    return np.array([position.get(value, -1) for value in [*values, None]]).take(codes)
-
-
-def cross_counts(shape: tuple[int, ...], *codes: np.ndarray) -> np.ndarray:
-    """The contingency table of the rows in which every code is known."""
-    padded, cells = np.add(shape, 1), np.zeros(len(codes[0]), np.intp)
-    for size, own in zip(padded, codes, strict=True):
-        cells *= size
-        cells += own + 1
-    return np.bincount(cells, minlength=padded.prod()).reshape(padded)[(slice(1, None),) * len(shape)]
+Table = Any  # a DataFrame, or `Binned`
+TERMS_AT_ONCE = 2**21
+MIN_VALUES_FOR_A_VARIANCE = 3
 
 
 class TableNB(NaiveBayes):
-    """Each column adds one term to the log-likelihood. By default a column is a set of categories."""
+    """Each column adds one term to the log-likelihood, which by default is looked up by the value's level.
+
+    It takes a table as it is and bins it, or one that the `bins` step has binned already.
+    """
 
     takes = "table"
     alpha: float
     missing: Missing = "omit"
+    marks_: list[Marks] | None = None
     words_: tuple[tuple[int, Words], ...] = ()  # by the positions of the columns of sentences
+    log_table_: np.ndarray  # (n_levels, n_classes)
+    # A column that depends on another: the parent, the child, and a table (parent's levels, child's, n_classes).
+    edges_: Sequence[tuple[int, int, np.ndarray]] = ()
+    # The columns that follow a normal distribution, its parameters (n_classes, n_normal), and where values are clipped.
+    normal_: Any = ()
+    theta_: np.ndarray
+    var_: np.ndarray
+    limits_: Any = (-np.inf, np.inf)
 
-    def _validate(self, X: Any, *, reset: bool) -> pd.DataFrame:
+    def _validate(self, X: Any, *, reset: bool) -> Table:
+        if isinstance(X, Binned):
+            return X
         if isinstance(X, pd.DataFrame):
             validate_data(self, X, reset=reset, skip_check_array=True)
         else:
@@ -74,14 +58,17 @@ class TableNB(NaiveBayes):
             X[position] = as_strings(X[position])
         return X
 
-    def _categories(self, X: pd.DataFrame) -> dict[int, pd.Series]:
-        """The columns to treat as categories, by their position in X."""
-        return dict(X.items())
+    def _cuts(self, values: np.ndarray, codes: np.ndarray) -> np.ndarray | None:
+        """Where to cut a column of numbers. None makes each of them a category."""
+        return None
 
-    def _fit(self, X: pd.DataFrame, codes: np.ndarray) -> None:
-        texts = [position for position, column in X.items() if holds_sentences(column)]
-        self.words_ = tuple((position, learn_words(X[position], codes, self.alpha)) for position in texts)
-        self._fit_columns(self._without_text(X), codes)
+    def _fit(self, X: Table, codes: np.ndarray) -> None:
+        if not isinstance(X, Binned):
+            texts = [position for position, column in X.items() if holds_sentences(column)]
+            self.words_ = tuple((position, learn_words(X[position], codes, self.alpha)) for position in texts)
+            self.marks_ = learn_marks(self._without_text(X), codes, self._cuts)
+        self._set_prior(np.bincount(codes))
+        self._fit_levels(self._binned(X), codes)
 
     def _without_text(self, X: pd.DataFrame) -> pd.DataFrame:
         """Its columns stay in their places, with every value missing."""
@@ -90,44 +77,54 @@ class TableNB(NaiveBayes):
             X[position] = np.nan
         return X
 
-    def _fit_columns(self, X: pd.DataFrame, codes: np.ndarray) -> None:
-        self._set_prior(np.bincount(codes))
-        self.levels_: list[list[Any]] = []
-        self.log_tables_: list[np.ndarray] = []
-        for column in self._categories(X).values():
-            levels = observed_levels(column, self.missing)
-            counts = cross_counts((len(self.classes_), len(levels)), codes, level_codes(column, levels))
-            self.levels_.append(levels)
-            # The row of zeros at -1 leaves a missing or unseen value out of the product.
-            self.log_tables_.append(np.pad(log_shares(counts, self.alpha).T.copy(), ((0, 1), (0, 0))))
+    def _binned(self, X: Table) -> Binned:
+        return X if isinstance(X, Binned) else Binned.of(self._without_text(X), self.marks_ or [])
 
-    def _column_terms(self, X: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
-        """Each column's position and its log-likelihoods (n_samples, n_classes)."""
-        columns = self._categories(X).items()
-        for (position, column), levels, table in zip(columns, self.levels_, self.log_tables_, strict=True):
-            yield position, table[level_codes(column, levels)]
+    def _fit_levels(self, X: Binned, codes: np.ndarray) -> None:
+        """Laplace smoothing. A level that does not count has a term of 0, which leaves it out of the product."""
+        counts = X.counts(codes, len(self.classes_))
+        self.log_table_ = np.zeros_like(counts)
+        for table, own in zip(X.by_column(self.log_table_), X.by_column(counts), strict=True):
+            counted = self._counted_levels(own)
+            table[counted] = log_shares(own[counted].T, self.alpha).T
 
-    def _entries_per_class(self, X: pd.DataFrame) -> int:
-        return sum(map(len, self.levels_)) + sum(table.shape[1] for _, (_, table) in self.words_)
+    def _counted_levels(self, counts: np.ndarray) -> np.ndarray:
+        """Which of a column's levels say something, from their counts in each class."""
+        is_counted = counts.sum(axis=1) > 0
+        is_counted[MISSING] &= self.missing == "category"
+        return is_counted
+
+    def _terms(self, X: Binned) -> np.ndarray:
+        """(n_columns, n_samples, n_classes)."""
+        terms = self.log_table_.take(X.numbered.T, axis=0)
+        for parent, child, table in self.edges_:
+            terms[child] = table[X.levels[:, parent], X.levels[:, child]]
+        if len(self.normal_):
+            values = X.values[:, self.normal_].clip(*self.limits_).T[..., None]
+            densities = normal_terms(self.theta_.T[:, None], self.var_.T[:, None], values)
+            terms[self.normal_] = np.where(np.isnan(values), terms[self.normal_], densities)
+        return terms
+
+    def _sum_of_terms(self, X: Binned) -> np.ndarray:
+        return self._terms(X).sum(axis=0)
+
+    def _rows_at_once(self, X: Binned) -> int:
+        return TERMS_AT_ONCE // (X.shape[1] * len(self.classes_))
+
+    def _entries_per_class(self, X: Table) -> int:
+        return len(self.log_table_) + sum(table.shape[1] for _, (_, table) in self.words_)
+
+    def _log_likelihood(self, X: Table) -> np.ndarray:
+        binned = self._binned(X)
+        sums = [self._sum_of_terms(binned[rows]) for rows in blocks(X.shape[0], self._rows_at_once(binned))]
+        return sum((word_terms(X[position], words) for position, words in self.words_), start=np.concatenate(sums))
 
     def terms(self, X: Any) -> Iterator[np.ndarray]:
         table = self._validate(X, reset=False)
-        terms = np.zeros((len(table), len(self.classes_), table.shape[1]))
-        for position, term in self._column_terms(self._without_text(table)):
-            terms[:, :, position] = term
+        terms = self._terms(self._binned(table))
         for position, words in self.words_:
-            terms[:, :, position] += word_terms(table[position], words)
-        return iter(terms)
-
-    def _column_sums(self, X: pd.DataFrame) -> np.ndarray:
-        sums = np.zeros((len(X), len(self.classes_)))
-        for _, term in self._column_terms(X):
-            sums += term
-        return sums
-
-    def _log_likelihood(self, X: pd.DataFrame) -> np.ndarray:
-        texts = (word_terms(X[position], words) for position, words in self.words_)
-        return sum(texts, start=self._column_sums(self._without_text(X)))
+            terms[position] += word_terms(table[position], words)
+        return iter(terms.transpose(1, 2, 0))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -147,6 +144,28 @@ class CategoricalNB(TableNB):
         self.missing = missing
 
 
+class DiscretizedNB(TableNB):
+    """Categorical NB after binning each numeric column on the training rows.
+
+    `strategy="quantile"` makes up to `n_bins` equally full bins. `"mdl"` lets the labels place the cuts
+    and choose their number (Fayyad and Irani's minimum description length rule).
+    """
+
+    def __init__(
+        self,
+        *,
+        strategy: Literal["quantile", "mdl"] = "quantile",
+        n_bins: Annotated[int, Field(ge=2, le=10_000)] = 10,
+        alpha: NonNegative = 1.0,
+    ) -> None:
+        self.strategy = strategy
+        self.n_bins = n_bins
+        self.alpha = alpha
+
+    def _cuts(self, values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        return mdl_cuts(values, codes) if self.strategy == "mdl" else quantile_cuts(values, self.n_bins)
+
+
 class MixedNB(TableNB):
     """Naive Bayes with normal distributions for numbers, words for sentences, and categories for the rest.
 
@@ -160,30 +179,26 @@ class MixedNB(TableNB):
         self.var_smoothing = var_smoothing
         self.ddof = ddof
 
-    def _categories(self, X: pd.DataFrame) -> dict[int, pd.Series]:
-        return {position: X[position] for position in X.columns.drop(self.numeric_)}
+    def _cuts(self, values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        return np.empty(0)
 
-    def _fit_columns(self, X: pd.DataFrame, codes: np.ndarray) -> None:
-        self.numeric_ = [position for position, column in X.items() if is_number(column)]
-        super()._fit_columns(X, codes)
-        numbers = X[self.numeric_].astype(float)
-        by_class, overall = numbers.groupby(codes), numbers.var(ddof=0).to_numpy()
-        means, counts = by_class.mean().to_numpy(), by_class.count().to_numpy()
-        # A class that never shows a value borrows the whole column's mean and variance.
-        self.theta_ = means if counts.all() else np.where(counts > 0, means, numbers.mean())
-        spread = by_class.var(ddof=0).to_numpy() * counts / np.maximum(counts - self.ddof, 1)
+    def _fit_levels(self, X: Binned, codes: np.ndarray) -> None:
+        super()._fit_levels(X, codes)
+        self.normal_ = np.flatnonzero(X.varying_numbers())
+        values = X.values[:, self.normal_]
+        counts, self.theta_, squares = moments_with_gaps(values, codes)
+        overall = np.nanvar(values, axis=0)
         # Equal values show only that a different one is rare: about as rare as one more row.
-        spread = np.where(by_class.max().to_numpy() > by_class.min().to_numpy(), spread, overall / (counts + 1))
-        spread[counts < FEWEST_FOR_A_VARIANCE] = np.nan
-        self.var_ = np.where(np.isnan(spread), overall, spread) + self.var_smoothing * overall
-        self.informative_ = overall > 0
-        if not self.var_[:, self.informative_].all():
-            raise ValueError("a numeric column is constant within a class: set var_smoothing above 0")
+        variances = np.where(squares > 0, squares / np.maximum(counts - self.ddof, 1), overall / (counts + 1))
+        self.var_ = np.where(counts < MIN_VALUES_FOR_A_VARIANCE, overall, variances) + self.var_smoothing * overall
 
-    def _column_terms(self, X: pd.DataFrame) -> Iterator[tuple[int, np.ndarray]]:
-        yield from super()._column_terms(X)
-        for index in np.flatnonzero(self.informative_):
-            values = X[self.numeric_[index]].astype(float).to_numpy()
-            term = normal_terms(self.theta_[:, [index]], self.var_[:, [index]], values).T
-            term[np.isnan(values)] = 0
-            yield self.numeric_[index], term
+
+def moments_with_gaps(values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each class's count, mean and sum of squared deviations (n_classes, n_columns), of the values that are not NaN.
+
+    A class that never shows a value borrows the whole column's mean.
+    """
+    by_class = pd.DataFrame(values).groupby(codes)
+    counts = by_class.count().to_numpy()
+    means = np.where(counts > 0, by_class.mean(), np.nanmean(values, axis=0))
+    return counts, means, np.nan_to_num(by_class.var(ddof=0).to_numpy()) * counts

@@ -5,33 +5,28 @@ from scipy.optimize import minimize
 
 from bench.models.threads import small_products
 
-MOST_STEPS = 60
-MOST_CLASSES_WITH_OFFSETS = 12  # more have too few rows each
-OFFSET_PULL = 0.5
-
-
-def softmax(scores: np.ndarray) -> np.ndarray:
-    """Along the first axis. With few classes, that is many times quicker than along the last."""
-    odds = np.exp(scores - scores.max(axis=0))
-    odds /= odds.sum(axis=0)
-    return odds
+MAX_STEPS = 60
+SLIGHT_PENALTY = 0.01  # only enough to keep the weight of a faultless term finite
+FEW_CLASSES = 12  # more have few rows each, so their offsets are held closer to 0
+OFFSET_PENALTY, OFFSET_PENALTY_FOR_MANY = 0.5, 20.0
 
 
 @small_products()
 def learn_weights(
-    terms: np.ndarray, base: np.ndarray, targets: np.ndarray, start: np.ndarray, pull: float
+    terms: np.ndarray, base: np.ndarray, targets: np.ndarray, start: np.ndarray, penalty: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Non-negative weights for `terms` (n_terms, n_classes, n_samples), and an offset for each class.
 
-    The scores are `base` (n_classes,) + offsets + the weighted terms. A weight pays `pull` times half its squared
+    The scores are `base` (n_classes,) + offsets + the weighted terms. A weight pays `penalty` times half its squared
     distance from `start`, against the summed log loss on `targets` (n_classes, n_samples).
     """
     n_terms, n_classes, n = terms.shape
     flat = (terms - terms.mean(axis=1, keepdims=True)).reshape(n_terms, -1)
     # In these units every variable has about the same curvature, so the search needs few steps.
-    units = 1 / np.sqrt(np.append(np.einsum("tx,tx->t", flat, flat) / n_classes + pull, np.full(n_classes, n / 2)))
+    units = 1 / np.sqrt(np.append(np.einsum("tx,tx->t", flat, flat) / n_classes + penalty, np.full(n_classes, n / 2)))
     centre = np.append(start, np.zeros(n_classes))
-    pulls = np.append(np.full(n_terms, pull), np.full(n_classes, OFFSET_PULL))
+    offset_penalty = OFFSET_PENALTY if n_classes <= FEW_CLASSES else OFFSET_PENALTY_FOR_MANY
+    penalties = np.append(np.full(n_terms, penalty), np.full(n_classes, offset_penalty))
 
     def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
         values = scaled * units
@@ -42,11 +37,10 @@ def learn_weights(
         errors /= totals
         errors -= targets
         away = values - centre
-        value = np.log(totals).sum() - np.vdot(scores, targets) + pulls @ away**2 / 2
-        return value, (np.append(flat @ errors.ravel(), errors.sum(axis=1)) + pulls * away) * units
+        value = np.log(totals).sum() - np.vdot(scores, targets) + penalties @ away**2 / 2
+        return value, (np.append(flat @ errors.ravel(), errors.sum(axis=1)) + penalties * away) * units
 
-    offset_range = (None, None) if n_classes <= MOST_CLASSES_WITH_OFFSETS else (0, 0)
-    bounds = [(0, None)] * n_terms + [offset_range] * n_classes
-    options = {"maxiter": MOST_STEPS, "gtol": 1e-2, "ftol": 1e-5}
+    bounds = [(0, None)] * n_terms + [(None, None)] * n_classes
+    options = {"maxiter": MAX_STEPS, "gtol": 1e-2, "ftol": 1e-5}
     values = minimize(loss, centre / units, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x * units
     return values[:n_terms], values[n_terms:]

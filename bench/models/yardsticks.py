@@ -91,10 +91,12 @@ class Boosting(Yardstick):
             best = [np.argsort(-merit, kind="stable")[:MOST_SPARSE_COLUMNS] for merit in (filled, relevance)]
             self.columns_ = np.union1d(*best)
         columns = self._prepared(X)
-        flag_counts = columns[:, _are_flags(columns)].sum(axis=0, dtype=float)
+        counts = np.where(_are_flags(columns), columns.sum(axis=0, dtype=float), np.inf)
         # A tree cannot split off a one-hot category that has fewer rows than a leaf must.
-        rarest = flag_counts[flag_counts > 0].min(initial=np.inf)
+        rarest = counts[counts > 0].min(initial=np.inf)
         leaf = int(np.clip(len(codes) // 10, 1, np.clip(rarest / 2, SMALLEST_LEAF, USUAL_LEAF)))
+        if (counts >= leaf).any():  # the others would only take time
+            self.columns_ = self.columns_[counts >= leaf]
         # Stopping early would need two rows of every class. Without the penalty, many classes make it diverge.
         fixed = {"min_samples_leaf": leaf, "early_stopping": False, "l2_regularization": 1.0}
         model = HistGradientBoostingClassifier(**fixed, **self.get_params())

@@ -6,25 +6,31 @@ Our own models speak for themselves. scikit-learn's cannot, so what we know of t
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from typing import Any, Self
+from itertools import groupby
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from bench.errors import Unsuitable, UserError
 from bench.features.library import declares_input, float_copy, input_tags
 from bench.imports import is_a, is_ours
 from bench.models.base import Classifier, NaiveBayes, dense_rows, log
-from bench.models.blend import Blend, BlendedKNN, BlendedNB
-from bench.models.counting import count_terms, presence_terms
+from bench.models.bins import Binned
+from bench.models.counting import CountingNB, count_terms, presence_terms
 from bench.models.gaussian import normal_terms
 from bench.models.knn import check_enough_rows
+from bench.pipeline.folds import Fold
 from bench.pipeline.labels import Labels
 from bench.pipeline.naming import as_array
 from bench.pipeline.prediction import Prediction
+from bench.rows import blocks
 
 Terms = tuple[np.ndarray, Iterator[np.ndarray]]  # the log prior, and for each row (n_classes, n_features)
 NO_EXPLANATION = "--explain works only for the built-in kinds of Naive Bayes and KNN."
+COMPARED_AT_ONCE = 256
+RULED_OUT = -1e9  # in a blend, the log-likelihood of what cannot happen
 
 
 class Adapter:
@@ -44,8 +50,13 @@ class Adapter:
     def as_input(self, X: Any) -> Any:
         return float_copy(X)
 
+    def check(self, X: Any, labels: Labels) -> None:
+        """Raise `Unsuitable` if this model cannot work on these training rows, or `ValueError` if no model could."""
+        if self.needs_variety:
+            check_varies(X)
+        self.check_suitable(X, labels)
+
     def check_suitable(self, X: Any, labels: Labels) -> None:
-        """Raise `Unsuitable` if the model cannot work on these training rows."""
         tags = input_tags(self.estimator)
         if tags and sparse.issparse(X) and not tags.sparse:
             raise Unsuitable("it cannot take sparse features such as word counts; add a `pca` step")
@@ -87,12 +98,13 @@ class Adapter:
         margins = partial(estimator.decision_function, X) if hasattr(estimator, "decision_function") else None
         return Prediction(labels, X.shape[0], n_classes, known, probabilities, self.taught, margins)
 
-    @classmethod
-    def predict_grid(cls, variants: list[Self], X: Any, labels: Labels, held: Any) -> Iterator[Prediction]:
-        """What each variant of one estimator, fitted on X, says of `held`."""
+    @staticmethod
+    def predict_grid(variants: list[Any], X: Any, labels: Labels, test: Any) -> Iterator[Prediction]:
+        """What each variant of one estimator, fitted on X, says of `test`."""
         for variant in variants:
-            variant.learn(lambda own=variant: own.fit(own.as_input(X), labels))  # type: ignore[misc]
-            yield variant.predict(variant.as_input(held), labels.n_classes)
+            variant.check(X, labels)
+            variant.learn(lambda own=variant: own.fit(own.as_input(X), labels))
+            yield variant.predict(variant.as_input(test), labels.n_classes)
 
     def terms(self, X: Any) -> Terms:
         raise UserError(NO_EXPLANATION)
@@ -134,7 +146,7 @@ class Derived(Adapter):
         return labels.shares if labels.shares is not None and self.estimator.learns_shares else labels.codes
 
     def terms(self, X: Any) -> Terms:
-        if not isinstance(self.estimator, NaiveBayes | BlendedNB):
+        if not isinstance(self.estimator, NaiveBayes):
             raise UserError(NO_EXPLANATION)
         return self.estimator.class_log_prior_, self.estimator.terms(X)
 
@@ -148,32 +160,40 @@ class Own(Derived):
     def predict(self, X: Any, n_classes: int) -> Prediction:
         return _from_evidence(self.estimator, self.estimator.evidence(X), n_classes)
 
-    @classmethod
-    def predict_grid(cls, variants: list[Self], X: Any, labels: Labels, held: Any) -> Iterator[Prediction]:
+    @staticmethod
+    def predict_grid(variants: list[Any], X: Any, labels: Labels, test: Any) -> Iterator[Prediction]:
+        variants[0].check(X, labels)
         for variant in variants:
             variant.set_positive(labels)
         estimators = [variant.estimator for variant in variants]
-        for fitted, evidence in estimators[0].grid_evidence(estimators, X, variants[0].targets(labels), held):
+        for fitted, evidence in estimators[0].grid_evidence(estimators, X, variants[0].targets(labels), test):
             yield _from_evidence(fitted, evidence, labels.n_classes)
 
 
-class Blended(Own):
-    """What a search found. The search has checked the rows."""
-
-    needs_variety = False
-
-    @property
-    def has_neighbours(self) -> bool:
-        return isinstance(self.estimator, BlendedKNN)
-
-    def check_suitable(self, X: Any, labels: Labels) -> None:
-        pass
+class Counting(Own):
+    def predict_folds(self, variants: list[Own], X: Any, labels: Labels, folds: list[Fold]) -> Iterator[Iterator[Any]]:
+        """`predict_grid` for each fold of these sparse rows."""
+        self.check(X, labels)
+        estimators: list[Any] = [variant.estimator for variant in variants]
+        for in_fold in estimators[0].fold_evidence(estimators, X, self.targets(labels), folds):
+            yield (_from_evidence(fitted, evidence, labels.n_classes) for fitted, evidence in in_fold)
 
 
 def _from_evidence(model: Classifier, evidence: np.ndarray, n_classes: int) -> Prediction:
     labels = model.classes_[evidence.argmax(axis=1)]
     probabilities = cache(partial(model.turn_to_probabilities, evidence))
-    return Prediction(labels, len(labels), n_classes, model.classes_, probabilities)
+    likelihoods = partial(_log_likelihoods, model, evidence, n_classes) if isinstance(model, NaiveBayes) else None
+    return Prediction(labels, len(labels), n_classes, model.classes_, probabilities, get_log_likelihoods=likelihoods)
+
+
+def _log_likelihoods(model: NaiveBayes, evidence: np.ndarray, n_classes: int) -> np.ndarray:
+    """A class with no share of any label has a prior of 0, which a blend's own prior repeats."""
+    is_possible = np.isfinite(model.class_log_prior_)
+    own = np.subtract(evidence, model.class_log_prior_, out=np.zeros(evidence.shape), where=is_possible)
+    own = np.maximum(own, RULED_OUT)
+    full = np.zeros((len(own), n_classes))
+    full[:, model.classes_] = own - own.mean(axis=1, keepdims=True)
+    return full
 
 
 class Dummy(Adapter):
@@ -228,10 +248,33 @@ def adapter_for(estimator: Any, raw: bool = False) -> Adapter:
     kind = type(estimator)
     if raw:
         return Raw(estimator)
-    if isinstance(estimator, Blend):
-        return Blended(estimator)
+    if isinstance(estimator, Classifier) and is_ours(kind):
+        return Counting(estimator) if isinstance(estimator, CountingNB) else Own(estimator)
     if isinstance(estimator, Classifier):
-        return Own(estimator) if is_ours(kind) else Derived(estimator)
+        return Derived(estimator)
     if kind.__module__ == "sklearn.dummy":  # but not a subclass, which may look at the rows
         return Dummy(estimator)
     return next((adapter for path, adapter in KNOWN.items() if is_a(kind, path)), Adapter)(estimator)
+
+
+def predict_grid(models: list[Adapter], X: Any, labels: Labels, test: Any) -> Iterator[Prediction]:
+    """What each model says of `test`, in their order. Those of one class that follow each other may share work."""
+    for _, group in groupby(models, lambda model: type(model.estimator)):
+        variants = list(group)
+        yield from variants[0].predict_grid(variants, X, labels, test)
+
+
+def check_varies(X: Any) -> None:
+    if 0 in X.shape[1:] or _all_rows_equal(X.values if isinstance(X, Binned) else X):
+        raise ValueError("all features are constant in the training rows, so there is nothing to learn from")
+
+
+def _all_rows_equal(X: Any) -> bool:
+    if isinstance(X, pd.DataFrame):
+        return all(column.nunique(dropna=False) < 2 for _, column in X.items())
+    # Nearly always, the first two rows settle it.
+    for block in [slice(0, 2), *blocks(X.shape[0], COMPARED_AT_ONCE)]:
+        first_row_repeated = X[np.zeros(X[block].shape[0], dtype=int)]
+        if (X[block] != first_row_repeated).sum():
+            return False
+    return True

@@ -2,6 +2,7 @@
 
 from bench.catalogue.factories import Prototype, instantiate
 from bench.errors import Unsuitable
+from bench.features.bins import Bins, OneHotBins
 from bench.features.chain import Chain, Foreign, Transformer, Union
 from bench.features.embed import Embed, EncodeEmbedded
 from bench.features.encoders.weights import title_of
@@ -14,16 +15,19 @@ from bench.pipeline.raw import step_prepares_samples
 from bench.pipeline.recipe import Step, call_text
 
 GIVEN = "given"  # in place of a kind: samples that go, as they are, to a step or model of the user's
+TAKEN_AS_THEY_ARE = {"table": ("table", "bins"), "samples": ("table", "text", "images")}  # by what a model takes
+BINS_FOR_COORDINATES = 32
 
 
-def to_numbers(steps: tuple[Step, ...], kind: str) -> Chain:
-    """The unfitted steps from data of this kind to a matrix."""
+def assemble(steps: tuple[Step, ...], kind: str, wanted: str = "numbers") -> Chain:
+    """The unfitted steps from data of this kind to what a model `takes`."""
     chain, follows_object = Chain([], []), False
     for step in steps:
         if step.parts:
-            parts, weights = [to_numbers(part, kind) for part in step.parts], step.params["weights"]
+            parts, weights = [assemble(part, kind) for part in step.parts], step.params["weights"]
             texts = [f"{weight:g} × {' → '.join(part.labels)}" for part, weight in zip(parts, weights, strict=True)]
             chain.add(f"union({'; '.join(texts)})", Union(parts, list(weights)))
+            kind = "numbers"
         else:
             if step_prepares_samples(step.source):
                 hand_on(chain)
@@ -31,8 +35,10 @@ def to_numbers(steps: tuple[Step, ...], kind: str) -> Chain:
             if follows_object and transformer.takes == "text":
                 kind = "text"  # the user's step must be one that cleans the text
             _add(chain, label_of(step.name, step.params, step.source), transformer, kind)
-        kind, follows_object = "numbers", step.source is not None
-    _add_default(chain, kind)
+            kind = transformer.gives
+        follows_object = step.source is not None
+    if kind not in TAKEN_AS_THEY_ARE.get(wanted, ()):
+        _add_default(chain, kind)
     return chain
 
 
@@ -73,7 +79,11 @@ def _add(chain: Chain, label: str, step: Transformer, kind: str) -> None:
                 f"encode (median for missing numbers, one-hot categories, {label} for text)", EncodeEmbedded(step)
             )
             return
-    if step.takes == "numbers":
+    if step.takes == "bins" and kind != "bins":
+        _add(chain, f"bins(n_bins={BINS_FOR_COORDINATES})", Bins(BINS_FOR_COORDINATES), kind)
+    elif step.takes == "columns" and kind == "table":
+        label += " of all but text"
+    elif step.takes in ("numbers", "columns"):
         _add_default(chain, kind)
     elif step.takes != kind:
         raise Unsuitable(f"{label} works on {step.takes}, but here it is given {kind}")
@@ -83,8 +93,9 @@ def _add(chain: Chain, label: str, step: Transformer, kind: str) -> None:
         chain.add(f"lower-cased {unit}{sizes}", step.cutter())
     if isinstance(step, Foreign) and step.takes == "table":
         add_plain_table(chain)
-    if isinstance(step, Scale) and chain.steps and isinstance(chain.steps[0], Encode):
-        step.earlier = Chain(chain.labels[:], chain.steps[:])
+    if isinstance(step, Scale):
+        for place in (place for place, earlier in enumerate(chain.steps) if isinstance(earlier, Encode)):
+            step.earlier = Chain(chain.labels[place:], chain.steps[place:])
     chain.add(label, step)
 
 
@@ -95,5 +106,7 @@ def add_plain_table(chain: Chain) -> None:
 def _add_default(chain: Chain, kind: str) -> None:
     if kind == "images":
         chain.add("flatten pixels", Flatten())
+    elif kind == "bins":
+        chain.add("one-hot", OneHotBins())
     elif kind in ("text", "table"):
         _add(chain, "counts", Counts(), kind)

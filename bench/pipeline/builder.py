@@ -1,8 +1,7 @@
 """Recipes as pipelines for one data set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from copy import copy, deepcopy
 from functools import partial
 from typing import Any
 
@@ -11,19 +10,18 @@ import pandas as pd
 from bench.catalogue.factories import class_of, instantiate
 from bench.catalogue.metrics import METRICS
 from bench.catalogue.models import Engine, Family, Resolved, family_of
-from bench.errors import Unsuitable
-from bench.features.chain import Chain
+from bench.features.chain import Chain, Views
 from bench.features.shared import Output, SharedFeatures
 from bench.imports import is_import_path
 from bench.models.base import Classifier
-from bench.pipeline.adapters import Adapter, Derived, Own, adapter_for
-from bench.pipeline.assembly import GIVEN, add_plain_table, hand_on, label_of, to_numbers
+from bench.pipeline.adapters import Adapter, Derived, adapter_for
+from bench.pipeline.assembly import GIVEN, add_plain_table, assemble, hand_on, label_of
+from bench.pipeline.blending import Blended
 from bench.pipeline.labels import Labels
 from bench.pipeline.naming import own_values, respell_steps, respelt
 from bench.pipeline.pipeline import Pipeline
 from bench.pipeline.raw import model_prepares_samples, step_prepares_samples, takes_documents
-from bench.pipeline.recipe import Recipe, Values, call_text
-from bench.pipeline.search import Searcher
+from bench.pipeline.recipe import BLEND, Recipe, call_text
 from bench.rows import Kind
 
 
@@ -37,6 +35,12 @@ class Builder:
         """Unfitted, from the samples to their labels."""
         return Pipeline(self.chain(recipe), self.model(recipe), self.labels.n_classes, recipe.decision)
 
+    def fitted(self, recipe: Recipe) -> Pipeline:
+        """On all the samples."""
+        pipeline = self.pipeline(recipe)
+        pipeline.divide()[1].fit(self.shared_output(recipe).values, self.labels)
+        return pipeline
+
     def shared_output(self, recipe: Recipe) -> Output:
         """All samples after the steps that learn nothing: the input of the rest of `Pipeline.divide`."""
         if self.given is None or not self.is_raw(recipe):
@@ -45,19 +49,6 @@ class Builder:
         if one_column and takes_documents(recipe.first_source):
             return Output(self.given.iloc[:, 0].astype(object).fillna("").to_numpy())
         return Output(self.given)
-
-    def other_shared_seconds(self, recipe: Recipe, chosen: Values) -> float:
-        """What the shared steps took for the grid's other candidates, as far as these differ from the chosen."""
-        if self.is_raw(recipe):
-            return 0.0
-        seconds = {}
-        for values in recipe.step_points():
-            with suppress(Unsuitable):
-                shared = self.chain(recipe.with_values(values)).divide()[0]
-                if (key := self.features.key_of(shared)) not in seconds:
-                    seconds[key] = self.features.output_of(shared).seconds
-        del seconds[self.features.key_of(self.chain(recipe.with_values(chosen)).divide()[0])]
-        return sum(seconds.values())
 
     def is_raw(self, recipe: Recipe) -> bool:
         """Whether the first step, or the model if there is none, gets the samples as they are."""
@@ -70,25 +61,29 @@ class Builder:
         return model_prepares_samples(recipe.source)
 
     def chain(self, recipe: Recipe) -> Chain:
-        respell_steps(chain := self._own_chain(recipe), self.labels.classes)
-        found = deepcopy(recipe.found.chain) if recipe.found else Chain([], [])
-        return Chain(chain.labels + found.labels, chain.steps + found.steps)
-
-    def _own_chain(self, recipe: Recipe) -> Chain:
+        if recipe.members:
+            return Chain([BLEND], [Views([self.chain(recipe.with_member(member)) for member in recipe.members])])
+        chain = Chain([], [])
         if self.is_raw(recipe):
-            chain, own = Chain([], []), to_numbers(recipe.steps, GIVEN)
             if self.kind == "table" and self.given is None:
                 add_plain_table(chain)
+            own = assemble(recipe.steps, GIVEN)
             if self._model_is_raw(recipe):
                 hand_on(own)
-            return Chain(chain.labels + own.labels, chain.steps + own.steps)
-        if not recipe.steps and _declared(self._resolve(recipe), "takes") in ("samples", self.kind):
-            return Chain([], [])
-        return to_numbers(recipe.steps, self.kind)
+        else:
+            own = assemble(recipe.steps, self.kind, _declared(self._resolve(recipe), "takes"))
+        respell_steps(own, self.labels.classes)
+        return Chain(chain.labels + own.labels, chain.steps + own.steps)
+
+    def blend(self, recipe: Recipe) -> Blended:
+        """Its members are taught class numbers."""
+        classes, resolved = self.labels.classes, map(self._resolve, recipe.members)
+        members = [respelt(instantiate(each.factory, each.params), classes, range(len(classes))) for each in resolved]
+        return Blended.of(members, recipe.weights)
 
     def model(self, recipe: Recipe) -> Adapter:
-        if recipe.found:
-            return adapter_for(copy(recipe.found.model))
+        if recipe.members:
+            return self.blend(recipe)
         chosen, classes = self._resolve(recipe), self.labels.classes
 
         def made(values: Sequence[Any]) -> Any:
@@ -104,20 +99,6 @@ class Builder:
         model.taught, model.spare = values, partial(made, codes)
         return model
 
-    def searcher(self, recipe: Recipe) -> Searcher | None:
-        """The model, if it chooses its own preparation and nothing of the user's has changed how."""
-        if not searches(recipe):
-            return None
-        model = self.model(recipe)
-        return model.estimator if isinstance(model, Own) and isinstance(model.estimator, Searcher) else None
-
-    def shared_outputs(self, recipe: Recipe) -> Iterator[Output]:
-        """Whatever the cells of a recipe without a grid may share."""
-        yield self.shared_output(recipe)
-        if not recipe.steps and (searcher := self.searcher(recipe)):
-            chains = searcher.chains(self.kind, self.features.X, self.labels.n_classes)
-            yield from (self.features.output_of(chain.divide()[0]) for chain in chains)
-
     def engine(self, recipe: Recipe) -> Engine:
         return self._resolve(recipe).engine
 
@@ -128,16 +109,18 @@ class Builder:
 
     def describe(self, recipe: Recipe) -> list[str]:
         """Every step and the model, in words."""
+        tuned = f", tuned over {call_text('', recipe.grid)}" if recipe.grid else ""
+        if recipe.members:
+            members = (" → ".join(self.describe(recipe.with_member(member))) for member in recipe.members)
+            weighted = (f"{weight:g} × {member}" for weight, member in zip(recipe.weights, members, strict=True))
+            return [f"{BLEND}({'; '.join(weighted)}){tuned}", *self._decision_words(recipe)]
         steps = [step.name for step in recipe.steps]
         with suppress(Exception):  # as above
-            steps = self._own_chain(recipe).labels
-        if recipe.found:
-            return [*steps, f"{recipe.model}: {recipe.found.words}", *self._decision_words(recipe)]
-        tuned = f", tuned over {call_text('', recipe.grid)}" if recipe.grid else ""
+            steps = self.chain(recipe).labels
         return [*steps, label_of(recipe.model, recipe.params, recipe.source) + tuned, *self._decision_words(recipe)]
 
     def _decision_words(self, recipe: Recipe) -> list[str]:
-        words = ["calibrate"] * recipe.calibrate
+        words = ["calibrate"] if recipe.calibrate else []
         if recipe.threshold is None:
             return words
         learned = isinstance(recipe.threshold, str)

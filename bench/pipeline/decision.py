@@ -8,16 +8,16 @@ from scipy import special
 
 from bench.catalogue.metrics import METRICS
 from bench.errors import Unsuitable
+from bench.models.weighing import SLIGHT_PENALTY, learn_weights
 from bench.pipeline.labels import Labels
 from bench.pipeline.prediction import Prediction
 from bench.rows import spread_rows
 
 TINY = np.finfo(np.float64).tiny
 ROUNDING = 1e-9
-MOST_CUTS = 200
-MOST_FITTED = 500_000  # rows times classes
+MAX_CUTS = 200
+MAX_FITTED = 500_000  # rows times classes
 TILTS = (0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2)
-OFFSET_PRECISION = 0.1  # of a normal prior on each class's offset
 
 
 @dataclass(frozen=True)
@@ -33,37 +33,26 @@ class Calibration:
     least: float  # what a smaller probability, such as 0, counts as
 
     @classmethod
-    def learned(cls, chances: np.ndarray, labels: Labels) -> Self:
-        from scipy.optimize import minimize
-
-        rows = spread_rows(len(chances), MOST_FITTED // labels.n_classes)
-        least = max(float(chances[chances > 0].min()) / 2, TINY)
-        curves, labels = _curves(chances[rows], least), labels[rows]
-        curves -= curves.mean(axis=2, keepdims=True)
+    def learned(cls, probabilities: np.ndarray, labels: Labels) -> Self:
+        rows = spread_rows(len(probabilities), MAX_FITTED // labels.n_classes)
+        least = max(float(probabilities[probabilities > 0].min()) / 2, TINY)
+        curves = _curves(np.ascontiguousarray(probabilities[rows].T), least)
+        curves -= curves.mean(axis=1, keepdims=True)
         scales = np.maximum(curves.std(axis=(1, 2)), ROUNDING)
         curves /= scales[:, None, None]
-        targets = labels.codes[:, None] == np.arange(labels.n_classes) if labels.shares is None else labels.shares
+        targets = np.ascontiguousarray(labels[rows].soft_labels.T)
         targets = (len(rows) * targets + 1 / labels.n_classes) / (len(rows) + 1)  # no mistake yet is no certainty
+        weights, offsets = learn_weights(curves, np.zeros(labels.n_classes), targets, np.zeros(3), SLIGHT_PENALTY)
+        return cls((weights / scales).tolist(), offsets.tolist(), least)
 
-        def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
-            weights, offsets = np.split(values, [len(curves)])
-            logs = special.log_softmax(np.tensordot(weights, curves, 1) + offsets, axis=1)
-            errors, pull = np.exp(logs) - targets, OFFSET_PRECISION * offsets
-            slope = np.concatenate([np.tensordot(curves, errors, 2), errors.sum(axis=0) + pull])
-            return (pull @ offsets / 2 - (targets * logs).sum()) / len(rows), slope / len(rows)
-
-        bounds = [(0, None)] * len(curves) + [(None, None)] * labels.n_classes
-        found = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, options={"gtol": 1e-7, "ftol": 1e-12}).x
-        return cls((found[: len(curves)] / scales).tolist(), found[len(curves) :].tolist(), least)
-
-    def of(self, chances: np.ndarray) -> np.ndarray:
-        return special.softmax(np.tensordot(self.weights, _curves(chances, self.least), 1) + self.offsets, axis=1)
+    def of(self, probabilities: np.ndarray) -> np.ndarray:
+        return special.softmax(np.tensordot(self.weights, _curves(probabilities, self.least), 1) + self.offsets, axis=1)
 
 
-def _curves(chances: np.ndarray, least: float) -> np.ndarray:
-    """(3, n_samples, n_classes)."""
-    logs = np.log(chances.clip(least, 1))
-    return np.stack([logs, -np.log1p(-logs), chances])
+def _curves(probabilities: np.ndarray, least: float) -> np.ndarray:
+    """The three functions, stacked."""
+    logs = np.log(probabilities.clip(least, 1))
+    return np.stack([logs, -np.log1p(-logs), probabilities])
 
 
 @dataclass(frozen=True)
@@ -75,14 +64,14 @@ class Decision:
     favoured: int | None = None
 
     @classmethod
-    def learned(cls, chances: np.ndarray, labels: Labels, calibrate: bool, threshold: str | float | None) -> Self:
+    def learned(cls, probabilities: np.ndarray, labels: Labels, calibrate: bool, threshold: str | float | None) -> Self:
         """From answers for rows that the model did not learn from. `threshold` is a probability, or a metric."""
-        calibration = Calibration.learned(chances, labels) if calibrate else None
+        calibration = Calibration.learned(probabilities, labels) if calibrate else None
         decision = cls(calibration)
         if not isinstance(threshold, str):
             return decision if threshold is None else decision.cut_at(threshold, labels)
-        chances = calibration.of(chances) if calibration else chances
-        biases, logs, spec = _biases(chances, labels), _logs(chances), METRICS[threshold]
+        probabilities = calibration.of(probabilities) if calibration else probabilities
+        biases, logs, spec = _biases(probabilities, labels), _logs(probabilities), METRICS[threshold]
         scores = [spec.score(labels.codes, (logs + bias).argmax(axis=1)) for bias in biases]
         best = biases[int(np.argmax(spec.sign * np.round(scores, 12)))]
         return replace(decision, bias=best.tolist(), favoured=labels.positive)
@@ -105,29 +94,30 @@ class Decision:
         return float(special.expit(self.bias[1 - self.favoured] - self.bias[self.favoured]))
 
     def applied(self, raw: Prediction) -> Prediction:
-        chances = self.calibration.of(raw.leanings) if self.calibration else raw.leanings
+        probabilities = self.calibration.of(raw.leanings) if self.calibration else raw.leanings
         bias = np.array(self.bias or [0.0] * raw.n_classes)
         if self.favoured is not None:
             bias[self.favoured] += ROUNDING
-        codes = (_logs(chances) + bias).argmax(axis=1)
-        has_chances = self.calibration or raw.probabilities is not None
-        return Prediction(codes, raw.n_rows, raw.n_classes, range(raw.n_classes), chances.copy if has_chances else None)
+        codes = (_logs(probabilities) + bias).argmax(axis=1)
+        has_probabilities = self.calibration or raw.probabilities is not None
+        get_probabilities = probabilities.copy if has_probabilities else None
+        return Prediction(codes, raw.n_rows, raw.n_classes, range(raw.n_classes), get_probabilities)
 
 
-def _logs(chances: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(chances, TINY))
+def _logs(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(probabilities, TINY))
 
 
-def _biases(chances: np.ndarray, labels: Labels) -> np.ndarray:
+def _biases(probabilities: np.ndarray, labels: Labels) -> np.ndarray:
     """Those worth trying, the mildest first. More than two classes have no one threshold, so their prior is tilted."""
     counts = np.bincount(labels.codes, minlength=labels.n_classes)
     if labels.n_classes > 2:
         return np.outer(TILTS, np.log(counts.max() / np.where(counts, counts, counts.max())))
     # The best cut lies just below a row of the rarer class. Each class's probability is exact only near 0.
-    rare, logs = int(counts.argmin()), _logs(chances)
+    rare, logs = int(counts.argmin()), _logs(probabilities)
     _, first, rank = np.unique(logs[:, rare] - logs[:, 1 - rare], return_index=True, return_inverse=True)
     above = np.unique(rank[(labels.codes == rare) & (rank > 0)])
-    above = above[np.unique(np.linspace(0, len(above) - 1, min(len(above), MOST_CUTS)).astype(int))]
-    middles = _logs((chances[first[above]] + chances[first[above - 1]]) / 2)
+    above = above[np.unique(np.linspace(0, len(above) - 1, min(len(above), MAX_CUTS)).astype(int))]
+    middles = _logs((probabilities[first[above]] + probabilities[first[above - 1]]) / 2)
     biases = np.vstack([np.zeros(2), -middles])
     return biases[np.argsort(np.abs(biases[:, 0] - biases[:, 1]), kind="stable")]

@@ -30,7 +30,8 @@ def with_encoders(recipe: Recipe, kind: str, change: Callable[[str], str]) -> Re
         if PARAMETER not in recipe.grid and (value := (own | params).get(PARAMETER)):
             params = params | {PARAMETER: changed(value)}
     grid = {key: tuple(map(changed, values)) if key in keys else values for key, values in recipe.grid.items()}
-    return replace(recipe, steps=tuple(map(of_step, recipe.steps)), params=params, grid=grid)
+    members = tuple(replace(member, steps=tuple(map(of_step, member.steps))) for member in recipe.members)
+    return replace(recipe, steps=tuple(map(of_step, recipe.steps)), params=params, grid=grid, members=members)
 
 
 def encoders_of(recipe: Recipe, kind: str) -> list[str]:

@@ -1,6 +1,6 @@
 """Why a sample got its label: for Naive Bayes the prior and the weightiest features, for KNN the neighbours."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -33,10 +33,16 @@ def by_likeness(vectors: np.ndarray, known: np.ndarray, training: Training) -> l
     ]
 
 
-def by_votes(rows: np.ndarray, shares: np.ndarray, training: Training) -> list[str]:
-    """For a blend, whose members may each name a row: the neighbours with the most say, and the rest by class."""
+def by_votes(models: Sequence[KNN], inputs: Sequence[Any], weights: Sequence[float], training: Training) -> list[str]:
+    """For many neighbours, or those of several models: the ones with the most say, and the rest by class."""
+    rows, shares = [], []
+    for model, X, weight in zip(models, inputs, weights, strict=True):
+        distances, found = model.kneighbors(X, model.depth)
+        own = model.vote_weights(distances)
+        rows.append(found[:, : model.n_neighbors])
+        shares.append(weight / sum(weights) * own / own.sum(axis=1, keepdims=True))
     texts, labels = [], np.array(training["labels"], dtype=object)
-    for own_rows, own_shares in zip(rows, shares, strict=True):
+    for own_rows, own_shares in zip(np.hstack(rows), np.hstack(shares), strict=True):
         votes = pd.Series(own_shares).groupby(own_rows, sort=False).sum().sort_values(ascending=False, kind="stable")
         votes = votes[votes > 0]
         parts = [_neighbour(row, f"{share:.1%} of the vote", training) for row, share in votes.iloc[:SHOWN].items()]
@@ -60,10 +66,12 @@ def by_terms(
     all_terms: Iterable[np.ndarray],
     answers: list[str],
     classes: list[str],
+    calibrated: np.ndarray | None = None,
 ) -> list[str]:
     """The log-odds of each row's answer against its runner-up, term by term. `classes` is the order of the terms.
 
     `parts` are the features and their names, for each member of a blend. What several read is shown once.
+    With `calibrated` log-probabilities, a last term is what calibration adds.
     """
     names = [name for X, own in parts for name in own or (f"x{index}" for index in range(X.shape[1]))]
     are_words = np.concatenate([np.full(X.shape[1], sparse.issparse(X)) for X, _ in parts])
@@ -74,9 +82,10 @@ def by_terms(
     rows = zip(
         *(X.itertuples(index=False) if isinstance(X, pd.DataFrame) else dense_rows(X) for X, _ in parts), strict=True
     )
-    for answer, row, terms in zip(answers, rows, all_terms, strict=True):
+    for number, (answer, row, terms) in enumerate(zip(answers, rows, all_terms, strict=True)):
         own, values = classes.index(answer), list(chain.from_iterable(row))
-        ranked = np.argsort(-(prior + terms.sum(axis=1)), kind="stable")
+        scores = prior + terms.sum(axis=1) if calibrated is None else calibrated[number]
+        ranked = np.argsort(-scores, kind="stable")
         rival = ranked[ranked != own][0]
         with np.errstate(invalid="ignore"):  # a value that rules out both classes favours neither
             weights = np.bincount(features, np.where(terms[own] == terms[rival], 0, terms[own] - terms[rival]))
@@ -86,6 +95,8 @@ def by_terms(
             shown.append(f"{(_word if are_words[place] else _label)(names[place], values[place])} {weight:+.2f}")
         if rest := np.count_nonzero(weights) - len(heaviest):
             shown.append(f"{rest:,} more {np.delete(weights, heaviest).sum():+.2f}")
+        if calibrated is not None:
+            shown.append(f"calibration {scores[own] - scores[rival] - prior[own] + prior[rival] - weights.sum():+.2f}")
         texts.append(f"log-odds of {answer} against {classes[rival]}: {'; '.join(shown)}")
     return texts
 

@@ -23,6 +23,17 @@ class Labels:
         shares = None if self.shares is None else self.shares[rows]
         return Labels(self.codes[rows], shares, self.n_classes, self.positive, self.classes)
 
+    @property
+    def soft_labels(self) -> np.ndarray:
+        """(n_samples, n_classes), whether or not the labels are distributions."""
+        return (self.codes[:, None] == np.arange(self.n_classes)).astype(float) if self.shares is None else self.shares
+
+    @property
+    def class_frequencies(self) -> np.ndarray:
+        if self.shares is not None:
+            return self.shares.mean(axis=0)
+        return np.bincount(self.codes, minlength=self.n_classes) / len(self.codes)
+
     def score(self, metric: str, prediction: Prediction) -> float:
         """NaN if the metric needs what the model or the labels do not have."""
         spec = METRICS[metric]

@@ -8,25 +8,24 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
-from bench.errors import Unsuitable
-from bench.features.chain import Chain
+from bench.features.chain import Chain, Views
 from bench.features.embed import embed_steps
 from bench.features.shared import SharedFeatures
-from bench.models.blend import Blend, BlendedKNN
-from bench.models.levels import Binned
+from bench.models.base import log
+from bench.models.bins import Binned
+from bench.models.blend import Blend
+from bench.models.knn import KNN
 from bench.pipeline.adapters import Adapter
 from bench.pipeline.decision import Decision
 from bench.pipeline.explain import Training, by_neighbours, by_terms, by_votes
 from bench.pipeline.labels import Labels
 from bench.pipeline.naming import codes_of
 from bench.pipeline.prediction import Prediction
-from bench.rows import blocks
 
 SWAMPING_SHARE = 0.9
-COMPARED_AT_ONCE = 256
+MAX_LISTED_NEIGHBOURS = 20
 
 
 class Pipeline:
@@ -58,7 +57,7 @@ class Pipeline:
         def attempt() -> None:
             with self._timed("features"):  # the output is kept only if a second attempt may need it
                 features = self.model.as_input(numbers[0] if self.model.spare else numbers.pop())
-            _check(self.model, features, labels)
+            self.model.check(features, labels)
             self.seconds["fit"] = 0
             with self._timed("fit"):
                 self.model.fit(features, labels)
@@ -76,22 +75,6 @@ class Pipeline:
     def predict_proba(self, X: Any) -> np.ndarray | None:
         return self.predict(X).probabilities
 
-    def predict_grid(
-        self, models: list[Adapter], X: Any, labels: Labels, held: Any
-    ) -> Iterator[tuple[int, Prediction | Unsuitable]]:
-        """Fit the steps once, and try each of these models in place of its own. Yields their positions too."""
-        features = self.chain.fit_transform(X, labels.codes)
-        held, by_class = self.chain.transform(held), defaultdict(list)
-        for position, model in enumerate(models):
-            try:
-                _check(model, features, labels)
-                by_class[type(model.estimator)].append(position)
-            except Unsuitable as error:
-                yield position, error
-        for positions in by_class.values():
-            variants = [models[position] for position in positions]
-            yield from zip(positions, variants[0].predict_grid(variants, features, labels, held), strict=True)
-
     def explain(
         self,
         samples: SharedFeatures,
@@ -103,25 +86,32 @@ class Pipeline:
         """Why each sample got the class in `codes`. `columns` names a table's."""
         rest, prepared = self.after_encoders(samples)
         X, features, estimator = samples.X, rest.features(prepared), self.model.estimator
-        if isinstance(estimator, BlendedKNN):
-            return by_votes(*estimator.voters(features), training)
+        if isinstance(estimator, Blend) and self.model.has_neighbours:
+            return by_votes(estimator.members_, features.parts, estimator.weights_, training)
+        if isinstance(estimator, KNN) and estimator.n_neighbors > MAX_LISTED_NEIGHBOURS:
+            return by_votes([estimator], [features], [1], training)
         if self.model.has_neighbours:
             distances, rows = estimator.kneighbors(features)
             return by_neighbours(distances, rows, training)
         prior, terms = self.model.terms(features)
-        known = [classes[code] for code in codes_of(estimator.classes_, self.model.taught)]
-        return by_terms(self._named_parts(X, features, columns), prior, terms, [classes[code] for code in codes], known)
+        known = range(len(classes)) if isinstance(estimator, Blend) else codes_of(estimator.classes_, self.model.taught)
+        calibrated = None
+        if self.decision and self.decision.calibration:
+            calibrated = log(rest.predict(prepared).leanings)[:, known]
+        answers, known_classes = [classes[code] for code in codes], [classes[code] for code in known]
+        return by_terms(self._named_parts(X, features, columns), prior, terms, answers, known_classes, calibrated)
 
     def _named_parts(self, X: Any, features: Any, columns: list[str] | None) -> list[tuple[Any, list[str] | None]]:
         """What the model reads, or each member of a blend. Binned columns show their values as they were given."""
-        if not isinstance(self.model.estimator, Blend):
-            return [(features, self.chain.names(columns))]
-        views: Any = self.chain.steps[-1]
-        given, parts = Chain([], self.chain.steps[:-1]).names(columns), []
-        for part in self.model.estimator.inputs:
-            own, names = features.parts[part], views.parts[part].names(given)
+        inputs, chains = [features], [self.chain]
+        if isinstance(self.model.estimator, Blend):
+            *first, views = self.chain.steps
+            assert isinstance(views, Views)
+            inputs, chains = features.parts, [Chain([], [*first, *part.steps]) for part in views.parts]
+        parts = []
+        for own, names in zip(inputs, (chain.names(columns) for chain in chains), strict=True):
             if isinstance(own, Binned):
-                own = X[names] if len(self.chain.steps) == 1 and columns else own.values
+                own = X[names] if names and set(names) <= set(columns or ()) else own.values
             parts.append((own, names))
         return parts
 
@@ -142,26 +132,3 @@ class Pipeline:
         start = perf_counter()
         yield
         self.seconds[phase] += perf_counter() - start
-
-
-def _check(model: Adapter, X: Any, labels: Labels) -> None:
-    """Raise `Unsuitable` if this model cannot work on these rows, or `ValueError` if no model could."""
-    if model.needs_variety:
-        check_varies(X)
-    model.check_suitable(X, labels)
-
-
-def check_varies(X: Any) -> None:
-    if 0 in X.shape[1:] or _all_rows_equal(X):
-        raise ValueError("all features are constant in the training rows, so there is nothing to learn from")
-
-
-def _all_rows_equal(X: Any) -> bool:
-    if isinstance(X, pd.DataFrame):
-        return all(column.nunique(dropna=False) < 2 for _, column in X.items())
-    # Nearly always, the first two rows settle it.
-    for block in [slice(0, 2), *blocks(X.shape[0], COMPARED_AT_ONCE)]:
-        first_row_repeated = X[np.zeros(X[block].shape[0], dtype=int)]
-        if (X[block] != first_row_repeated).sum():
-            return False
-    return True

@@ -22,6 +22,21 @@ class Prediction:
     get_probabilities: Callable[[], Any] | None
     taught: list[Any] | None = None  # the estimator's value for each class, if that is not its number
     get_margins: Callable[[], Any] | None = None  # its `decision_function`
+    get_log_likelihoods: Callable[[], np.ndarray] | None = None  # of our own Naive Bayes models
+
+    @classmethod
+    def of(cls, probabilities: np.ndarray, log_likelihoods: np.ndarray | None = None) -> "Prediction":
+        """The likeliest classes. Both arrays are (n_samples, n_classes)."""
+        n_rows, n_classes = probabilities.shape
+        get = None if log_likelihoods is None else log_likelihoods.view
+        codes = probabilities.argmax(axis=1)
+        return cls(codes, n_rows, n_classes, range(n_classes), probabilities.view, get_log_likelihoods=get)
+
+    @property
+    def log_likelihoods(self) -> np.ndarray:
+        """(n_samples, n_classes), around 0 in each row. Ask before `probabilities`, which may take over its memory."""
+        assert self.get_log_likelihoods is not None
+        return self.get_log_likelihoods()
 
     @cached_property
     def codes(self) -> np.ndarray:

@@ -10,6 +10,7 @@ from bench.catalogue.models import Engine, Resolved, resolve_model
 from bench.catalogue.steps import step_factory
 
 Values = dict[str, Any]  # by `option` or `step.option`
+BLEND = "blend"
 
 
 def call_text(name: str, params: dict[str, Any]) -> str:
@@ -28,6 +29,12 @@ class Step:
 
     def factory(self) -> Any:
         return step_factory(self.name, self.source)
+
+    def entry(self) -> Any:
+        """As an item of a config's `features`."""
+        if self.parts:
+            return {self.name: [[step.entry() for step in part] for part in self.parts], **self.params}
+        return {self.name: self.params} if self.params else self.name
 
     def walk(self) -> Iterator["Step"]:
         yield self
@@ -52,7 +59,9 @@ class Recipe:
     grid: dict[str, tuple[Any, ...]] = field(default_factory=dict)
     source: Any = None  # as for a step
     raw: bool | None = None  # whether the model is given the samples as they are; by default, worked out
-    found: Any = None  # what a model that searches has `Found`; it takes that model's place
+    members: tuple["Recipe", ...] = ()  # of a blend; its own steps come before each member's
+    weights: tuple[float, ...] = ()
+    n_dataset_steps: int = 0  # the first steps may be the data set's `features`
     threshold: str | float | None = None  # a probability, or the metric by which to learn one
     calibrate: bool = False
     decision: Any = None  # the `Decision` that these two came to
@@ -72,14 +81,38 @@ class Recipe:
     def after(self, steps: tuple[Step, ...]) -> "Recipe":
         return replace(self, steps=steps + self.steps)
 
+    def with_member(self, member: "Recipe") -> "Recipe":
+        """The whole recipe of a blend's member, or of an `auto_` model's candidate."""
+        return replace(member.after(self.steps), raw=self.raw, n_dataset_steps=self.n_dataset_steps)
+
     def all_steps(self) -> list[Step]:
-        return [inner for step in self.steps for inner in step.walk()]
+        return [inner for recipe in (self, *self.members) for step in recipe.steps for inner in step.walk()]
+
+    def entry(self, values: Values | None = None) -> dict[str, Any]:
+        """As an entry of a config's `models`. Of the tuned `values`, those for the data set's steps need a `tune`."""
+        of_dataset = {inner.name for step in self.steps[: self.n_dataset_steps] for inner in step.walk()}
+        keys = {
+            "features": [step.entry() for step in self.steps[self.n_dataset_steps :]],
+            "params": self.params,
+            "members": [
+                {"model": member.model, "weight": weight} | member.entry()
+                for member, weight in zip(self.members, self.weights, strict=True)
+            ],
+            "tune": {key: [value] for key, value in (values or {}).items() if _owner(key) in of_dataset},
+            "calibrate": self.calibrate,
+            "threshold": self.threshold,
+        }
+        entry = {"model": self.model} | {key: value for key, value in keys.items() if value}
+        if self.engine != "fast":
+            entry["engine"] = self.engine
+        return entry if self.raw is None else entry | {"raw": self.raw}
 
     def with_values(self, values: Values) -> "Recipe":
         """The recipe at one point of its grid."""
         own = {key: value for key, value in values.items() if not _owner(key)}
         steps = tuple(step.with_values(values) for step in self.steps)
-        return replace(self, params=self.params | own, steps=steps, grid={})
+        members = tuple(member.with_values(values) for member in self.members)
+        return replace(self, params=self.params | own, steps=steps, members=members, grid={})
 
     def step_points(self) -> list[Values]:
         """Every combination of the grid's values for steps."""

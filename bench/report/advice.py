@@ -15,6 +15,7 @@ from bench.report.cautions import Gravity
 from bench.report.formats import FAMILY_TITLES
 from bench.report.recipes import FAR_BEHIND
 from bench.report.verdicts import NOTABLE_FACTOR, Verdict, verdict_for
+from bench.results.records import stored_recipes
 
 PREMATURE = "Deal with the first caution and run again, before you choose a model."
 
@@ -91,7 +92,7 @@ def _better_options(results: AnalysedRun, dataset: str, two: list[str]) -> Itera
 
 def _train_command(results: AnalysedRun, dataset: str, model: str) -> str:
     config = results.manifest["config"]
-    has_objects = any(each["recipe"].get("source") for each in config["models"] if each["name"] == model)
+    has_objects = stored_recipes(results.manifest, dataset)[model]["source"]
     is_one = len(config["datasets"]) == 1
     if has_objects or any(each["loader"] == PYTHON_DATA for each in config["datasets"] if each["name"] == dataset):
         return f"bench.train(results, {'' if is_one else f'dataset={dataset!r}, '}model={model!r})"

@@ -14,6 +14,7 @@ from bench.catalogue.metrics import METRICS
 from bench.errors import some
 from bench.features.encoders.weights import short_name
 from bench.report.formats import counted, score
+from bench.results.records import stored_recipes
 
 BARELY = 0.1  # a model that removes less than this share of the majority class's errors
 POOR_RECALL = 0.75
@@ -68,9 +69,9 @@ def leak_cautions(facts: dict[str, Any]) -> list[str]:
     cautions = {
         name: f"The column '{name}' alone gives the label of {share:.1%} of the rows, so it is likely a leak. Unless "
         "it is known before the label is, ignore it. If it names a subject with several rows, make it the group."
-        for name, share in facts.get("leaks", {}).items()
+        for name, share in facts["leaks"].items()
     }
-    for name, reason in facts.get("leak_reasons", {}).items():
+    for name, reason in facts["leak_reasons"].items():
         cautions.setdefault(name, f"The column '{name}' {reason}. Unless it says as much of a new row, ignore it.")
     return list(cautions.values())[:MOST_LEAKS]
 
@@ -97,7 +98,7 @@ def _class_cautions(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) ->
     kinds, metric = families(results, dataset), METRICS[results.manifest["config"]["metric"]]
     classes_alike = metric.needs == "labels" and not metric.counts_hits  # so a model may rightly give up accuracy
     left_out = ("yardstick", "trivial") if classes_alike else ("yardstick",)
-    twins = results.manifest["datasets"][dataset].get("classic", ())
+    twins = results.manifest["datasets"][dataset]["classic"]
     ranked = ranked.loc[[model for model in ranked.index if kinds[model] not in left_out and model not in twins]]
     by_accuracy = ranked.sort_values("accuracy", ascending=False, kind="stable")
     for index, (model, row) in enumerate(by_accuracy.iterrows()):
@@ -114,7 +115,7 @@ def _class_cautions(results: AnalysedRun, dataset: str, ranked: pd.DataFrame) ->
                 ),
             )
             break
-    thresholds = {model["name"]: model["recipe"].get("threshold") for model in results.manifest["config"]["models"]}
+    thresholds = {model: recipe["threshold"] for model, recipe in stored_recipes(results.manifest, dataset).items()}
     per_class, two = results.per_class[results.per_class.dataset == dataset], contenders(results, dataset)
     for model, row in ranked.iterrows():
         if kinds[model] == "trivial":
@@ -152,6 +153,6 @@ def _copy_cautions(results: AnalysedRun, dataset: str) -> Iterator[Caution]:
 
 
 def _encoder_cautions(facts: dict[str, Any]) -> Iterator[Caution]:
-    if names := dict.fromkeys(short_name(each) for own in facts.get("encoders", {}).values() for each in own):
+    if names := dict.fromkeys(short_name(each) for own in facts["encoders"].values() for each in own):
         text = f"If this data set is public, {some(names)} may have seen it in training, and score too well."
         yield Gravity.INFLATED, text

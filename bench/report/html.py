@@ -14,7 +14,7 @@ from bench.report.choices import choice_charts, choice_line, tuned_values
 from bench.report.diagnosis import causes_across, diagnose
 from bench.report.heatmaps import Png, heatmap_png
 from bench.report.pages import render
-from bench.report.recipes import blends
+from bench.report.recipes import SEEN_EVERY_ROW, blends, chosen_recipes
 from bench.report.verdicts import headline, verdict_for
 from bench.report.why import Dispute, map_charts, reliance_chart, reliance_line
 
@@ -73,6 +73,8 @@ def _overview(results: AnalysedRun, dataset: str) -> dict[str, Any]:
         "choice_charts": [chart for model in two for chart in choice_charts(results, dataset, model)],
         "reliance": reliance_chart(results, dataset, two),
         "maps": map_charts(results, dataset, two),
+        "recipes": chosen_recipes(results, dataset),
+        "recipes_note": SEEN_EVERY_ROW,
         "scores": tables.score_and_cost_tables(results, dataset),
         "pearson": tables.pearson_table(results, dataset),
         "charts": score_charts(results, dataset),

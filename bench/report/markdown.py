@@ -4,6 +4,7 @@ from bench.analysis.tables import AnalysedRun
 from bench.report.across import across_for
 from bench.report.diagnosis import diagnosis_lines
 from bench.report.formats import markdown, markdown_table
+from bench.report.recipes import recipe_lines
 from bench.report.tables import pearson_table, score_table, setting
 from bench.report.verdicts import verdict_for
 
@@ -16,9 +17,8 @@ def summary_markdown(results: AnalysedRun) -> str:
     for dataset, rows in results.summary.groupby("dataset", sort=False):
         verdict, facts = verdict_for(results, dataset), results.manifest["datasets"][dataset]
         parts += [f"## {markdown(dataset)}", f"**{markdown(verdict.sentence)}**"]
-        parts += map(
-            markdown, [*verdict.details, *diagnosis_lines(results, dataset), " ".join(facts.get("decisions", ()))]
-        )
+        parts += map(markdown, [*verdict.details, *diagnosis_lines(results, dataset), " ".join(facts["decisions"])])
+        parts += map(markdown, recipe_lines(results, dataset))
         parts.append("\n".join(f"- Note: {markdown(caution)}" for caution in verdict.cautions))
         tables = [score_table(results, dataset, wide=False), pearson_table(results, dataset)]
         parts += [markdown_table(*table) for table in tables if table]

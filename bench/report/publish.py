@@ -10,12 +10,13 @@ from bench.analysis.gate.check import check
 from bench.analysis.gate.findings import Check
 from bench.analysis.tables import DERIVED_TABLES, AnalysedRun
 from bench.errors import UserError
+from bench.locations import CONFIG_FILES
 from bench.report.gate import junit_xml, regression_markdown
 from bench.report.heatmaps import Png, heatmap_png
 from bench.report.markdown import summary_markdown
 from bench.results.baseline import Baseline
 from bench.results.csv_files import write_confusions
-from bench.results.folder import CONFIG_FILE, MANIFEST, RunFolder, open_for_writing, read_manifest
+from bench.results.folder import MANIFEST, RunFolder, open_for_writing, read_manifest
 from bench.results.store import RAW_TABLES, confusion_stems
 
 Lend = Callable[[Png], Png]
@@ -29,16 +30,17 @@ def run_files(datasets: list[str]) -> list[str]:
 
 
 def publish_run(
-    results: AnalysedRun, folder: RunFolder, config_text: str | None = None, lend: Lend = lambda task: task
+    results: AnalysedRun, folder: RunFolder, configs: dict[str, str] | None = None, lend: Lend = lambda task: task
 ) -> None:
-    """A config that `compare` wrote here outlives a later `run`, which may well be of that very file.
+    """The `configs` that `compare` wrote here outlive a later `run`, which may well be of one of those very files.
 
     `lend` may have the pictures drawn elsewhere, while the tables are written.
     """
     heatmaps = _start_heatmaps(results, lend)
-    with folder.replacing(results.manifest, keep=folder.own_files() & {CONFIG_FILE}) as staged:
-        if config_text:
-            (staged / CONFIG_FILE).write_text(config_text, encoding="utf-8")
+    kept = folder.own_files().intersection(CONFIG_FILES) if configs is None else ()
+    with folder.replacing(results.manifest, keep=kept) as staged:
+        for name, text in (configs or {}).items():
+            (staged / name).write_text(text, encoding="utf-8")
         results.write_tables(RAW_TABLES, staged)
         _write_derived(results, heatmaps, staged)
 

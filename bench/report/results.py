@@ -26,11 +26,12 @@ class Results(AnalysedRun):
     def __str__(self) -> str:
         """Each data set's verdict."""
         from bench.report.diagnosis import diagnosis_lines
+        from bench.report.recipes import recipe_lines
         from bench.report.verdicts import verdict_for
 
         def lines(dataset: str) -> list[str]:
-            verdict, decisions = verdict_for(self, dataset), self.manifest["datasets"][dataset].get("decisions", [])
-            causes = diagnosis_lines(self, dataset)
+            verdict, decisions = verdict_for(self, dataset), self.manifest["datasets"][dataset]["decisions"]
+            causes = [*diagnosis_lines(self, dataset), *recipe_lines(self, dataset)]
             return [f"{dataset}: {verdict.sentence}", *verdict.details, *causes, *decisions, *verdict.cautions]
 
         return "\n".join("\n  ".join(lines(dataset)) for dataset in self.manifest["datasets"])

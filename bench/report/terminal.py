@@ -9,6 +9,7 @@ from bench.analysis.tables import AnalysedRun
 from bench.console import visible
 from bench.report.across import across_for
 from bench.report.diagnosis import diagnosis_lines
+from bench.report.recipes import recipe_lines
 from bench.report.tables import Table, pearson_table, score_table, setting
 from bench.report.verdicts import verdict_for
 
@@ -20,13 +21,13 @@ def print_results(results: AnalysedRun) -> None:
             continue
         n_splits = results.summary.n_splits[results.summary.dataset == dataset].max()
         console.print(Text.assemble("\n", (visible(dataset), "bold"), f": {setting(facts, n_splits)}"))
-        for decision in facts.get("decisions", ()):
+        for decision in facts["decisions"]:
             console.print(visible(decision), soft_wrap=True)
         for table in filter(None, [score_table(results, dataset, wide=False), pearson_table(results, dataset)]):
             _print_table(console, table)
         verdict = verdict_for(results, dataset)
         console.print(Text(visible(verdict.sentence), "bold"), soft_wrap=True)
-        for detail in [*verdict.details, *diagnosis_lines(results, dataset)]:
+        for detail in [*verdict.details, *diagnosis_lines(results, dataset), *recipe_lines(results, dataset)]:
             console.print(visible(detail), soft_wrap=True)
         for caution in verdict.cautions:
             console.print(f"  - {visible(caution)}", soft_wrap=True)

@@ -13,7 +13,7 @@ from bench.analysis.tables import AnalysedRun, contenders, families, rivals
 from bench.catalogue.metrics import METRICS
 from bench.report.cautions import Caution, cautions_for
 from bench.report.formats import FAMILY_TITLES, counted, p_text, score
-from bench.report.recipes import encoder_lines, recipe_lines, yardstick_line
+from bench.report.recipes import encoder_lines, yardstick_line
 from bench.report.settling import settling_line
 
 NOTABLE_FACTOR = 1.2  # between two times
@@ -24,7 +24,7 @@ class Verdict:
     outcome: str  # the winner's name, equivalent, undecided, or empty if there is nothing to compare
     sentence: str
     graded: list[Caution]  # the gravest first
-    details: list[str] = field(default_factory=list)  # the recipes, and the standing against the yardsticks
+    details: list[str] = field(default_factory=list)  # such as the standing against the yardsticks
     pair: dict[str, Any] | None = None  # in the shape of a row of `comparisons`
 
     @property
@@ -41,7 +41,7 @@ def verdict_for(results: AnalysedRun, dataset: str) -> Verdict:
     cautions = cautions_for(results, dataset, pair)
     if ranked.empty:
         return Verdict("", f"No model has a score for {name}.", cautions)
-    details = [*encoder_lines(results, dataset, ranked), *recipe_lines(results, dataset, ranked)]
+    details = list(encoder_lines(results, dataset, ranked))
     if pd.notna(optimal := ranked.bayes_optimal_accuracy.max()):
         details.append(f"The true network scores {score(optimal)} on the same test rows: the Bayes-optimal accuracy.")
     if pair is None:

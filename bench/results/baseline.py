@@ -15,11 +15,11 @@ from bench.errors import UserError
 from bench.metrics import ratio
 from bench.results.columns import CELL_KEYS, PHASES, SPLIT_KEYS
 from bench.results.folder import MANIFEST, check_version, locate
+from bench.results.migrations import newest_version, with_defaults
 from bench.results.records import DataRecord, data_records
 from bench.results.store import StoredRun
 from bench.textfile import read_text
 
-FORMAT_VERSION = 2  # 1 has only `data` and `cells`, and these lack `recall` and `hits`
 FILE_NAME = "baseline.json"
 SCORE_DECIMALS = 10
 RECALL_DECIMALS = 6
@@ -63,7 +63,7 @@ def record_of(results: StoredRun) -> Baseline:
     by_cell = pd.DataFrame(answers, columns=[*CELL_KEYS, "recall", "hits"]).astype(cells.dtypes[CELL_KEYS])
     fingerprints = {name: facts["fingerprint"] for name, facts in manifest["datasets"].items()}
     records, cells = data_records(manifest), cells.merge(by_cell, "left", CELL_KEYS)
-    return Baseline(fingerprints, cells, records, manifest["versions"], manifest.get("code"))
+    return Baseline(fingerprints, cells, records, manifest["versions"], manifest["code"])
 
 
 def _packed(hits: np.ndarray) -> str:
@@ -87,7 +87,7 @@ def write_baseline(baseline: Baseline, destination: Path) -> Path:
         except UserError as error:
             raise UserError(f"{error} It is left as it is: delete it, or choose another place.") from None
     rounded = baseline.cells.round(dict.fromkeys(METRICS, SCORE_DECIMALS) | dict.fromkeys(PHASES, TIME_DECIMALS))
-    head = {"format_version": FORMAT_VERSION, "data": baseline.fingerprints}
+    head = {"format_version": newest_version("baseline"), "data": baseline.fingerprints}
     head |= {"versions": baseline.versions, "code": baseline.code}
     records = (f"{_line(name)}: {{\n{_lines(record.model_dump())}\n}}" for name, record in baseline.records.items())
     datasets, cells = ",\n".join(records), ",\n".join(_line(_filled(cell)) for cell in rounded.to_dict("records"))
@@ -120,14 +120,14 @@ def read_baseline(source: Path) -> Baseline:
             return baseline_of(StoredRun.read(source))
         raise UserError(f"{source}: holds no baseline. Save one with `baseline RUN_FOLDER {source}`.")
     try:
-        content = check_version(json.loads(read_text(path)), path, "a baseline", FORMAT_VERSION)
+        content = with_defaults(check_version(json.loads(read_text(path)), path, "a baseline", "baseline"), "baseline")
         cells = pd.DataFrame(content["cells"]).reindex(columns=COLUMNS)
         cells = cells.astype(dict.fromkeys([*METRICS, *PHASES, "train_share"], float) | {"seed": int, "fold": int})
         if cells.empty or cells[[*CELL_KEYS, "accuracy"]].isna().any(axis=None) or cells.duplicated(CELL_KEYS).any():
             raise ValueError("it has no cells, or a cell is incomplete or repeated")
-        records = {name: DataRecord.model_validate(each) for name, each in dict(content.get("datasets", {})).items()}
+        records = {name: DataRecord.model_validate(each) for name, each in dict(content["datasets"]).items()}
         _check_answers(cells, records)
-        return Baseline(dict(content["data"]), cells, records, dict(content.get("versions", {})), content.get("code"))
+        return Baseline(dict(content["data"]), cells, records, dict(content["versions"]), content["code"])
     except UserError:
         raise
     except (ValueError, KeyError, TypeError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""The columns that each raw table has in format 1. Later formats may add columns, but never drop one."""
+"""The columns that each raw table has. A later format may add some, but never drops one."""
 
 from bench.catalogue.metrics import METRICS
 
@@ -13,23 +13,20 @@ COLUMNS = {
         *("accuracy", "balanced_accuracy", "macro_f1", "features_seconds", "fit_seconds", "predict_seconds"),
         *("peak_mb", "host", "model_mb", "roc_auc", "log_loss", "majority_accuracy", "bayes_optimal_accuracy"),
         *("n_test_copies", "n_test_exact_copies", "accuracy_without_copies", "tuned", "tune_seconds"),
-        *("cpu", "threads", "contended", "reused", "split", "pearson"),
+        *("cpu", "threads", "contended", "reused", "split", "pearson", "single_score"),
     ],
-    "predictions": [*SPLIT_KEYS, "sample", "true", "predicted", "p_positive"],
+    "predictions": [*SPLIT_KEYS, "sample", "true", "predicted", "p_positive", "group", "p_predicted"],
     "distributions": [*SPLIT_KEYS, "sample", "label", "true_share", "predicted_share"],
     "duplicates": ["dataset", "cluster", "sample", "kind"],
     "mistakes": ["dataset", "sample", "true", "predicted", "wrong", "tested", "text", "image"],
-    "candidates": [*SPLIT_KEYS, "candidate", "params", "score", "chosen", "brier", "weight"],
+    "candidates": [*SPLIT_KEYS, "candidate", "params", "score", "chosen", "brier", "weight", "recipe", "message"],
     "disputes": ["dataset", "sample", "text", "image"],
     "projection": ["dataset", "seed", "fold", "sample", "x", "y"],
     "reliance": [*SPLIT_KEYS, "feature", "rows", "fall", "error", "label"],
     "diagnosis": [*SPLIT_KEYS, "cause", "columns", "metric", "before", "after", "error", "rows"],
 }
-# A run that does not list one of these among its files has no rows for it.
-LATER_TABLES = ("candidates", "disputes", "projection", "reliance", "diagnosis")
-LATER_COLUMNS = {"runs": list(METRICS), "predictions": ["group", "p_predicted"]}
 
 
 def all_columns(table: str) -> list[str]:
-    """With those that an earlier run may lack."""
-    return list(dict.fromkeys([*COLUMNS[table], *LATER_COLUMNS.get(table, ())]))
+    """Each registered metric has a column in `runs`."""
+    return list(dict.fromkeys([*COLUMNS[table], *(METRICS if table == "runs" else ())]))

@@ -12,7 +12,7 @@ import pandas as pd
 from bench.pandas_versions import EXACT_FLOATS, TEXT
 
 TEXT_COLUMNS = {"dataset", "model", "status", "message", "engine", "host", "cpu", "tuned", "split", "sample"}
-TEXT_COLUMNS |= {"true", "predicted", "label", "kind", "text", "image", "candidate", "params"}
+TEXT_COLUMNS |= {"true", "predicted", "label", "kind", "text", "image", "candidate", "params", "recipe"}
 TEXT_COLUMNS |= {"feature", "cause", "columns", "metric"}
 # A spreadsheet runs a cell that starts like a formula, unless it is just a signed number.
 FORMULA = re.compile(r"'*(?![+-]\d+(?:\.\d+)?\Z)[=+\-@\t\r]")

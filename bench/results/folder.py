@@ -16,10 +16,10 @@ import xxhash
 from filelock import FileLock, Timeout
 
 from bench.errors import UserError, some
+from bench.locations import CONFIG_FILES
+from bench.results.migrations import Format, newest_version
 
-FORMAT_VERSION = 2  # 1 has no split by time, and lacks `LATER_COLUMNS` and what a baseline records of causes
 MANIFEST = "manifest.json"
-CONFIG_FILE = "config.yaml"
 PRIVATE = ".bench"
 PROGRAM = "nbknn-bench"
 
@@ -30,11 +30,11 @@ def locate(folder: Path, name: str) -> Path:
     return ready if ready.exists() else folder / name
 
 
-def check_version(content: Any, path: Path, what: str, newest: int) -> dict[str, Any]:
+def check_version(content: Any, path: Path, what: str, format: Format) -> dict[str, Any]:
     """The content, if it has a `format_version` that this release reads."""
     if not isinstance(content, dict) or not isinstance(version := content.get("format_version"), int):
         raise UserError(f"{path}: is not {what} of nbknn-bench.")
-    if version > newest:
+    if version > (newest := newest_version(format)):
         raise UserError(f"{path}: has format {version}, but this release reads up to {newest}. Upgrade nbknn-bench.")
     return content
 
@@ -47,7 +47,7 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise UserError(f"{folder}: holds no finished run. Give the folder that `run` wrote to.") from None
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path}: is damaged ({error}). Run the config again into an empty folder.") from None
-    if not _is_ours(check_version(content, path, "a run's manifest", FORMAT_VERSION)):
+    if not _is_ours(check_version(content, path, "a run's manifest", "results")):
         raise UserError(f"{path}: is not a run's manifest of nbknn-bench, or is damaged.")
     if content.get("checksum", own := _manifest_checksum(content)) != own or ("checksums" in content) != (
         "checksum" in content
@@ -91,9 +91,9 @@ class RunFolder:
 
     def own_files(self) -> set[str]:
         """A config that has been edited since is the user's."""
-        listed, config = _listed_files(self.path / MANIFEST), self.path / CONFIG_FILE
-        is_edited = config.is_file() and listed.get(CONFIG_FILE) != checksum_of(config)
-        return set(listed) - ({CONFIG_FILE} if is_edited else set())
+        listed = _listed_files(self.path / MANIFEST)
+        configs = (name for name in CONFIG_FILES if (self.path / name).is_file())
+        return set(listed) - {name for name in configs if listed.get(name) != checksum_of(self.path / name)}
 
     def refuse_foreign(self, names: Iterable[str]) -> None:
         """Refuse if writing these would overwrite a file that no run here wrote."""

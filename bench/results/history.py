@@ -18,9 +18,10 @@ from bench.atomic import replacing
 from bench.errors import UserError
 from bench.pandas_versions import TEXT
 from bench.results.csv_files import restore, write_csv
+from bench.results.migrations import newest_version
 from bench.textfile import read_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = newest_version("history")
 NUMBERS = ["score", "low", "high", "n_splits", "accuracy", "balanced_accuracy", "macro_f1", "seconds"]
 CAUSES = ["data", "config", "code", "versions", "machine"]
 KEYS = ["run", "dataset", "model"]

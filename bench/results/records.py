@@ -37,29 +37,36 @@ class DataRecord(BaseModel):
         return {key: self.classes[code] if code >= 0 else None for key, code in self.sketch.items()}
 
 
+def stored_recipes(manifest: dict[str, Any], dataset: str) -> dict[str, dict[str, Any]]:
+    """By the name of each model that runs on this data set."""
+    models = manifest["config"]["models"]
+    return {each["name"]: each["recipe"] for each in models if dataset in (each.get("datasets") or [dataset])}
+
+
 def data_records(manifest: dict[str, Any]) -> dict[str, DataRecord]:
     config, records = manifest["config"], {}
-    recipes = {model["name"]: model["recipe"] for model in config["models"]}
     for entry in config["datasets"]:
         facts, models = manifest["datasets"][entry["name"]], {}
+        recipes = stored_recipes(manifest, entry["name"])
         for name, steps in facts["pipelines"].items():
             recipe = recipes[name]
-            settings = {key: recipe.get(key) for key in ("model", "params", "engine", "raw", "threshold", "calibrate")}
+            settings = {key: recipe[key] for key in ("model", "params", "engine", "raw", "threshold", "calibrate")}
+            settings["members"] = list(zip(recipe["weights"], recipe["members"], strict=True))
             settings |= {"features": recipe["steps"], "tune": recipe["grid"]}
-            if name in facts.get("choosers", ()):
+            if name in facts["choosers"]:
                 settings |= {key: config[key] for key in ("metric", "tune_folds")}
-            code = facts.get("code", {}).get(name)
+            code = facts["code"].get(name)
             models[name] = ModelRecord(steps=" + ".join(steps), settings=_checksums(settings), code=code)
         settings = {key: value for key, value in entry["options"].items() if key not in PLACES}
         settings |= {key: entry[key] for key in ("loader", "features", "positive")}
         settings |= {f"split.{key}": value for key, value in entry["split"].items()}
         records[entry["name"]] = DataRecord(
             classes=facts["classes"],
-            sizes=facts.get("sizes", []),
-            columns=list(columns) if len(columns := facts.get("columns", {})) <= MOST_COLUMNS else [],
+            sizes=facts["sizes"],
+            columns=list(columns) if len(columns := facts["columns"]) <= MOST_COLUMNS else [],
             settings=_checksums(settings),
             models=models,
-            sketch=facts.get("sketch", {}),
+            sketch=facts["sketch"],
         )
     return records
 

@@ -9,9 +9,10 @@ import pandas as pd
 import xxhash
 
 from bench.errors import UserError
-from bench.results.columns import COLUMNS, COUNTS, LATER_TABLES, all_columns
+from bench.results.columns import COLUMNS, COUNTS, all_columns
 from bench.results.csv_files import read_csv, write_csv
-from bench.results.folder import FORMAT_VERSION, checksum_of, locate, read_manifest
+from bench.results.folder import checksum_of, locate, read_manifest
+from bench.results.migrations import migrations_from, newest_version, with_defaults
 from bench.results.soundness import fault_in
 
 RAW_TABLES = tuple(COLUMNS)
@@ -39,13 +40,15 @@ class StoredRun:
         """A new run in today's format. A table that is not given is empty."""
         whole = {name: _with_all_columns(name, tables.get(name, pd.DataFrame())) for name in RAW_TABLES}
         whole["runs"] = whole["runs"].astype(dict.fromkeys(COUNTS, "Int64"))
-        return cls({"format_version": FORMAT_VERSION} | manifest, **whole)
+        return cls({"format_version": newest_version("results")} | manifest, **whole)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        manifest, tables = read_manifest(folder), {}
+        manifest, tables = with_defaults(read_manifest(folder), "results"), {}
+        migrations = migrations_from("results", manifest["format_version"])
+        later = {name for migration in migrations for name in (*migration.tables, *migration.columns)}
         for name in RAW_TABLES:
-            if name in LATER_TABLES and f"{name}.csv" not in manifest.get("files", ()):
+            if name in later and f"{name}.csv" not in manifest.get("files", ()):
                 tables[name] = _with_all_columns(name, pd.DataFrame())
                 continue
             path = locate(folder, f"{name}.csv")
@@ -55,7 +58,7 @@ class StoredRun:
                 if not checksum and not path.read_bytes().endswith(b"\n"):
                     raise ValueError("it is cut short")
                 table = read_csv(path)
-                if lost := [column for column in COLUMNS[name] if column not in table]:
+                if lost := [each for each in COLUMNS[name] if each not in table and f"{name}.{each}" not in later]:
                     raise ValueError(f"it lacks the column {lost[0]}")
             except (OSError, ValueError) as error:
                 raise UserError(f"{path}: is missing or damaged ({error}). Run the config again.") from None

@@ -63,6 +63,7 @@ class Cell:
     split_id: str = ""
     is_probed: bool = False  # so its worker keeps what it chose
     probe_of: str = ""  # the key of the cell that it asks about, in place of measuring
+    on_all_rows: bool = False  # it only makes its choices, as `train` would, and measures nothing
 
 
 @dataclass(frozen=True)

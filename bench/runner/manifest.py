@@ -25,7 +25,7 @@ from bench.runner.encoders import encoders_for
 from bench.runner.plan import Planned
 from bench.runner.splits import method_of
 
-LEARNED = ("found", "decision")  # the parts of a recipe that only a cell fills in
+LEARNED = ("n_dataset_steps", "decision")  # the parts of a recipe that no config sets
 
 
 def describe_run(config: Config, plan: list[Planned]) -> dict[str, Any]:
@@ -72,6 +72,7 @@ def dataset_facts(planned: Planned) -> dict[str, Any]:
         "classic": classic_twins(planned.recipes) if dataset.has_images_or_text else [],
         "code": planned.code,
         "sketch": planned.sketch,
+        "best": {},  # `compare` fills it in
     }
 
 

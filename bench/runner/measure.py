@@ -21,13 +21,13 @@ from bench.pipeline.labels import Labels
 from bench.pipeline.pipeline import Pipeline
 from bench.pipeline.prediction import Prediction
 from bench.pipeline.recipe import Recipe
-from bench.pipeline.tuning import choose, has_choices
 from bench.rows import take
 from bench.runner.cell import Cell, Outcome
 from bench.runner.mapped import resident_rows
 from bench.runner.memory import PeakMemory, size_mb
 from bench.runner.splits import Rows, make_splits, share_of
 from bench.runner.workload import Workload
+from bench.selection.choice import Choice, choose, has_choices, recipes_to_prepare
 
 WARM_UP_TRAIN_ROWS = 100
 WARM_UP_TEST_ROWS = 10
@@ -47,10 +47,10 @@ class Measurer:
     def prepare(self, recipe: Recipe) -> list[Path]:
         """Run the steps that learn nothing, at every point of the grid. Returns the files of their outputs."""
         files: list[Path] = []
-        for values in recipe.step_points():
-            with suppress(Exception, SystemExit):  # the cells meet the same fault, and report it
-                for output in self.builder.shared_outputs(recipe.with_values(values)):
-                    files += output.files
+        with suppress(Exception, SystemExit):  # the cells meet the same fault, and report it
+            for each in recipes_to_prepare(recipe, self.builder):
+                with suppress(Exception):
+                    files += self.builder.shared_output(each).files
         return list(dict.fromkeys(files))
 
     def measure(self, cell: Cell) -> Outcome:
@@ -60,6 +60,8 @@ class Measurer:
             with collect_notes() as notes:
                 if cell.probe_of:
                     return Outcome(self._probe(cell, recipe) | {"status": "ok", "message": ""})
+                if cell.on_all_rows:
+                    return Outcome(self._best_entries(cell, recipe) | {"status": "ok", "message": ""})
                 arrays = self._fill(row, cell, recipe)
         except Unsuitable as error:
             return Outcome(row | {"status": "skipped", "message": str(error)})
@@ -91,8 +93,8 @@ class Measurer:
     def _fill(self, row: dict[str, Any], cell: Cell, recipe: Recipe) -> dict[str, np.ndarray]:
         rows, builder = self._rows(cell), self.builder
         row |= {"n_train": len(rows.train), "n_test": len(rows.test), "engine": builder.engine(recipe)}
-        if has_choices(recipe, builder):
-            recipe = self._tuned(row, cell, recipe, rows.train)
+        choice = self._tuned(row, cell, recipe, rows.train) if has_choices(recipe, builder) else Choice(recipe)
+        recipe = choice.recipe
         if cell.is_probed:
             self._chosen[cell.key] = recipe
         shared = builder.shared_output(recipe)
@@ -116,10 +118,12 @@ class Measurer:
         row["features_seconds"] += shared.seconds
         row |= {"peak_mb": peak.mb, "model_mb": size_mb((pipeline.chain, pipeline.model.estimator))}
         # `embed` leaves a table's numbers as they are.
-        is_prepared = any(step.name != EMBED for step in recipe.steps) or recipe.found or builder.is_raw(recipe)
+        is_prepared = any(step.name != EMBED for step in recipe.steps) or recipe.members or builder.is_raw(recipe)
         if pipeline.model.has_neighbours and builder.kind == "table" and not is_prepared:
             pipeline.warn_if_swamped(take(train, np.arange(len(rows.train))[:ROWS_CHECKED_FOR_SCALE]))
         row |= self._scores(rows, prediction)
+        if choice.single:
+            row["single_score"] = self._score(choice.single, rows, cell) if recipe.members else row[cell.metric]
         return _arrays(rows, labels, prediction, cell.keeps_probabilities) if cell.train_share == 1 else {}
 
     def _probe(self, cell: Cell, recipe: Recipe) -> dict[str, Any]:
@@ -130,10 +134,10 @@ class Measurer:
         if cell.probe_of in self._chosen:
             recipe = self._chosen.pop(cell.probe_of)
         elif has_choices(recipe, self.builder):
-            recipe = self._tuned({}, cell, recipe, rows.train)
+            recipe = self._tuned({}, cell, recipe, rows.train).recipe
         return probe_model(self.work, self.builder, recipe, rows, cell)
 
-    def _tuned(self, row: dict[str, Any], cell: Cell, recipe: Recipe, train: np.ndarray) -> Recipe:
+    def _tuned(self, row: dict[str, Any], cell: Cell, recipe: Recipe, train: np.ndarray) -> Choice:
         """The shared steps of the candidates that lose are charged to the search; the winner's, to the features."""
         folds = self.work.inner_folds(train, cell.tune_folds, cell.seed)
         start = perf_counter()
@@ -141,7 +145,19 @@ class Measurer:
         row |= {"tune_seconds": perf_counter() - start + choice.shared_seconds, "candidates": choice.candidates}
         row["tuned"] = json.dumps(choice.values, default=text_of) if choice.values else ""
         row["engine"] = self.builder.engine(choice.recipe)
-        return choice.recipe
+        return choice
+
+    def _score(self, recipe: Recipe, rows: Rows, cell: Cell) -> float:
+        """On the test rows, and off the clock."""
+        X, labels = self.builder.shared_output(recipe).values, self.builder.labels
+        prediction = self._one_pass(recipe, take(X, rows.train), labels[rows.train], take(X, rows.test))[1]
+        return labels[rows.test].score(cell.metric, prediction)
+
+    def _best_entries(self, cell: Cell, recipe: Recipe) -> dict[str, Any]:
+        """An `auto_` model's best recipe and its best single one, as entries of a config."""
+        choice = self.work.choose_on_all_rows(recipe, self.builder, cell.tune_folds, cell.metric)
+        entries = {"best": choice.recipe.entry(), "simple": (choice.single or choice.recipe).entry()}
+        return {"entries": json.loads(json.dumps(entries))}
 
     def _one_pass(self, recipe: Recipe, train: Any, labels: Labels, test: Any) -> tuple[Pipeline, Prediction]:
         pipeline = self.builder.pipeline(recipe).divide()[1]

@@ -3,7 +3,7 @@
 import pickle
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -66,6 +66,11 @@ class Planned:
         return [
             replace(cell, key=f"probe {cell.metric} {cell.key}", is_probed=False, probe_of=cell.key) for cell in probed
         ]
+
+    def on_all_rows(self, models: Collection[str]) -> list[Cell]:
+        """For each of these models, a cell that makes its choices once more, on the whole data set."""
+        cells = {cell.model: cell for cell in self.cells if cell.model in models}
+        return [replace(cell, key=f"all rows {cell.key}", is_probed=False, on_all_rows=True) for cell in cells.values()]
 
     def spilled_to(self, file: Path) -> "Planned":
         """Move the arrays to a file that this process and its workers all map, rather than each hold a copy."""
@@ -163,7 +168,11 @@ def _warn_of_untested(dataset: Dataset, tested: np.ndarray) -> None:
 
 def _warn_of_frozen_parts(recipes: dict[str, Recipe]) -> None:
     for name, recipe in recipes.items():
-        sources = [recipe.source, *(step.source for step in recipe.all_steps())]
+        sources = [
+            recipe.source,
+            *(member.source for member in recipe.members),
+            *(step.source for step in recipe.all_steps()),
+        ]
         if any(isinstance(source, Prototype) and source.keeps_its_fit for source in sources):
             message = "holds a frozen estimator. If that was fitted on this data, it has seen the test rows"
             warnings.warn(f"model '{name}' {message}.", stacklevel=2)
@@ -180,7 +189,7 @@ def _template(
 
 
 def _names_in(recipe: Recipe) -> list[str]:
-    return [recipe.model, *(step.name for step in recipe.all_steps())]
+    return [recipe.model, *(member.model for member in recipe.members), *(step.name for step in recipe.all_steps())]
 
 
 def _modules(names: list[str]) -> list[str]:

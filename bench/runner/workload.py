@@ -22,6 +22,7 @@ from bench.pipeline.folds import Fold, inner_folds, inner_periods
 from bench.pipeline.labels import Labels
 from bench.pipeline.recipe import Recipe
 from bench.runner.splits import Rows, has_few_copies, method_of, times_of, with_copies_moved
+from bench.selection.choice import Choice, choose
 from bench.spelling import find_class
 
 USUAL_POSITIVES = ("spam", "1", "yes", "true", "positive", "pos")
@@ -53,6 +54,10 @@ class Workload:
         by_rows = inner_folds(train, self.dataset.y, None, folds, seed)
         moved = [with_copies_moved(Rows(*fold), self.groups) for fold in by_rows]
         return [(rows.train, rows.test) for rows in moved if len(rows.train) and len(rows.test)]
+
+    def choose_on_all_rows(self, recipe: Recipe, builder: Builder, n_folds: int, metric: str) -> Choice:
+        rows = np.arange(len(self.dataset))
+        return choose(recipe, builder, rows, self.inner_folds(rows, n_folds, self.split.seeds[0]), metric)
 
     def without_given(self) -> "Workload":
         return replace(self, dataset=replace(self.dataset, given=None))

@@ -12,6 +12,7 @@ from bench.config.load import load_config
 from bench.config.settings import Config
 from bench.errors import UserError
 from bench.locations import recorded_folders
+from bench.results.records import stored_recipes
 from bench.serving.train import pick, train
 from bench.serving.trained import TrainedModel
 
@@ -24,8 +25,8 @@ def train_from_run(
     """`config` is the run's own, if it is still at hand; `folder` is where the run was read from."""
     facts = run.manifest["datasets"][dataset := pick(dataset, run.manifest["datasets"], "dataset")]
     model = pick(model, facts["pipelines"], "model") if model else _winner(run, dataset)
-    config = config or _config_of(run.manifest["config"], folder, facts, dataset, model)
-    return train(config, dataset, model, facts["fingerprint"], facts.get("encoders", {}).get(model, ()))
+    config = config or _config_of(run.manifest, folder, dataset, model)
+    return train(config, dataset, model, facts["fingerprint"], facts["encoders"].get(model, ()))
 
 
 def _winner(run: AnalysedRun, dataset: str) -> str:
@@ -40,26 +41,24 @@ def _winner(run: AnalysedRun, dataset: str) -> str:
     return winner
 
 
-def _config_of(
-    stored: dict[str, Any], folder: Path | None, facts: dict[str, Any], dataset_name: str, model_name: str
-) -> Config:
+def _config_of(manifest: dict[str, Any], folder: Path | None, dataset_name: str, model_name: str) -> Config:
+    stored, facts = manifest["config"], manifest["datasets"][dataset_name]
     [dataset] = (each for each in stored["datasets"] if each["name"] == dataset_name)
-    [recipe] = (each["recipe"] for each in stored["models"] if each["name"] == model_name)
+    recipe = stored_recipes(manifest, dataset_name)[model_name]
     if dataset["loader"] == PYTHON_DATA:
         raise _not_stored("its data")
-    if recipe.get("source"):
-        raise _not_stored(f"the model '{model_name}'")
     split = {key: dataset["split"][key] for key in ("seeds", "duplicates")}
     split |= {"method": "time", "by": dataset["split"]["by"]} if dataset["split"]["method"] == "time" else {}
     entry = {key: dataset[key] for key in ("loader", "name", "positive")} | dataset["options"]
     entry |= {"features": _steps(dataset["features"]), "split": split | {"seeds": list(split["seeds"])}}
-    if dataset["loader"] == "images" and facts.get("encoders"):  # another model's encoder may have settled it
+    if dataset["loader"] == "images" and facts["encoders"]:  # another model's encoder may have settled it
         entry["size"] = facts["shape"][2:0:-1]
-    model = {key: recipe.get(key) for key in ("model", "params", "engine", "raw", "threshold")}
-    model |= {"name": model_name, "features": _steps(recipe["steps"]), "tune": recipe["grid"]}
-    model["calibrate"] = recipe.get("calibrate", False)
+    model = _entry(recipe, model_name) | {key: recipe[key] for key in ("engine", "raw", "threshold", "calibrate")}
+    members = zip(recipe["members"], recipe["weights"], strict=True)
+    model["members"] = [_entry(member, member["model"]) | {"weight": weight} for member, weight in members]
+    model |= {"name": model_name, "tune": recipe["grid"]}
     settings = {"datasets": [entry], "models": [model]} | {key: stored[key] for key in ("metric", "tune_folds")}
-    return load_config(_with_home(settings), also=recorded_folders(stored.get("folders", ()), folder))
+    return load_config(_with_home(settings), also=recorded_folders(stored["folders"], folder))
 
 
 def _with_home(value: Any) -> Any:
@@ -69,6 +68,12 @@ def _with_home(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_with_home, value))
     return os.path.expanduser(value) if isinstance(value, str) and value.startswith(("~/", "~\\")) else value
+
+
+def _entry(recipe: dict[str, Any], name: str) -> dict[str, Any]:
+    if recipe["source"]:
+        raise _not_stored(f"the model '{name}'")
+    return {"model": recipe["model"], "params": recipe["params"], "features": _steps(recipe["steps"])}
 
 
 def _steps(stored: list[dict[str, Any]]) -> list[dict[str, Any]]:

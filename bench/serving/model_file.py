@@ -1,7 +1,7 @@
 """Saved models: skops archives, which hold data and class names but no code.
 
-The names and attributes of our steps' and models' classes are part of the format. Renaming one needs a new
-`FORMAT_VERSION` and a migration.
+The names and attributes of our steps' and models' classes are part of the format. Renaming one needs a row in
+`bench.results.migrations`.
 """
 
 import json
@@ -9,6 +9,7 @@ import os
 import zipfile
 from collections.abc import Collection
 from dataclasses import asdict, replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -22,19 +23,19 @@ from bench.features.chain import Chain, Transformer
 from bench.features.embed import embed_steps
 from bench.features.encoders.weights import relocated
 from bench.imports import import_object, path_of
+from bench.models.blend import Blend
 from bench.pipeline.adapters import Raw, adapter_for
+from bench.pipeline.blending import Blended
 from bench.pipeline.decision import Decision
 from bench.pipeline.pipeline import Pipeline
 from bench.results.folder import check_version
-from bench.serving.other_versions import fill_parameters
+from bench.results.migrations import migrations_from, newest_version, with_defaults
+from bench.serving.other_versions import fill_parameters, objects_within
 from bench.serving.trained import TrainedModel
 
-# 1 lacks `taught` and `decision`, and of `reading` the layout, notations, depth and first index.
-# 2 lacks `typed_labels`, and of a notation the century and the clock.
-FORMAT_VERSION = 3
 HEADER = "nbknn-bench.json"
 MAX_BYTES = 2**34
-OWN_PACKAGES = ("bench.features.", "bench.models.")
+OWN_PACKAGES = ("bench.features.", "bench.models.", "bench.results.old_models.")
 ARRAY_CLASSES = {"numpy.dtype", "scipy.sparse._csr.csr_array"}
 UNCHECKED_TREES = ("Tree", "TreePredictor")  # the ends of their names
 
@@ -46,7 +47,7 @@ def save_model(model: TrainedModel, path: Path) -> None:
     if path.exists() and not _has_header(path):
         raise UserError(f"{path}: exists and is not a saved model. Choose another --out.")
     header = {
-        "format_version": FORMAT_VERSION,
+        "format_version": newest_version("model"),
         "written_by": bench.__version__,
         "classes": model.class_names,
         "typed_labels": model.schema.typed_labels,
@@ -89,17 +90,15 @@ def _reading(kind: str, schema: Schema) -> dict[str, Any]:
 
 def _schema(kind: str, reading: dict[str, Any]) -> Schema:
     if kind == "images":
-        levels = {"white": reading.get("levels", WHITE), "depth": reading.get("depth", Schema.depth)}
-        return Schema(
-            size=tuple(reading["size"]), color=reading["color"], from_files=reading.get("from_files", False), **levels
-        )
+        levels = {"white": reading.get("levels", WHITE), "depth": reading["depth"]}
+        return Schema(size=tuple(reading["size"]), color=reading["color"], from_files=reading["from_files"], **levels)
     if kind == "numbers":
-        return Schema(width=reading["width"], first_index=reading.get("first_index", 1))
-    missing = None if reading.get("missing") is None else tuple(reading["missing"])
-    columns, categories, label = reading.get("columns", {}), reading.get("levels", {}), tuple(reading.get("label", ()))
-    layout = Layout(**reading.get("layout", {}))
-    notations = {name: Notation(**notation) for name, notation in reading.get("notations", {}).items()}
-    spelling = reading.get("decimal"), missing, reading.get("new_is_missing", True)
+        return Schema(width=reading["width"], first_index=reading["first_index"])
+    missing = None if reading["missing"] is None else tuple(reading["missing"])
+    columns, categories, label = reading["columns"], reading.get("levels", {}), tuple(reading["label"])
+    layout = Layout(**reading["layout"])
+    notations = {name: Notation(**notation) for name, notation in reading["notations"].items()}
+    spelling = reading["decimal"], missing, reading["new_is_missing"]
     return Schema(columns, categories, label, *spelling, replace(layout, names=tuple(layout.names)), notations)
 
 
@@ -136,7 +135,9 @@ def load_model(path: str | os.PathLike[str], *, trust: Collection[str] = ()) -> 
     try:
         header = _read_header(path)
         unknown = skops.io.get_untrusted_types(file=path)
-        if refused := [name for name in unknown if name not in trust and not _is_built_in(name)]:
+        migrations = migrations_from("model", header["format_version"])
+        renamed = {old: new for migration in migrations for old, new in migration.classes.items() if old in unknown}
+        if refused := [name for name in unknown if name not in trust and not _is_built_in(renamed.get(name, name))]:
             why = "which are not built in, and which skops does not trust"
             if any(name.endswith(UNCHECKED_TREES) for name in refused):
                 why += (
@@ -144,15 +145,20 @@ def load_model(path: str | os.PathLike[str], *, trust: Collection[str] = ()) -> 
                 )
             flags = " ".join(f"--trust {name}" for name in refused)
             raise UserError(f"{path}: needs classes {why}. If you trust where the file came from, add: {flags}")
-        chain, estimator, *vectors = skops.io.load(path, trusted=unknown)
-        fill_parameters([chain, estimator])
-        for step in embed_steps(chain) if header.get("encoders") else ():
+        trusted = [renamed.get(name, name) for name in unknown]
+        chain, estimator, *vectors = skops.io.load(_with_classes(path, renamed) if renamed else path, trusted=trusted)
+        parts = objects_within([chain, estimator])
+        fill_parameters(parts)
+        for upgrade in filter(None, (migration.upgrade for migration in migrations)):
+            import_object(upgrade)(chain, estimator, parts)
+        for step in embed_steps(chain) if header["encoders"] else ():
             step.model = relocated(str(step.model), path.parent)
         classes, kind = header["classes"], header["kind"]
-        decision = Decision.from_plain(header["decision"]) if header.get("decision") else None
-        pipeline = Pipeline(chain, adapter_for(estimator, header.get("raw", False)), len(classes), decision)
-        pipeline.model.taught = header.get("taught")
-        schema = replace(_schema(kind, header["reading"]), typed_labels=header.get("typed_labels", False))
+        decision = Decision.from_plain(header["decision"]) if header["decision"] else None
+        model = Blended(estimator) if isinstance(estimator, Blend) else adapter_for(estimator, header["raw"])
+        pipeline = Pipeline(chain, model, len(classes), decision)
+        pipeline.model.taught = header["taught"]
+        schema = replace(_schema(kind, header["reading"]), typed_labels=header["typed_labels"])
         steps, positive = header["steps"], header["positive"]
         return TrainedModel(classes, steps, positive, kind, schema, pipeline, header["training"], *vectors)
     except UserError:
@@ -169,4 +175,19 @@ def _read_header(path: Path) -> dict[str, Any]:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
             raise UserError(f"{path}: unpacks past the limit of {MAX_BYTES // 2**30} GiB.")
-        return check_version(json.loads(archive.read(HEADER)), path, "a saved model", FORMAT_VERSION)
+        return with_defaults(check_version(json.loads(archive.read(HEADER)), path, "a saved model", "model"), "model")
+
+
+def _with_classes(path: Path, renamed: dict[str, str]) -> BytesIO:
+    """A copy of the archive in which these classes have their new names."""
+
+    def rename(node: dict[str, Any]) -> dict[str, Any]:
+        if new := renamed.get(f"{node.get('__module__')}.{node.get('__class__')}"):
+            node["__module__"], _, node["__class__"] = new.rpartition(".")
+        return node
+
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(content := BytesIO(), "w") as new:
+        for name in old.namelist():
+            data = old.read(name)
+            new.writestr(name, json.dumps(json.loads(data, object_hook=rename)) if name == "schema.json" else data)
+    return content

@@ -3,16 +3,15 @@
 import warnings
 from collections.abc import Collection, Sequence
 
-import numpy as np
 from loky import cpu_count
 
 from bench.config.settings import Config
 from bench.errors import Unsuitable, UserError, some, suggest
 from bench.features.store import FeatureStore
-from bench.pipeline.tuning import choose, has_choices
 from bench.runner.encoders import pin_as_scored
 from bench.runner.machine import cpu_name
 from bench.runner.workload import load_workload
+from bench.selection.choice import has_choices
 from bench.serving.trained import TrainedModel, whole_sample_encoder
 
 PREVIEW_LENGTH = 60
@@ -40,13 +39,10 @@ def train(
     builder = work.builder(FeatureStore((cpu_name(), threads), timed=False))
     try:
         if has_choices(recipe, builder):
-            rows = np.arange(len(dataset))
-            folds = work.inner_folds(rows, config.tune_folds, work.split.seeds[0])
-            recipe = choose(recipe, builder, rows, folds, config.metric).recipe
-        pipeline, shared = builder.pipeline(recipe), builder.shared_output(recipe)
-        for note in shared.notes:
+            recipe = work.choose_on_all_rows(recipe, builder, config.tune_folds, config.metric).recipe
+        for note in builder.shared_output(recipe).notes:
             warnings.warn(note, stacklevel=1)
-        pipeline.divide()[1].fit(shared.values, builder.labels)
+        pipeline = builder.fitted(recipe)
     except Exception as error:
         cause = "" if isinstance(error, Unsuitable) else f"{type(error).__name__}: "
         raise UserError(f"{model_name} cannot be trained on {settings.name}: {cause}{error}") from error

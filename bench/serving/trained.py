@@ -13,9 +13,9 @@ from bench.data.labels import label_values
 from bench.data.schema import Schema
 from bench.errors import UserError
 from bench.features.chain import Chain
-from bench.features.coded import TextColumn
 from bench.features.embed import embed_steps
 from bench.features.shared import SharedFeatures
+from bench.features.tables import TextColumn
 from bench.pipeline.explain import Training, by_likeness
 from bench.pipeline.pipeline import Pipeline
 from bench.rows import Kind
@@ -87,13 +87,21 @@ class TrainedModel:
         if explained:
             columns = list(self.schema.columns) if self.kind == "table" else None
             table["explanation"] = self.pipeline.explain(samples, codes, self.class_names, columns, self.training)
-            if decision := self.pipeline.decision:
-                steps = ["calibration"] * bool(decision.calibration) + ["the threshold"] * bool(decision.bias)
-                table["explanation"] += f"; all before {' and '.join(steps)}"
+            if unexplained := self._unexplained():
+                table["explanation"] += f"; all before {' and '.join(unexplained)}"
             if self.vectors is not None and (step := whole_sample_encoder(self.pipeline.chain)):
                 likeness = by_likeness(samples.output_of(step).values, self.vectors, self.training)
                 table["explanation"] = [f"{near}. {why}" for near, why in zip(likeness, table.explanation, strict=True)]
         return table
+
+    def _unexplained(self) -> list[str]:
+        """The parts of its decision that an explanation leaves out."""
+        decision, parts = self.pipeline.decision, []
+        if decision and decision.calibration and self.pipeline.model.has_neighbours:
+            parts.append("calibration")
+        if decision and decision.bias:
+            parts.append("the threshold")
+        return parts
 
     def _shared(self, X: Any) -> SharedFeatures:
         if self.kind != "images":

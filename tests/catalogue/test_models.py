@@ -20,7 +20,8 @@ from bench.catalogue.models import MODELS, family_of, resolve_model
 from bench.serving.samples import as_samples
 from tests.helpers import LIBRARY_TREES, LOANS, ONE_SPLIT, arrays_entry, blobs, measure, reopened, trained, write
 
-ENGINES = [(name, engine) for name, spec in MODELS.items() for engine in spec.engines]
+SINGLE = {name: spec for name, spec in MODELS.items() if name != "blend"}  # that is no model without its members
+ENGINES = [(name, engine) for name, spec in SINGLE.items() for engine in spec.engines]
 SLOW = ("auto_nb", "auto_knn", "boosting")
 NUMBER = r"[+-](?:\d+\.\d\d|inf)"
 
@@ -28,7 +29,7 @@ NUMBER = r"[+-](?:\d+\.\d\d|inf)"
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name, spec in MODELS.items() if spec.fast],
+    [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name, spec in SINGLE.items() if spec.fast],
 )
 def test_passes_scikit_learns_checks(name):
     estimator = resolve_model(name, {}, "fast").factory()

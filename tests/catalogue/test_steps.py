@@ -1,12 +1,13 @@
 """What every registered step must do. A new one is enrolled by its line in the catalogue."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from bench.catalogue.steps import STEPS, step_factory
-from bench.pipeline.assembly import to_numbers
+from bench.pipeline.assembly import assemble
 from bench.pipeline.recipe import Step
-from tests.helpers import LIBRARY_TREES, LOANS, ONE_SPLIT, load, measure, reopened, trained
+from tests.helpers import LIBRARY_TREES, ONE_SPLIT, measure, reopened, trained
 
 LABELS = np.arange(30) % 2
 
@@ -20,7 +21,10 @@ def small_default_encoder(request, monkeypatch):
 
 
 def kind_of(name):
-    return getattr(step_factory(name), "takes", "numbers")
+    if name == "term_weights":
+        return "text"
+    takes = getattr(step_factory(name), "takes", "numbers")
+    return "numbers" if takes in ("columns", "bins") else takes
 
 
 def samples_of(kind):
@@ -30,7 +34,7 @@ def samples_of(kind):
         phrases = ("win a free prize", "see you at lunch")
         return np.array([f"{phrases[y]} {'abcde'[n % 5]}" for n, y in enumerate(LABELS)], object)
     if kind == "table":
-        return load(**LOANS)[0].X[:30].assign(mark=LABELS * 1e6)
+        return pd.DataFrame({"review": samples_of("text") + [f" {n}" for n in range(30)], "mark": LABELS * 1.0})
     images = random.integers(0, 20, (30, 8, 8, 3), dtype=np.uint8)
     images[LABELS == 0, 2:4, :, 0] = images[LABELS == 1, :, 2:4, 2] = 255
     return images if kind == "images" else random.random((30, 12)) + 5 * LABELS[:, None]
@@ -46,10 +50,10 @@ def test_keeps_what_tells_the_classes_apart(name):
 @pytest.mark.parametrize("name", STEPS)
 def test_once_fitted_it_treats_each_row_alone(name):
     """Or test rows would inform each other. A step that claims to learn nothing must not need the fit either."""
-    X, chain = samples_of(kind_of(name)), to_numbers((Step(name),), kind_of(name))
+    X, chain = samples_of(kind_of(name)), assemble((Step(name),), kind_of(name))
     whole = chain.fit_transform(X, LABELS)
     if not any(step.learns for step in chain.steps):
-        chain = to_numbers((Step(name),), kind_of(name))
+        chain = assemble((Step(name),), kind_of(name))
     assert abs(chain.transform(X[3:4]) - whole[3:4]).max() < (
         1e-5 if name == "embed" else 1e-9
     )  # a batch's padding moves the last digits

@@ -10,7 +10,7 @@ from bench.features.images import ColorHistogram, Hog
 from bench.features.selection import Select
 from bench.features.tables import Encode
 from bench.features.text import Counts
-from bench.pipeline.assembly import to_numbers
+from bench.pipeline.assembly import assemble
 from bench.pipeline.recipe import Step
 from tests.helpers import ONE_SPLIT, blobs, measure
 
@@ -18,7 +18,7 @@ documents = st.lists(st.from_regex(r"[abcA]{3,5}( [abcA]{3,5}){1,4}", fullmatch=
 
 
 def chain(kind, *steps):
-    return to_numbers(steps, kind)
+    return assemble(steps, kind)
 
 
 @pytest.mark.parametrize(("name", "theirs"), [("counts", CountVectorizer), ("tfidf", TfidfVectorizer)])

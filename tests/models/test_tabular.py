@@ -8,8 +8,8 @@ from sklearn import naive_bayes
 from sklearn.metrics import mutual_info_score
 
 from bench.models import TAN, CategoricalNB, DiscretizedNB, GaussianNB, MixedNB
-from bench.models.discretized import mdl_cuts, quantile_cuts
-from bench.models.tan import _information
+from bench.models.bins import mdl_cuts, quantile_cuts
+from bench.models.semi_naive import conditional_information
 from tests.helpers import ROOT, measure
 
 CLINIC = pd.read_csv(ROOT / "datasets/clinic.csv")
@@ -112,11 +112,11 @@ def test_mdl_accepts_a_cut_by_fayyad_and_iranis_rule(counts):
 
 def test_the_strategy_decides_the_cuts():
     X, y = np.arange(100.0)[:, None], np.arange(100) < 30
-    cuts = [DiscretizedNB(strategy=way, n_bins=2).fit(X, y).cuts_[0].tolist() for way in ("quantile", "mdl")]
+    cuts = [DiscretizedNB(strategy=way, n_bins=2).fit(X, y).marks_[0].tolist() for way in ("quantile", "mdl")]
     assert cuts == [[49.5], [29.5]]
 
 
 def test_tans_information_is_conditional_on_the_class():
     counts = np.random.default_rng(0).integers(0, 9, (3, 4, 2))
     expected = np.average([mutual_info_score(None, None, contingency=c) for c in counts], weights=counts.sum((1, 2)))
-    assert _information(counts) == pytest.approx(expected)
+    assert conditional_information(counts.transpose(1, 2, 0), np.array([0])).item() == pytest.approx(expected)

@@ -10,8 +10,7 @@ from scipy.spatial.distance import cdist
 from sklearn import naive_bayes
 from sklearn.metrics import log_loss
 
-from bench.models import AODE, TAN, BernoulliNB, CategoricalNB, ComplementNB, MixedNB, MultinomialNB, WeightedNB
-from bench.models.search.grid import nearest_on_grid, on_grid
+from bench.models import AODE, KNN, TAN, BernoulliNB, CategoricalNB, ComplementNB, MixedNB, MultinomialNB, WeightedNB
 from tests.helpers import measure
 
 SEEDS = st.integers(0, 10_000)
@@ -68,18 +67,58 @@ def test_subtracted_counts_equal_a_fit_on_each_fold(kind, seed):
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "sparse cosine"])
-@given(SEEDS, st.integers(1, 60), st.sampled_from([60, 700]))
-def test_the_deep_search_is_exact_on_the_rounded_rows(metric, seed, k, n):
+@given(SEEDS, st.integers(1, 101), st.sampled_from([110, 700]))
+def test_a_deep_search_finds_the_neighbours_of_a_brute_force(metric, seed, k, n):
     rng = np.random.default_rng(seed)
-    rows = on_grid(rng.integers(-2, 3, (n + 9, 6)) * (rng.random((n + 9, 6)) < 0.5), 0 if "cosine" in metric else 5)
-    train, queries = rows[:n].astype(float), rows[n:].astype(float)
-    if "cosine" in metric:
-        order = -queries @ train.T
-    else:
-        order = cdist(queries, train, "sqeuclidean" if metric == "euclidean" else "cityblock")
+    rows = rng.random((n + 9, 60)) * (rng.random((n + 9, 60)) < 0.5)
+    distances = cdist(rows[n:], rows[:n], metric.split()[-1].replace("manhattan", "cityblock"))
     rows = sparse.csr_array(rows) if "sparse" in metric else rows
-    _, found = nearest_on_grid(rows[:n], rows[n:], k, metric.split()[-1])
-    np.testing.assert_array_equal(found, np.argsort(order, axis=1, kind="stable")[:, :k])
+    found = KNN(k, metric=metric.split()[-1]).fit(rows[:n], np.arange(n) % 2).kneighbors(rows[n:])
+    np.testing.assert_array_equal(found[1], np.argsort(distances, axis=1)[:, :k])
+    np.testing.assert_allclose(found[0], np.sort(distances, axis=1)[:, :k], atol=1e-12)
+
+
+def test_a_sparse_cosine_is_the_same_to_the_last_bit_however_deep_the_search():
+    rows = sparse.csr_array(np.random.default_rng(0).random((620, 300)).clip(min=0.8) - 0.8)
+    model = KNN(metric="cosine").fit(rows[:600], np.arange(600) % 2)
+    np.testing.assert_array_equal(model.kneighbors(rows[590:], 100)[0][:, :2], model.kneighbors(rows[590:], 2)[0])
+
+
+@pytest.mark.parametrize(
+    ("k", "weights", "expected"),
+    [(3, "linear", [6, 8]), (3, "cubic", [216, 152]), (4, "linear", [6, 8]), (1, "cubic", [1, 0])],
+)
+def test_a_vote_fades_to_nothing_at_the_first_row_that_is_left_out(k, weights, expected):
+    """The rows are 6, 5 and 3 nearer than the last. With none left out, the last has no say."""
+    model = KNN(k, weights=weights).fit([[1], [2], [4], [7]], [0, 1, 1, 0])
+    assert model.predict_proba([[0]])[0] == pytest.approx(np.divide(expected, sum(expected)))
+
+
+def test_tan_is_the_product_of_its_tables():
+    rng = np.random.default_rng(0)
+    first, y = rng.choice(list("abc"), 60), np.arange(60) % 2
+    second = np.where(rng.random(60) < 0.6, first, rng.choice(list("abc"), 60))
+    joint = []
+    for own in (y == 0, y == 1):
+        with_parent = own & (first == "a")
+        joint.append(
+            (with_parent.sum() + 1) / 33 * ((with_parent & (second == "b")).sum() + 1) / (with_parent.sum() + 3)
+        )
+    assert TAN().fit(np.c_[first, second], y).predict_proba([["a", "b"]])[0] == pytest.approx(joint / np.sum(joint))
+
+
+@pytest.mark.parametrize("options", [{}, {"tree": True}, {"numbers": "kernel"}, {"numbers": "normal"}], ids=str)
+def test_weighted_nb_gives_no_weight_to_a_column_that_only_names_the_rows(options):
+    rng, y = np.random.default_rng(0), np.arange(400) % 2
+    X = pd.DataFrame(
+        {
+            "size": rng.normal(1.5 * y),
+            "code": pd.Categorical(rng.integers(0, 45, 400)),
+            "name": pd.Categorical(rng.integers(0, 250, 400)),
+        }
+    )
+    size, *idle = WeightedNB(**options).fit(X, y).weights_
+    assert size > 0.6 and max(idle) < 0.3
 
 
 def test_tan_cuts_numbers():

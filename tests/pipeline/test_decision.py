@@ -1,5 +1,7 @@
 """`threshold` and `calibrate`."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -124,7 +126,9 @@ def test_a_saved_model_keeps_both(tmp_path):
     assert chances.mean() == pytest.approx(0.1, abs=0.01)
     assert ((saved.predict(X) == 1) == (chances >= threshold)).mean() > 0.998
     assert (saved.apply(X, threshold=0.5).predicted == "1").tolist() == (chances >= 0.5).tolist()
-    assert saved.apply(X[:1], explained=True).explanation[0].endswith("before calibration and the threshold")
+    assert re.search(
+        r"; calibration [+-][\d.]+; all before the threshold$", saved.apply(X[:1], None, True).explanation[0]
+    )
 
 
 def test_a_probability_to_cut_at_needs_a_model_that_gives_one():

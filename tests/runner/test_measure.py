@@ -40,11 +40,11 @@ def test_the_classic_config_on_real_data(real):
 def test_the_sms_vocabulary_is_built_after_the_split(real):
     from sklearn.model_selection import train_test_split
 
-    from bench.pipeline.assembly import to_numbers
+    from bench.pipeline.assembly import assemble
     from bench.pipeline.recipe import Step
 
     real("sms")
-    shared, learned = to_numbers((Step("counts", {"tokens": "ascii"}),), "text").divide()
+    shared, learned = assemble((Step("counts", {"tokens": "ascii"}),), "text").divide()
     bag = shared.transform(load("sms")[0].X)
     train = train_test_split(np.arange(5574), test_size=0.2, random_state=22)[0]
     assert (len(bag.terms), learned.fit_transform(bag[train], None).shape[1]) == (7785, 6915)

@@ -14,7 +14,7 @@ import pandas as pd
 
 from bench.data.audit.repeats import first_identical, repeats_are_copies
 from bench.data.tables.roles import ID_NAME, is_counter, is_even, name_key
-from bench.models.tabular import is_number
+from bench.models.bins import is_number
 from bench.pandas_versions import is_text
 from bench.rows import spread_rows
 from bench.words import lowered, words_of

@@ -10,8 +10,7 @@ from scipy import special
 
 from bench.data.dataset import Dataset
 from bench.data.tables.roles import ID_NAME, MEASURE_NAME, MOSTLY_UNIQUE_SHARE, is_counter, is_even, name_key
-from bench.models.levels import FEW_VALUES, level_counts, mdl_cuts
-from bench.models.tabular import is_number
+from bench.models.bins import FEW_VALUES, is_number, level_counts, mdl_cuts
 from bench.pandas_versions import is_text
 from bench.rows import spread_rows
 

@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from bench.models.tabular import is_number
+from bench.models.bins import is_number
 from bench.rows import spread_rows
 
 MIN_ROWS = 30

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 
 from bench.data.tables.roles import MOSTLY_UNIQUE_SHARE
-from bench.models.tabular import is_number
+from bench.models.bins import is_number
 from bench.rows import first_rows, spread_rows
 
 MAX_PROFILED_ROWS = 20_000

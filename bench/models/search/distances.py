@@ -14,6 +14,7 @@ LONG_ROW = 256  # columns; from here on, a pass over the rows costs more than th
 WIDEST_WORTH_COPYING = 8192  # longer byte rows are measured where they lie, a pair at a time
 TINY_ANGLE = 0.01  # below this cosine distance, half the squared gap of unit vectors keeps more digits
 EXACT_BELOW = 2**50  # sums of whole products are exact in float64
+WORTH_LOOKING_UP = 1000  # sparse entries to multiply, for each query
 LARGEST = 1e150  # squares of larger values overflow
 
 
@@ -107,15 +108,20 @@ class Space:
         return self.queries, self.train
 
     def between(self, query_rows: np.ndarray, train_rows: np.ndarray) -> np.ndarray:
-        """The distance of each listed pair."""
+        """The distance of each listed pair. It is quickest if a query's pairs follow each other."""
         if self.bytes and self.metric == "euclidean":
             return self._between_bytes(query_rows, train_rows)
         (queries, train), (n, width) = self.measured_rows, self.train.shape
         if sparse.issparse(train):
             width = 1 + train.nnz // n + queries.nnz // queries.shape[0]
-        result = np.empty(len(query_rows))
-        for block in blocks(len(result), BLOCK_ELEMENTS // width):
-            result[block] = self._measure(picked(queries, query_rows[block]), picked(train, train_rows[block]))
+        result, pending = np.empty(len(query_rows)), np.arange(len(query_rows))
+        is_deep = len(query_rows) * width >= WORTH_LOOKING_UP * (1 + np.count_nonzero(np.diff(query_rows)))
+        if is_deep and sparse.issparse(train) and self.metric == "cosine" and not self.whole:
+            for block in blocks(len(result), 8 * BLOCK_ELEMENTS // width):
+                result[block] = 1 - _looked_up_dots(queries, query_rows[block], train[train_rows[block]])
+            pending = np.flatnonzero(result < TINY_ANGLE)
+        for pairs in (pending[block] for block in blocks(len(pending), BLOCK_ELEMENTS // width)):
+            result[pairs] = self._measure(picked(queries, query_rows[pairs]), picked(train, train_rows[pairs]))
         return result
 
     def _between_bytes(self, query_rows: np.ndarray, train_rows: np.ndarray) -> np.ndarray:
@@ -143,6 +149,18 @@ class Space:
             gap = a[close] - b[close]
             distances[close] = row_sums(gap * gap) / 2
         return distances
+
+
+def _looked_up_dots(queries: Matrix, query_rows: np.ndarray, rows: Matrix) -> np.ndarray:
+    """Each sparse row's product with its query, which is made dense for the while. It rounds as `_measure` does."""
+    dense, starts = np.zeros(queries.shape[1]), np.flatnonzero(np.diff(query_rows, prepend=-1))
+    limits = rows.indptr[np.append(starts, len(query_rows))].tolist()
+    for query, start, stop in zip(query_rows[starts].tolist(), limits, limits[1:], strict=False):
+        own = slice(queries.indptr[query], queries.indptr[query + 1])
+        dense[queries.indices[own]] = queries.data[own]
+        rows.data[start:stop] *= dense.take(rows.indices[start:stop])
+        dense[queries.indices[own]] = 0
+    return row_sums(rows)
 
 
 def picked(rows: Matrix, numbers: np.ndarray) -> Matrix:

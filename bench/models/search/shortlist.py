@@ -11,6 +11,8 @@ from bench.models.search.projection import ProjectionScreen
 from bench.models.search.screens import Screen, pairs_below
 
 STAGES = (0.65, 0.82)  # shares of the limit
+ROW_BITS = 36
+NO_ROW = 2**ROW_BITS - 1
 
 
 class TooLoose(Exception):
@@ -23,7 +25,7 @@ class Shortlist:
         self.prepared = screen.prepare_queries(queries)
         size = queries.stop - queries.start
         self.distances = np.full((size, k), np.inf)
-        self.rows = np.full((size, k), np.iinfo(np.intp).max)
+        self.rows = np.full((size, k), NO_ROW)
 
     def visit(self, rows: slice, tile: Any) -> None:
         """Tiles must come in training order: a later row then needs a strictly smaller distance."""
@@ -134,14 +136,24 @@ class Shortlist:
         return query[kept], column[kept], bound[kept]
 
     def _consider(self, query: np.ndarray, column: np.ndarray, bound: np.ndarray, start: int) -> None:
-        row, (size, k) = column + start, self.rows.shape
-        distance = bound if self.screen.exact else self.screen.space.between(query + self.queries.start, row)
-        if not (near := distance <= self.distances[query, -1]).any():
+        order, (size, k) = np.argsort(query.astype(np.uint16), kind="stable"), self.rows.shape
+        query, row = query[order], column[order] + start
+        distance = bound[order] if self.screen.exact else self.screen.space.between(query + self.queries.start, row)
+        if not len(near := np.flatnonzero(distance <= self.distances[query, -1])):
             return
-        query = np.concatenate([np.repeat(np.arange(size), k), query[near]])
-        row = np.concatenate([self.rows.ravel(), row[near]])
-        distance = np.concatenate([self.distances.ravel(), distance[near]])
-        order = np.lexsort((row, distance, query.astype(np.uint16)))
-        counts = np.bincount(query)
-        best = order[(counts.cumsum() - counts)[:, None] + np.arange(k)]
-        self.rows, self.distances = row[best], distance[best]
+        # Each query's new pairs go into its own line of a matrix, after those that it has.
+        query, counts = query[near], np.bincount(query[near], minlength=size)
+        places = k + np.arange(len(query)) - (counts.cumsum() - counts)[query]
+        distances, rows = np.full((size, k + counts.max()), np.inf), np.full((size, k + counts.max()), NO_ROW)
+        distances[:, :k], rows[:, :k] = self.distances, self.rows
+        distances[query, places], rows[query, places] = distance[near], row[near]
+        self.distances, self.rows = _nearest_first(distances, rows, k)
+
+
+def _nearest_first(distances: np.ndarray, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """The k least of each line, by distance and then row. Two plain sorts are several times as quick as `lexsort`."""
+    order = distances.argsort(axis=1) + np.arange(0, distances.size, distances.shape[1])[:, None]
+    distances, keys = distances.take(order), rows.take(order)
+    keys[:, 1:] += (distances[:, 1:] > distances[:, :-1]).cumsum(axis=1) << ROW_BITS
+    keys.sort(axis=1)
+    return distances[:, :k], keys[:, :k] & NO_ROW

@@ -84,7 +84,7 @@ def _bayes(columns: Columns, y: np.ndarray, folds: list[Fold], kept: list[np.nda
         logs = np.log(binned[known].counts(y[known], n_classes) + 1)
         evidence = np.tile(np.log(sizes + TINY), (len(held), 1))
         for column in np.flatnonzero(own):
-            evidence += logs[binned.levels[held, column]] - np.log(sizes + np.diff(binned.starts)[column])
+            evidence += logs[binned.numbered[held, column]] - np.log(sizes + binned.sizes[column] - 1)
         answers.append(special.log_softmax(evidence, axis=1))
     return np.concatenate(answers)
 

@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
 from bench.data.dataset import Dataset
-from bench.features.coded import Bins, Codes
+from bench.features.bins import Bins
 from bench.features.tables import text_columns
-from bench.models.levels import Binned, level_counts
+from bench.models.bins import Binned
 from bench.rows import take
 
 MOST_COLUMNS = 2000
@@ -48,10 +47,10 @@ class Columns:
         """
         codes, starts = np.unique(y[rows], return_inverse=True)[1], self.binned.starts
         sizes = np.bincount(codes)
-        counts = level_counts(self.binned.levels[rows], codes, starts[-1] + 1, len(sizes))[:-1]
+        counts = self.binned[rows].counts(codes, len(sizes))
         expected = counts.sum(axis=1, keepdims=True) * sizes / len(rows)
-        pearson = np.add.reduceat(((counts - expected) ** 2 / (expected + TINY)).sum(axis=1), starts[:-1])
-        filled = np.add.reduceat(counts.any(axis=1).astype(int), starts[:-1])
+        pearson = np.add.reduceat(((counts - expected) ** 2 / (expected + TINY)).sum(axis=1), starts)
+        filled = np.add.reduceat(counts.any(axis=1).astype(int), starts)
         links = _as_normal(pearson, (filled - 1) * (len(sizes) - 1))
         numbers = np.flatnonzero(~self.binned.categorical)
         scores = self.axes[0][rows, : len(numbers)]
@@ -90,10 +89,6 @@ def names_of(X: pd.DataFrame | np.ndarray) -> list[str]:
 
 def columns_of(dataset: Dataset, rows: np.ndarray) -> Columns:
     """Without the columns of text."""
-    X: Any = take(dataset.X, rows)
-    names, categorical = names_of(X), [False] * X.shape[1]
-    if dataset.kind == "table":
-        names = list(X.columns.difference(text_columns(X), sort=False))
-        categorical = list(X.dtypes[names] == "category")
-        X = Codes(names).transform(X)
-    return Columns(names, Bins(categorical, "coarse").fit_transform(X, np.zeros(len(rows), dtype=int)))
+    X, bins = take(dataset.X, rows), Bins(n_bins=5)
+    binned = bins.fit_transform(X, np.zeros(len(rows), dtype=int))
+    return Columns(bins.columns or names_of(X), binned)

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import cross_val_score
 
-from bench.auto.trial import Trial
 from bench.models import AutoKNN, AutoNB
+from bench.selection.evaluator import Evaluator
 from tests.helpers import ONE_SPLIT, measure, reopened, trained
 
 FAMILIES = ["auto_nb", "auto_knn"]
@@ -82,10 +82,10 @@ def test_inner_folds_keep_groups_apart(monkeypatch):
     assert AutoKNN().fit(X, y).candidates_.score.max() > 0.9
     assert AutoKNN().fit(X, y, patients).candidates_.score.max() < 0.75
 
-    seen, answers = [], Trial.answers
-    monkeypatch.setattr(Trial, "answers", lambda trial, views: seen.append(trial) or answers(trial, views))
+    seen, trials = [], Evaluator.trials
+    monkeypatch.setattr(Evaluator, "trials", lambda self, recipe: seen.append(self) or trials(self, recipe))
     assert run(X, y, patients).candidates.score.max() < 0.75
-    assert {len(held) % 4 for trial in seen for _, held in trial.folds} == {0}
+    assert {len(held) % 4 for evaluator in seen for _, held in evaluator.folds} == {0}
 
 
 def test_columns_that_only_matter_together():

@@ -1,0 +1,190 @@
+"""A table as levels: each category is one, and numbers are cut into bins. The table models count these levels.
+
+A column's *marks* say how: a list of its categories, or an array of its cuts. After those levels, each column has
+one for a missing value, and a last one for a category that training did not show.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+from bench.rows import spread_rows
+
+FEW_VALUES = 10  # a column with no more is likely to hold codes or grades, and keeps each one apart
+KERNEL_WIDTH = 0.35  # in ranks, for one row; it shrinks with the fifth root of the rows
+MAX_ROWS_FOR_CUTS = 20_000
+MISSING = -2  # its place among a column's levels
+
+Marks = list[Any] | np.ndarray
+FindCuts = Callable[[np.ndarray, np.ndarray], np.ndarray | None]  # from values and classes; None makes categories
+
+
+def mdl_cuts(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Split at the purest cut, again and again, while the gain pays for describing the cut (Fayyad and Irani)."""
+    distinct, position = np.unique(values, return_inverse=True)
+    counts = level_counts(position[:, None], codes, len(distinct), codes.max() + 1)
+    cuts, spans = [], [(0, len(distinct))]
+    while spans:
+        start, stop = spans.pop()
+        if stop - start < 2:
+            continue
+        running = counts[start:stop].cumsum(axis=0)
+        whole, left = running[-1], running[:-1]
+        best = int(np.argmin(_bits(left) + _bits(whole - left)))
+        parts = np.array([whole, left[best], whole - left[best]])
+        bits, sizes, classes = _bits(parts), parts.sum(axis=1), (parts > 0).sum(axis=1)
+        cost = np.log2(sizes[0] - 1) + np.log2(float(3 ** min(int(classes[0]), 600) - 2))
+        cost -= (classes * bits / sizes) @ [1, -1, -1]
+        if bits[0] - bits[1] - bits[2] > cost:
+            middle = start + best + 1
+            cuts.append((distinct[middle - 1] + distinct[middle]) / 2)
+            spans += [(start, middle), (middle, stop)]
+    return np.sort(cuts)
+
+
+def _bits(counts: np.ndarray) -> np.ndarray:
+    """Size times entropy of each row of class counts."""
+    sizes = counts.sum(axis=1)
+    return (xlogy(sizes, sizes) - xlogy(counts, counts).sum(axis=1)) / np.log(2)
+
+
+def quantile_cuts(values: np.ndarray, n_bins: int) -> np.ndarray:
+    """Cuts between distinct values, so that a value which fills several quantiles gets a bin of its own."""
+    ordered = np.sort(values)
+    steps = np.flatnonzero(ordered[1:] > ordered[:-1])  # the last place of each value but the largest
+    if len(steps):
+        quantiles = np.arange(1, n_bins) * (len(ordered) - 1) // n_bins
+        steps = steps[np.unique(np.searchsorted(steps, quantiles).clip(max=len(steps) - 1))]
+    return ordered[steps] / 2 + ordered[steps + 1] / 2
+
+
+def default_cuts(values: np.ndarray, codes: np.ndarray, n_bins: int | None = None) -> np.ndarray:
+    """A bin for each of a few values. More are cut into `n_bins` equally full bins, or else by the MDL rule."""
+    rows = spread_rows(len(values), MAX_ROWS_FOR_CUTS)
+    distinct = np.unique(values[rows])
+    if len(distinct) <= FEW_VALUES:
+        return distinct[:-1] / 2 + distinct[1:] / 2
+    return quantile_cuts(values[rows], n_bins) if n_bins else mdl_cuts(values[rows], codes[rows])
+
+
+def is_number(column: pd.Series | np.ndarray) -> bool:
+    return column.dtype.kind in "fiu"
+
+
+def _factorized(column: Any) -> tuple[np.ndarray, list[Any]]:
+    """Each row's position among the distinct values, or -1. A categorical column has them already."""
+    is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    codes, values = (column.array.codes, column.array.categories) if is_categorical else pd.factorize(column)
+    return codes, values.tolist()
+
+
+def observed_categories(column: pd.Series | np.ndarray) -> list[Any]:
+    codes, values = _factorized(column)
+    return [values[code] for code in pd.unique(codes).tolist() if code >= 0]
+
+
+def category_levels(column: pd.Series | np.ndarray, categories: list[Any]) -> np.ndarray:
+    """Each value's position in `categories`. A missing value gets the next number, and any other the one after."""
+    codes, values = _factorized(column)
+    position = {category: index for index, category in enumerate(categories)}
+    levels = [position.get(value, len(categories) + 1) for value in values]
+    return np.array([*levels, len(categories)]).take(codes)
+
+
+def _columns(X: pd.DataFrame | np.ndarray) -> list[Any]:
+    return [column for _, column in X.items()] if isinstance(X, pd.DataFrame) else list(X.T)
+
+
+def _floats(column: Any) -> np.ndarray:
+    return column.to_numpy(float, na_value=np.nan) if isinstance(column, pd.Series) else column.astype(float)
+
+
+def learn_marks(X: pd.DataFrame | np.ndarray, codes: np.ndarray, find_cuts: FindCuts) -> list[Marks]:
+    marks: list[Marks] = []
+    for column in _columns(X):
+        cuts = None
+        if is_number(column):
+            values = _floats(column)
+            is_known = ~np.isnan(values)
+            cuts = find_cuts(values[is_known], codes[is_known]) if is_known.any() else np.empty(0)
+        marks.append(observed_categories(column) if cuts is None else cuts)
+    return marks
+
+
+@dataclass(frozen=True)
+class Binned:
+    """The `levels` of some rows (n_samples, n_columns), and their `values`: numbers as they are, or else the levels."""
+
+    values: np.ndarray
+    levels: np.ndarray
+    categorical: np.ndarray  # for each column
+    sizes: np.ndarray  # each column's number of levels
+
+    @classmethod
+    def of(cls, X: pd.DataFrame | np.ndarray, marks: list[Marks]) -> Self:
+        values, levels = np.empty(X.shape, order="F"), np.empty(X.shape, np.int32, order="F")
+        for index, (column, own) in enumerate(zip(_columns(X), marks, strict=True)):
+            if isinstance(own, list):
+                values[:, index] = levels[:, index] = category_levels(column, own)
+            else:
+                values[:, index] = numbers = _floats(column)
+                levels[:, index] = np.searchsorted(np.append(own, np.inf), numbers)  # NaN sorts after infinity
+        categorical = np.array([isinstance(own, list) for own in marks], dtype=bool)
+        return cls(values, levels, categorical, np.array(list(map(len, marks))) + np.where(categorical, 2, 3))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.levels.shape
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        return replace(self, values=self.values[rows], levels=self.levels[rows])
+
+    def columns(self, picked: np.ndarray) -> "Binned":
+        return Binned(self.values[:, picked], self.levels[:, picked], self.categorical[picked], self.sizes[picked])
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Where each column's levels start, in an array that has all columns' one after another."""
+        return self.sizes.cumsum() - self.sizes
+
+    @cached_property
+    def numbered(self) -> np.ndarray:
+        """The levels as places in such an array."""
+        return self.levels + self.starts
+
+    def by_column(self, per_level: np.ndarray) -> list[np.ndarray]:
+        """Views of each column's part of such an array."""
+        return [per_level[start : start + size] for start, size in zip(self.starts, self.sizes, strict=True)]
+
+    def varying_numbers(self) -> np.ndarray:
+        """For each column, whether it holds numbers that are not all the same."""
+        return ~self.categorical & (np.fmax.reduce(self.values) > np.fmin.reduce(self.values))
+
+    def counts(self, codes: np.ndarray, n_classes: int) -> np.ndarray:
+        """(n_levels, n_classes)."""
+        return level_counts(self.numbered, codes, self.sizes.sum(), n_classes)
+
+    def blurred(self, counts: np.ndarray) -> np.ndarray:
+        """The counts after each bin of numbers has borrowed from its neighbours, by a normal kernel on the ranks."""
+        result, width = counts.copy(), KERNEL_WIDTH * len(self.levels) ** -0.2
+        for own, is_categorical in zip(self.by_column(result), self.categorical, strict=True):
+            if not is_categorical:
+                ranks = middle_ranks(own[:MISSING].sum(axis=1))
+                own[:MISSING] = np.exp(-0.5 * ((ranks[:, None] - ranks) / width) ** 2) @ own[:MISSING]
+        return result
+
+
+def middle_ranks(sizes: np.ndarray) -> np.ndarray:
+    """From 0 to 1, for bins of these sizes."""
+    return (sizes.cumsum() - sizes / 2) / max(sizes.sum(), 1)
+
+
+def level_counts(levels: np.ndarray, codes: np.ndarray, n_levels: int, n_classes: int) -> np.ndarray:
+    """How often each level (n_samples, n_columns) occurs in each class (n_levels, n_classes)."""
+    cells = (levels * np.int64(n_classes) + codes[:, None]).ravel(order="K")
+    return np.bincount(cells, minlength=n_levels * n_classes).reshape(n_levels, n_classes).astype(float)

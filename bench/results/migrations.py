@@ -1,0 +1,110 @@
+"""What changed from each version of a file format to the next. Readers apply these, and know only the newest.
+
+To change a format, add a row for the version that is left behind, and a small fixture of it to the tests.
+"""
+
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Format = Literal["results", "baseline", "model", "history"]
+
+
+@dataclass(frozen=True)
+class Migration:
+    """From `version` to the next."""
+
+    format: Format
+    version: int
+    defaults: dict[str, Any] = field(default_factory=dict)  # for new JSON keys, by path; * is every item
+    tables: tuple[str, ...] = ()  # new CSV files
+    columns: tuple[str, ...] = ()  # new in them, as table.column
+    classes: dict[str, str] = field(default_factory=dict)  # what a saved class is now
+    upgrade: str | None = None  # the function that gives such objects the attributes of their new classes
+
+
+def _under(path: str, **defaults: Any) -> dict[str, Any]:
+    return {f"{path}.{key}": value for key, value in defaults.items()}
+
+
+MIGRATIONS = [
+    Migration(
+        "results",
+        1,
+        {"code": None, "config.folders": []}
+        | _under("config.models.*.recipe", source=None, raw=None, threshold=None, calibrate=False)
+        | _under("datasets.*", sizes=[], groups=None, families={}, leaks={}, choosers=[], code={}, sketch={}),
+        columns=("predictions.group", "predictions.p_predicted"),
+    ),
+    Migration(
+        "results",
+        2,
+        _under("config.models.*.recipe", members=[], weights=[])
+        | _under("datasets.*", encoders={}, classic=[], leak_reasons={}, decisions=[], best={}),
+        tables=("candidates", "disputes", "projection", "reliance", "diagnosis"),
+        columns=("runs.single_score", "candidates.recipe", "candidates.message"),
+    ),
+    Migration("baseline", 1, {"datasets": {}, "versions": {}, "code": None}),
+    Migration(
+        "model",
+        1,
+        {"taught": None, "raw": False}
+        | _under("reading", from_files=False, depth=16, first_index=1)
+        | _under("reading", columns={}, label=[], decimal=None, missing=None, new_is_missing=True)
+        | _under("reading", layout={}, notations={}),
+    ),
+    Migration(
+        "model",
+        2,
+        {"encoders": [], "decision": None, "typed_labels": False},
+        classes={
+            "bench.auto.estimators.AutoKNN": "bench.selection.estimators.AutoKNN",
+            "bench.auto.estimators.AutoNB": "bench.selection.estimators.AutoNB",
+            "bench.features.coded.Bins": "bench.features.bins.Bins",
+            "bench.features.coded.Codes": "bench.results.old_models.Codes",
+            "bench.features.coded.TextColumn": "bench.features.tables.TextColumn",
+            "bench.features.spaces.Coordinates": "bench.features.coordinates.Coordinates",
+            "bench.models.binned.BinnedNB": "bench.models.semi_naive.WeightedNB",
+            "bench.models.binned.KernelNB": "bench.models.semi_naive.WeightedNB",
+            "bench.models.binned.NormalNB": "bench.models.semi_naive.WeightedNB",
+            "bench.models.blend.BlendedKNN": "bench.models.blend.Blend",
+            "bench.models.blend.BlendedNB": "bench.models.blend.Blend",
+            "bench.models.discretized.DiscretizedNB": "bench.models.tabular.DiscretizedNB",
+            "bench.models.grid_knn.GridKNN": "bench.results.old_models.RoundedKNN",
+            "bench.models.paired.AveragedNB": "bench.models.semi_naive.AODE",
+            "bench.models.paired.TreeNB": "bench.models.semi_naive.WeightedNB",
+            "bench.models.tan.TAN": "bench.models.semi_naive.TAN",
+            "bench.models.weighted.AODE": "bench.models.semi_naive.AODE",
+            "bench.models.weighted.WeightedNB": "bench.models.semi_naive.WeightedNB",
+            "bench.pipeline.adapters.Blended": "bench.pipeline.blending.Blended",
+        },
+        upgrade="bench.results.old_models.upgrade",
+    ),
+]
+
+
+def migrations_from(format: Format, version: int) -> list[Migration]:
+    return [each for each in MIGRATIONS if each.format == format and each.version >= version]
+
+
+def newest_version(format: Format) -> int:
+    return 1 + len(migrations_from(format, 1))
+
+
+def with_defaults(content: dict[str, Any], format: Format) -> dict[str, Any]:
+    """A file's JSON, with the keys that later versions added. A part that is damaged is left for the reader to find."""
+    for migration in migrations_from(format, content["format_version"]):
+        for path, value in migration.defaults.items():
+            _set_default(content, path.split("."), value)
+    return content
+
+
+def _set_default(content: Any, path: list[str], value: Any) -> None:
+    key, *rest = path
+    if key == "*" and isinstance(content, dict | list):
+        for item in content.values() if isinstance(content, dict) else content:
+            _set_default(item, rest, value)
+    elif isinstance(content, dict) and rest:
+        _set_default(content.get(key), rest, value)
+    elif isinstance(content, dict):
+        content.setdefault(key, deepcopy(value))

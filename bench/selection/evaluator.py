@@ -1,0 +1,194 @@
+"""What recipes predict for training rows that they did not learn from. Every choice is made from that."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from bench.catalogue.factories import text_of
+from bench.errors import Unsuitable
+from bench.features.chain import Chain, Transformer
+from bench.pipeline.adapters import Counting, Own, predict_grid
+from bench.pipeline.builder import Builder
+from bench.pipeline.folds import Fold
+from bench.pipeline.labels import Labels
+from bench.pipeline.prediction import Prediction
+from bench.pipeline.recipe import Recipe, Values
+from bench.rows import spread_rows, take
+
+Read = Callable[[Prediction, Labels], Any]  # what to keep of the prediction for a fold's validation rows
+Fitted = tuple[list[Transformer], list[Any]]  # steps, and their output for each part of a fold
+
+
+def _arrays(prediction: Prediction, truth: Labels) -> list[np.ndarray]:
+    """All that a blend or a decision needs of it, so that the model that made it can be freed."""
+    log_likelihoods = [prediction.log_likelihoods] if prediction.get_log_likelihoods else []
+    return [prediction.leanings, *log_likelihoods]
+
+
+@dataclass
+class Trial:
+    """One point of a recipe's grid, with a reading for each fold, or the error that ended it."""
+
+    recipe: Recipe
+    values: Values
+    readings: list[Any] = field(default_factory=list)
+    error: Exception | None = None
+
+    def prediction(self) -> Prediction:
+        """For all folds' validation rows, from the default readings."""
+        return Prediction.of(*map(np.concatenate, zip(*self.readings, strict=True)))
+
+    def row(self, title: str) -> dict[str, Any]:
+        """The start of its row in `candidates.csv`."""
+        entry = self.recipe.entry(self.values)
+        params, recipe = (json.dumps(each, default=text_of, ensure_ascii=False) for each in (self.values, entry))
+        return {"candidate": title, "params": params, "recipe": recipe, "chosen": False, "message": self.message}
+
+    @property
+    def message(self) -> str:
+        if self.error is None:
+            return ""
+        cause = "" if isinstance(self.error, Unsuitable) else f"{type(self.error).__name__}: "
+        return " ".join(f"{cause}{self.error}".split())
+
+
+class Evaluator:
+    """Scores recipes on `folds` of the `train` rows. The points of a grid share the steps that they have in common.
+
+    With `shares_steps`, so do recipes that follow each other, and steps that read no labels, such as a vocabulary
+    or PCA, are fitted once on all the training rows.
+    """
+
+    def __init__(self, builder: Builder, train: np.ndarray, folds: list[Fold], shares_steps: bool = False) -> None:
+        self.builder, self.train, self.folds, self.shares_steps = builder, train, folds, shares_steps
+        self.shared_seconds: dict[str, float] = {}  # of the steps that ran on all samples beforehand
+        self._positions = np.zeros(len(builder.labels.codes), dtype=int)
+        self._positions[train] = np.arange(len(train))
+        self._fitted: dict[tuple[str, int | None], Fitted] = {}
+        self._predictions: dict[str, Prediction] = {}
+
+    def limited_to(self, n_rows: int) -> "Evaluator":
+        """With only as many folds as it takes to score that many rows, of classes that the fold has learned."""
+        folds: list[Fold] = []
+        codes = self.builder.labels.codes
+        for train, validation in self.folds:
+            validation = validation[np.isin(codes[validation], codes[train])]
+            if len(validation) and n_rows > (len(validation) // 2 if folds else 0):
+                folds.append((train, validation[spread_rows(len(validation), n_rows)]))
+                n_rows -= len(validation)
+        if not folds:
+            raise Unsuitable(
+                "choosing needs a class with training samples in two groups; here each has 1 sample or group"
+            )
+        if sum(len(validation) for _, validation in folds) == len(self.truth.codes):
+            return self
+        return Evaluator(self.builder, self.train, folds, self.shares_steps)
+
+    @property
+    def truth(self) -> Labels:
+        """Of the validation rows, one fold after another."""
+        return self.builder.labels[np.concatenate([validation for _, validation in self.folds])]
+
+    def trials(self, recipe: Recipe, read: Read = _arrays) -> Iterator[Trial]:
+        """Each point of the recipe's grid."""
+        for step_values in recipe.step_points():
+            points = [step_values | values for values in recipe.model_points()]
+            trials = [Trial(recipe.with_values(values), values) for values in points]
+            try:
+                self._run(trials, read)
+            except MemoryError:
+                raise
+            except Exception as error:  # in the steps that they share
+                trials = [replace(trial, error=error) for trial in trials]
+            yield from trials
+
+    def out_of_fold(self, recipe: Recipe) -> Prediction:
+        """For the rows of `truth`, before any calibration or threshold."""
+        if recipe.members:
+            blend = self.builder.blend(recipe)
+            blend.set_prior(self.builder.labels[self.train])
+            return blend.combined([self.out_of_fold(recipe.with_member(member)) for member in recipe.members])
+        if _key(recipe) in self._predictions:
+            return self._predictions[_key(recipe)]
+        [trial] = self.trials(recipe)
+        if trial.error:
+            raise trial.error
+        return trial.prediction()
+
+    def remember(self, recipe: Recipe, prediction: Prediction) -> None:
+        """Spare `out_of_fold` a second trial."""
+        self._predictions[_key(recipe)] = prediction
+
+    def _run(self, trials: list[Trial], read: Read) -> None:
+        """The trials have the same steps. Steps and others' estimators are made anew for each fit."""
+        builder, recipe = self.builder, trials[0].recipe
+        (shared, rest), output = builder.chain(recipe).divide(), builder.shared_output(recipe)
+        self.shared_seconds[builder.features.key_of(shared)] = output.seconds
+        keys = [
+            builder.features.key_of(Chain([], shared.steps + rest.steps[:end])) for end in range(len(rest.steps) + 1)
+        ]
+        self._fitted = {key: fitted for key, fitted in self._fitted.items() if key[0] in keys}
+        models = [builder.model(trial.recipe) for trial in trials]
+        if isinstance(models[0], Counting) and self._are_fitted_once(rest.steps):
+            [X] = self._after(output.values, rest.steps, keys, None)
+            if sparse.issparse(X):
+                return self._run_by_subtraction(trials, models, X, read)
+        for number, (train, validation) in enumerate(self.folds):
+            X, X_validation = self._after(output.values, builder.chain(recipe).divide()[1].steps, keys, number)
+            labels, truth = builder.labels[train], builder.labels[validation]
+            pending = [
+                (trial, model if isinstance(model, Own) else builder.model(trial.recipe))
+                for trial, model in zip(trials, models, strict=True)
+                if not trial.error
+            ]
+            while pending:
+                try:
+                    for prediction in predict_grid([model for _, model in pending], X, labels, X_validation):
+                        pending[0][0].readings.append(read(prediction, truth))
+                        del pending[0]
+                except MemoryError:
+                    raise
+                except Exception as error:
+                    pending.pop(0)[0].error = error
+        return None
+
+    def _run_by_subtraction(self, trials: list[Trial], models: list[Any], X: Any, read: Read) -> None:
+        folds = [(self._positions[train], self._positions[validation]) for train, validation in self.folds]
+        by_fold = models[0].predict_folds(models, X, self.builder.labels[self.train], folds)
+        for (_, validation), predictions in zip(self.folds, by_fold, strict=True):
+            for trial, prediction in zip(trials, predictions, strict=True):
+                trial.readings.append(read(prediction, self.builder.labels[validation]))
+
+    def _are_fitted_once(self, steps: list[Transformer]) -> bool:
+        return self.shares_steps and not any(step.learns and step.reads_labels for step in steps)
+
+    def _after(self, X: Any, steps: list[Transformer], keys: list[str], fold: int | None) -> list[Any]:
+        """Fit the steps on the fold of that number, and give their output for both its parts.
+
+        With None, on all the training rows. `keys[n]` stands for the first n steps.
+        """
+        parts = (self.train,) if fold is None else self.folds[fold]
+        if not steps:
+            return [take(X, rows) for rows in parts]
+        if fold is not None and self._are_fitted_once(steps):
+            [output] = self._after(X, steps, keys, None)
+            return [take(output, self._positions[rows]) for rows in parts]
+        if (key := (keys[len(steps)], fold)) in self._fitted:
+            fitted, outputs = self._fitted[key]
+            for step, twin in zip(steps, fitted, strict=True):  # a later step may ask them what they learned
+                vars(step).update(vars(twin))
+            return outputs
+        X_train, *others = self._after(X, steps[:-1], keys, fold)
+        outputs = [steps[-1].fit_transform(X_train, self.builder.labels.codes[parts[0]])]
+        outputs += map(steps[-1].transform, others)
+        if self.shares_steps:
+            self._fitted[key] = steps, outputs
+        return outputs
+
+
+def _key(recipe: Recipe) -> str:
+    return repr((recipe.model, recipe.params, recipe.steps))
