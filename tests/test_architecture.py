@@ -41,7 +41,9 @@ def extended(tmp_path_factory):
             file.write(definition)
     for registry, path, line in re.findall(r"In `(\w+)` of `(\S+)`.*\n\n```text\n(.*)\n", PAGE):
         source = (copy / path).read_text("utf-8")
-        (copy / path).write_text(re.sub(rf"\n{registry} = [{{[]\n", rf"\g<0>{line}\n", source), "utf-8")
+        (copy / path).write_text(
+            re.sub(rf"\n({registry} = {{|def {registry}\(.*)\n", rf"\g<0>{line}\n", source), "utf-8"
+        )
     return copy
 
 

@@ -39,9 +39,7 @@ def blends(results: AnalysedRun, dataset: str) -> dict[str, str]:
 class Chosen:
     """What is said of one `auto_` model. Only `compare` has a `single` recipe, as an entry of a config in YAML."""
 
-    model: str
-    blend: str
-    gain: str
+    summary: str
     single: str
 
 
@@ -56,7 +54,7 @@ def chosen_recipes(results: AnalysedRun, dataset: str) -> list[Chosen]:
             single = ""
             if entries := facts["best"].get(model):
                 single = as_yaml(OneLine({"name": model.replace("auto", "simple")} | entries["simple"])).strip()
-            chosen.append(Chosen(model, blend, _gain(results, dataset, model), single))
+            chosen.append(Chosen(f"{blend} {_gain(results, dataset, model)}".strip(), single))
     return chosen
 
 
@@ -68,7 +66,7 @@ def _gain(results: AnalysedRun, dataset: str, model: str) -> str:
         return ""
     gains = METRICS[metric].sign * (cells[metric] - cells.single_score).to_numpy(dtype=float)
     gain = mean_over(results, cells, gains, metric)[0]
-    alone = f"On the test rows, its best single recipe scores {score(cells.single_score.mean())}"
+    alone = f"On the test rows, each split's best single recipe scores {score(cells.single_score.mean())}"
     if round(gain.value, 3) <= 0:
         return f"{alone}, so the blend adds nothing."
     doubt = "" if gain.low > 0 else ", which may be chance"
@@ -78,9 +76,10 @@ def _gain(results: AnalysedRun, dataset: str, model: str) -> str:
 def recipe_lines(results: AnalysedRun, dataset: str) -> Iterator[str]:
     chosen = chosen_recipes(results, dataset)
     for each in chosen:
-        yield f"{each.blend} {each.gain}".strip()
         if each.single:
-            yield f"  {each.single}"
+            yield from (f"{each.summary} On all rows, the best single recipe is:", f"  {each.single}")
+        else:
+            yield each.summary
     if any(each.single for each in chosen):
         yield SEEN_EVERY_ROW
 

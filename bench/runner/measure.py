@@ -27,7 +27,9 @@ from bench.runner.mapped import resident_rows
 from bench.runner.memory import PeakMemory, size_mb
 from bench.runner.splits import Rows, make_splits, share_of
 from bench.runner.workload import Workload
-from bench.selection.choice import Choice, choose, has_choices, recipes_to_prepare
+from bench.selection.choice import choose, has_choices, recipes_to_prepare
+from bench.selection.evaluator import Choice
+from bench.selection.search import is_automatic
 
 WARM_UP_TRAIN_ROWS = 100
 WARM_UP_TEST_ROWS = 10
@@ -122,8 +124,8 @@ class Measurer:
         if pipeline.model.has_neighbours and builder.kind == "table" and not is_prepared:
             pipeline.warn_if_swamped(take(train, np.arange(len(rows.train))[:ROWS_CHECKED_FOR_SCALE]))
         row |= self._scores(rows, prediction)
-        if choice.single:
-            row["single_score"] = self._score(choice.single, rows, cell) if recipe.members else row[cell.metric]
+        if is_automatic(cell.parcel.recipe, builder):
+            row["single_score"] = self._score(choice.single, rows, cell) if choice.single else row[cell.metric]
         return _arrays(rows, labels, prediction, cell.keeps_probabilities) if cell.train_share == 1 else {}
 
     def _probe(self, cell: Cell, recipe: Recipe) -> dict[str, Any]:

@@ -22,7 +22,8 @@ from bench.pipeline.folds import Fold, inner_folds, inner_periods
 from bench.pipeline.labels import Labels
 from bench.pipeline.recipe import Recipe
 from bench.runner.splits import Rows, has_few_copies, method_of, times_of, with_copies_moved
-from bench.selection.choice import Choice, choose
+from bench.selection.choice import choose
+from bench.selection.evaluator import Choice
 from bench.spelling import find_class
 
 USUAL_POSITIVES = ("spam", "1", "yes", "true", "positive", "pos")

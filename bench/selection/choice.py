@@ -2,9 +2,8 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -16,8 +15,8 @@ from bench.pipeline.decision import Decision
 from bench.pipeline.folds import Fold
 from bench.pipeline.labels import Labels
 from bench.pipeline.prediction import Prediction
-from bench.pipeline.recipe import Recipe, Values
-from bench.selection.evaluator import Evaluator
+from bench.pipeline.recipe import Recipe
+from bench.selection.evaluator import Choice, Evaluator
 from bench.selection.search import candidates_of, is_automatic, search
 
 TIE_DECIMALS = 12  # means that agree this far differ by rounding alone
@@ -26,17 +25,6 @@ USUAL_SCORED_ROWS = 4000
 SCORED_ROWS_OF_RAREST_CLASS = 250
 MAX_SCORES = 150_000  # rows times classes
 MIN_SCORED_ROWS = 500
-
-
-@dataclass(frozen=True)
-class Choice:
-    """The recipe to fit, what `tuned` shows of it, and the rows of `candidates.csv`."""
-
-    recipe: Recipe
-    values: Values = field(default_factory=dict)
-    candidates: list[dict[str, Any]] = field(default_factory=list)
-    single: Recipe | None = None  # of an `auto_` model, the best that is no blend
-    shared_seconds: float = 0.0  # what the shared steps of the candidates that lost took beforehand
 
 
 def has_choices(recipe: Recipe, builder: Builder) -> bool:
@@ -61,23 +49,14 @@ def choose(recipe: Recipe, builder: Builder, train: np.ndarray, folds: list[Fold
     if is_auto or recipe.learns_decision:
         evaluator = evaluator.limited_to(_rows_to_score(builder.labels[train]))
     with collect_notes():  # the final fit repeats any warning that matters
-        if not is_auto:
-            return _with_decision(choice, evaluator)
-        found = search(choice.recipe, evaluator, metric)
-        lost = choice.shared_seconds + _lost_seconds(found.shared_seconds, found.best, builder)
-        choice = Choice(found.best, choice.values | found.shares, choice.candidates + found.rows, None, lost)
-        choice = _with_decision(choice, evaluator)
-        return replace(choice, single=_decided(found.single, evaluator) if found.best.members else choice.recipe)
+        choice = _with_decision(search(choice, evaluator, metric) if is_auto else choice, evaluator)
+        return replace(choice, single=choice.single and _decided(choice.single, evaluator))
 
 
 def _rows_to_score(labels: Labels) -> int:
     rarest = labels.class_frequencies[labels.class_frequencies > 0].min()
     wanted = max(USUAL_SCORED_ROWS, SCORED_ROWS_OF_RAREST_CLASS / rarest)
     return int(min(wanted, max(MIN_SCORED_ROWS, MAX_SCORES // labels.n_classes)))
-
-
-def _lost_seconds(shared_seconds: dict[str, float], chosen: Recipe, builder: Builder) -> float:
-    return max(0.0, sum(shared_seconds.values()) - builder.shared_output(chosen).seconds)
 
 
 def _with_decision(choice: Choice, evaluator: Evaluator) -> Choice:
@@ -119,7 +98,7 @@ def _tuned(recipe: Recipe, builder: Builder, train: np.ndarray, folds: list[Fold
         trial.row(recipe.model) | {"score": float(mean), "chosen": trial is best}
         for trial, mean in zip(trials, means, strict=True)
     ]
-    return Choice(best.recipe, best.values, rows, None, _lost_seconds(evaluator.shared_seconds, best.recipe, builder))
+    return Choice(best.recipe, best.values, rows, None, evaluator.seconds_beyond(best.recipe))
 
 
 def _first_folds(folds: list[Fold], y: np.ndarray, n_rows: int) -> list[Fold]:

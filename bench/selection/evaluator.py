@@ -56,6 +56,17 @@ class Trial:
         return " ".join(f"{cause}{self.error}".split())
 
 
+@dataclass(frozen=True)
+class Choice:
+    """The recipe to fit, what `tuned` shows of it, and the rows of `candidates.csv`."""
+
+    recipe: Recipe
+    values: Values = field(default_factory=dict)
+    candidates: list[dict[str, Any]] = field(default_factory=list)
+    single: Recipe | None = None  # where an `auto_` model chose a blend, the best recipe that is none
+    shared_seconds: float = 0.0  # what the shared steps of the candidates that lost took beforehand
+
+
 class Evaluator:
     """Scores recipes on `folds` of the `train` rows. The points of a grid share the steps that they have in common.
 
@@ -65,7 +76,7 @@ class Evaluator:
 
     def __init__(self, builder: Builder, train: np.ndarray, folds: list[Fold], shares_steps: bool = False) -> None:
         self.builder, self.train, self.folds, self.shares_steps = builder, train, folds, shares_steps
-        self.shared_seconds: dict[str, float] = {}  # of the steps that ran on all samples beforehand
+        self._shared_seconds: dict[str, float] = {}
         self._positions = np.zeros(len(builder.labels.codes), dtype=int)
         self._positions[train] = np.arange(len(train))
         self._fitted: dict[tuple[str, int | None], Fitted] = {}
@@ -119,6 +130,10 @@ class Evaluator:
             raise trial.error
         return trial.prediction()
 
+    def seconds_beyond(self, chosen: Recipe) -> float:
+        """What the shared steps of the other recipes that it tried took beforehand."""
+        return max(0.0, sum(self._shared_seconds.values()) - self.builder.shared_output(chosen).seconds)
+
     def remember(self, recipe: Recipe, prediction: Prediction) -> None:
         """Spare `out_of_fold` a second trial."""
         self._predictions[_key(recipe)] = prediction
@@ -127,7 +142,7 @@ class Evaluator:
         """The trials have the same steps. Steps and others' estimators are made anew for each fit."""
         builder, recipe = self.builder, trials[0].recipe
         (shared, rest), output = builder.chain(recipe).divide(), builder.shared_output(recipe)
-        self.shared_seconds[builder.features.key_of(shared)] = output.seconds
+        self._shared_seconds[builder.features.key_of(shared)] = output.seconds
         keys = [
             builder.features.key_of(Chain([], shared.steps + rest.steps[:end])) for end in range(len(rest.steps) + 1)
         ]

@@ -22,7 +22,7 @@ from bench.pipeline.prediction import Prediction
 from bench.pipeline.recipe import BLEND, Recipe, call_text
 from bench.rows import Kind, spread_rows, take
 from bench.selection.candidates import Candidate, Size, candidates_for
-from bench.selection.evaluator import Evaluator, Trial
+from bench.selection.evaluator import Choice, Evaluator, Trial
 
 KNN_SCORED_ROWS = 2000  # each costs a search
 MAX_NB_MEMBERS, MAX_KNN_MEMBERS = 4, 3
@@ -33,17 +33,6 @@ MIN_WEIGHT_SHARE = 0.05
 MIN_STRETCH = 0.01
 SCORES_TO_SCALE = 30_000  # enough to find one candidate's scale
 ROUNDING = 1e-10
-
-
-@dataclass(frozen=True)
-class Found:
-    """`shares` are the weights of the best recipe's members, by their descriptions."""
-
-    best: Recipe
-    single: Recipe
-    shares: dict[str, float]
-    rows: list[dict[str, Any]]
-    shared_seconds: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -80,9 +69,9 @@ def _kind_of(features: Any) -> Kind:
     return "text" if features.ndim == 1 else "numbers"
 
 
-def search(recipe: Recipe, evaluator: Evaluator, metric: str) -> Found:
-    """The recipes that take an `auto_` model's place, with its own steps, `calibrate` and `threshold`."""
-    builder = evaluator.builder
+def search(before: Choice, evaluator: Evaluator, metric: str) -> Choice:
+    """The recipe that takes an `auto_` model's place, with its own steps, `calibrate` and `threshold`."""
+    recipe, builder = before.recipe, evaluator.builder
     metric = builder.model(recipe).estimator.metric or metric
     if builder.family(recipe) == "nb":
         judge: Judge = BayesJudge(evaluator, metric)
@@ -92,8 +81,26 @@ def search(recipe: Recipe, evaluator: Evaluator, metric: str) -> Found:
     if recipe.threshold is None and METRICS[metric].needs == "labels" and not METRICS[metric].counts_hits:
         recipe = replace(recipe, threshold=metric)  # such a metric wants rare classes answered more often
 
+    rows, finalists = _tried(recipe, evaluator, judge)
+    members = _members(finalists, judge.weights(finalists))
+    single = members[0][0] if len(members) == 1 else min(finalists, key=lambda finalist: finalist.row["brier"])
+    best = alone = replace(recipe.with_member(single.member), calibrate=recipe.calibrate, threshold=recipe.threshold)
+    if len(members) > 1:
+        weights = tuple(float(f"{weight * finalist.scale:.3g}") for finalist, weight in members)
+        recipes = tuple(finalist.member for finalist, _ in members)
+        best = replace(recipe, model=BLEND, params={}, source=None, members=recipes, weights=weights)
+    for finalist, weight in members:
+        finalist.row.update(chosen=True, weight=weight / sum(each for _, each in members))
+    values = before.values | {finalist.title: round(finalist.row["weight"], 2) for finalist, _ in members}
+    seconds = before.shared_seconds + evaluator.seconds_beyond(best)
+    return Choice(best, values, before.candidates + rows, alone if best.members else None, seconds)
+
+
+def _tried(recipe: Recipe, evaluator: Evaluator, judge: "Judge") -> tuple[list[dict[str, Any]], list[Finalist]]:
+    """A row for every setting of every candidate, and the best setting of those that did not fail."""
     rows, finalists = [], []
-    for candidate in candidates_of(recipe, builder, evaluator.train, min(len(train) for train, _ in evaluator.folds)):
+    min_fold_rows = min(len(train) for train, _ in evaluator.folds)
+    for candidate in candidates_of(recipe, evaluator.builder, evaluator.train, min_fold_rows):
         best = None
         for trial in evaluator.trials(recipe.with_member(candidate.recipe)):
             rows.append(row := trial.row(candidate.title))
@@ -106,26 +113,13 @@ def search(recipe: Recipe, evaluator: Evaluator, metric: str) -> Found:
             evaluator.remember(recipe.with_member(best.member), best.prediction)
     if not finalists:
         raise Unsuitable("the training rows hold nothing to learn from, such as a word")
-    best_recipe, single, shares = _assembled(recipe, finalists, judge.weights(finalists))
-    return Found(best_recipe, single, shares, rows, evaluator.shared_seconds)
+    return rows, finalists
 
 
-def _assembled(recipe: Recipe, finalists: list[Finalist], weights: np.ndarray) -> tuple[Recipe, Recipe, dict]:
-    """The blend with its weightiest member first, the best single recipe, and the members' shares."""
-    order = [index for index in np.argsort(-weights, kind="stable") if weights[index] > 0]
-    chosen, shares = [finalists[index] for index in order], weights[order] / (weights.sum() or 1)
-    best_alone = chosen[0] if len(chosen) == 1 else min(finalists, key=lambda finalist: finalist.row["brier"])
-    decision = {"calibrate": recipe.calibrate, "threshold": recipe.threshold}
-    best = single = replace(recipe.with_member(best_alone.member), **decision)  # type: ignore[arg-type]
-    if len(chosen) > 1:
-        scaled = tuple(float(f"{weights[index] * finalists[index].scale:.3g}") for index in order)
-        members = tuple(finalist.member for finalist in chosen)
-        best = replace(recipe, model=BLEND, params={}, source=None, members=members, weights=scaled)
-    else:
-        chosen, shares = [best_alone], np.ones(1)
-    for finalist, share in zip(chosen, shares.tolist(), strict=True):
-        finalist.row.update(chosen=True, weight=share)
-    return best, single, {finalist.title: round(finalist.row["weight"], 2) for finalist in chosen}
+def _members(finalists: list[Finalist], weights: np.ndarray) -> list[tuple[Finalist, float]]:
+    """Those with any weight, the weightiest first. If all are useless, the first stands in."""
+    order = np.argsort(-weights, kind="stable")
+    return [(finalists[index], float(weights[index])) for index in order if weights[index] > 0] or [(finalists[0], 1)]
 
 
 class Judge:

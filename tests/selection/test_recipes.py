@@ -30,6 +30,7 @@ def saved(kind, folder):
     return write(folder / "rows.csv", frame.assign(label=NOISY).to_csv(index=False)).name, new
 
 
+@pytest.mark.filterwarnings("ignore:column .shop.. training had no")
 @pytest.mark.parametrize(
     ("kind", "metric"), [("table", "accuracy"), ("table", "macro_f1"), ("text", "accuracy"), ("images", "log_loss")]
 )
@@ -42,7 +43,7 @@ def test_best_yaml_runs_and_predicts_as_the_automatic_models_do(tmp_path, kind, 
     assert "auto_" not in best.read_text("utf-8") and len(best.read_text("utf-8").splitlines()) < 35
     shown = map(YAML(typ="safe").load, re.findall(r"^  (\{name: simple.*)$", said, re.MULTILINE))
     assert list(shown) == [entries["simple_nb"], entries["simple_knn"]]
-    assert said.count("On the test rows, its best single recipe scores") == 2 and "the honest scores" in said
+    assert said.count("On the test rows, each split's best single recipe scores") == 2 and "the honest scores" in said
     for family in ("nb", "knn"):
         pinned, auto = bench.train(best, model=f"best_{family}"), bench.train(best.parent, model=f"auto_{family}")
         np.testing.assert_allclose(pinned.predict_proba(new), auto.predict_proba(new), atol=1e-9)
@@ -117,9 +118,10 @@ def test_a_candidate_that_fails_is_recorded_and_passed_over(monkeypatch):
     expected = trained(data, "auto_nb").predict_proba(data[0])
     broken = [
         candidates.candidate("signed", "multinomial_nb"),
-        candidates.candidate("cut", "aode", [candidates.step("hog")]),
+        candidates.candidate("cut", "aode", candidates.step("hog")),
     ]
-    monkeypatch.setattr(candidates, "COLUMNS", broken + candidates.COLUMNS)
+    usual = candidates.on_columns
+    monkeypatch.setattr(candidates, "on_columns", lambda size: [*broken, *usual(size)])
     tried = measure(datasets=[data], models=["auto_nb"], split=ONE_SPLIT).candidates
     assert ("needs counts" in tried.message[0], "hog works on images" in tried.message[1]) == (True, True)
     assert tried.score[:2].isna().all()
