@@ -146,6 +146,8 @@ def _read_recipe(entry: Any, section: type[RecipeKeys], listed_in: str, engine: 
     model_factories(model, source)
     keys = section.model_validate(entry)
     recipe = Recipe(model, keys.params, keys.features, getattr(keys, "engine", None) or engine, source=source)
+    if model == BLEND and keys.params:
+        raise OptionError("params", "a blend has no `params` of its own. Give them to its members.")
     with under("params"):
         return replace(recipe, params=recipe.resolve().params), keys
 

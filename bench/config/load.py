@@ -100,6 +100,8 @@ def _unknown_key(place: Place) -> str:
     if above[-1] in SECTIONS:
         return f"`{above[-1]}` has no option '{key}'. {suggest(key, SECTIONS[str(above[-1])].model_fields)}"
     hint = "The estimator's own parameters go under `params`."
+    if "members" in above and key in ModelKeys.model_fields:
+        return f"`{key}` is for a whole blend. A member has only {', '.join(MemberKeys.model_fields)}."
     if "members" in above:
         return f"a member of a blend has no key '{key}'. {suggest(key, MemberKeys.model_fields)} {hint}"
     return f"a model has no key '{key}'. {suggest(key, ModelKeys.model_fields)} {hint}"

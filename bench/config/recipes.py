@@ -9,7 +9,7 @@ from bench.catalogue.factories import as_factory, check_params, param_names
 from bench.catalogue.metrics import METRICS
 from bench.catalogue.steps import step_factory
 from bench.config.fields import Listed, as_list
-from bench.errors import UserError, brief, suggest
+from bench.errors import UserError, brief, some, suggest
 from bench.options import OptionError, check_value, under
 from bench.pipeline.recipe import Recipe, Step
 
@@ -30,7 +30,8 @@ def _read_step(entry: Any) -> Step:
     factory = step_factory(str(name))
     with under(name):
         if not isinstance(given, dict | None):
-            raise UserError(f"`{name}` should hold `key: value` pairs; got {given!r}.")
+            options = some(param_names(factory))
+            raise UserError(f"`{name}` should hold `key: value` pairs; got {given!r}. Its keys: {options or 'none'}.")
         return Step(name, check_params(factory, given or {}, name))
 
 

@@ -30,11 +30,11 @@ class Bins(Transformer):
 
     def fit(self, X: Any, y: np.ndarray) -> Self:
         if sparse.issparse(X):
-            raise Unsuitable("bins cannot take sparse features such as word counts; put `pca` before it")
+            raise Unsuitable("`bins` and `coordinates` cannot take sparse features such as word counts")
         if isinstance(X, pd.DataFrame):
             self.columns = list(X.columns.drop(text_columns(X)))
             if not self.columns:
-                raise Unsuitable("bins needs a column of numbers or categories")
+                raise Unsuitable("`bins` and `coordinates` need a column of numbers or categories")
         self.marks = learn_marks(self._picked(X), y, partial(default_cuts, n_bins=self.n_bins))
         return self
 
@@ -52,6 +52,20 @@ class OneHotBins(Transformer):
     """A column for each level, for a model or step that takes numbers."""
 
     takes = "bins"
+    learns = True  # only the columns' sizes, for their names
+    reads_labels = False
+
+    def fit(self, X: Binned, y: np.ndarray) -> Self:
+        self.sizes = X.sizes
+        return self
+
+    def names(self, given: list[str] | None) -> list[str]:
+        columns = given or [f"x{column}" for column in range(len(self.sizes))]
+        return [
+            f"{name} in bin {level + 1}"
+            for name, size in zip(columns, self.sizes, strict=True)
+            for level in range(size)
+        ]
 
     def transform(self, X: Binned) -> sparse.csr_array:
         n_rows, width = X.shape

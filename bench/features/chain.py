@@ -29,6 +29,7 @@ class Transformer:
     is_view = False  # its output is its input arranged anew, and not worth a file
     is_encoder = False  # it gets photos as they came, not the data set's pixels, and runs once in a saved model
     batch = 256  # if it is costly, the samples that are stored together
+    column_options: tuple[str, ...] = ()  # those that name a table's columns, which are checked before any work
     activity = ""  # if it is slow enough to show its progress, in words
 
     def warm_up(self) -> None:

@@ -62,6 +62,12 @@ class Coordinates(Transformer):
         points = [table[X.levels[:, column]] for column, table in zip(self.tabled, self.tables, strict=True)]
         return np.hstack([numbers.clip(-FARTHEST, FARTHEST), *points])
 
+    def names(self, given: list[str] | None) -> list[str]:
+        names = given or [f"x{column}" for column in range(len(self.standardised) + len(self.tabled))]
+        tables = zip(self.tabled, self.tables, strict=True)
+        axes = [f"{names[column]}, axis {axis + 1}" for column, table in tables for axis in range(table.shape[1])]
+        return [*(names[column] for column in self.standardised), *axes]
+
 
 def _one_hot(sizes: np.ndarray, most: int) -> np.ndarray:
     """Rare levels all lie at the origin. Two levels need only one axis."""

@@ -22,8 +22,11 @@ def as_matrix(X: Any) -> Any:
 
 def check_narrow(name: str, X: Any, max_columns: int) -> None:
     """For a step that works on a dense matrix of every two columns."""
-    if sparse.issparse(X) or X.shape[1] > max_columns:
-        raise Unsuitable(f"{name} takes up to {max_columns:,} dense columns; put `fast_pca` before it")
+    if sparse.issparse(X):
+        advice = "put `coordinates` before it, which leaves text columns out, or `fast_pca`"
+        raise Unsuitable(f"{name} cannot take sparse features such as word counts; {advice}")
+    if X.shape[1] > max_columns:
+        raise Unsuitable(f"{name} takes up to {max_columns:,} columns; put `fast_pca` before it")
 
 
 def declares_input(estimator: Any) -> bool:

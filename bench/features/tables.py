@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bench.errors import Unsuitable, suggest
+from bench.errors import Unsuitable
 from bench.features.chain import Branches, Chain, Fork, Transformer, side_by_side
 from bench.features.text import Counts, Terms
 from bench.models.bins import category_levels, is_number, observed_categories
@@ -20,22 +20,17 @@ def text_columns(X: pd.DataFrame) -> list[str]:
     return [name for name, dtype in X.dtypes.items() if dtype.kind not in "fiu" and dtype.name != "category"]
 
 
-def _check_has(X: pd.DataFrame, names: list[str]) -> None:
-    for name in (name for name in names if name not in X):
-        raise ValueError(f"the data has no column '{name}' among its features. {suggest(name, X.columns)}")
-
-
 class Columns(Transformer):
     """Some of a table's columns: those to `keep`, or all, without those to `drop`."""
 
     takes = gives = "table"
+    column_options = ("keep", "drop")
     is_view = True
 
     def __init__(self, keep: list[str] | None = None, drop: list[str] | None = None) -> None:
         self.keep, self.drop = keep or [], drop or []
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        _check_has(X, self.keep + self.drop)
         return X[self.names(list(X.columns))]
 
     def names(self, given: list[str] | None) -> list[str]:
@@ -47,6 +42,7 @@ class TextColumn(Transformer):
 
     takes = "table"
     gives = "text"
+    column_options = ("name",)
     is_view = True
 
     def __init__(self, name: str | None = None) -> None:
@@ -55,7 +51,6 @@ class TextColumn(Transformer):
     def transform(self, X: pd.DataFrame) -> np.ndarray:
         if not (names := text_columns(X) if self.column is None else [self.column]):
             raise Unsuitable("text_column needs a column of text; name one under the data set's `text`")
-        _check_has(X, names)
         return as_strings(X[names[0]]).fillna("").to_numpy(dtype=object)
 
 

@@ -11,7 +11,7 @@ from bench.features.chain import Branches
 from bench.models.base import NaiveBayes, log
 from bench.models.blend import Blend
 from bench.models.knn import KNN
-from bench.pipeline.adapters import NO_EXPLANATION, Adapter, Own, Terms, adapter_for
+from bench.pipeline.adapters import Adapter, Own, Terms, adapter_for
 from bench.pipeline.labels import Labels
 from bench.pipeline.prediction import Prediction
 
@@ -75,7 +75,7 @@ class Blended(Adapter):
     def terms(self, X: Branches) -> Terms:
         """For each row, the members' weighted terms side by side."""
         if not self._all_are(NaiveBayes):
-            raise UserError(NO_EXPLANATION)
+            raise UserError("--explain works for a blend only if its members are all Naive Bayes, or all KNN.")
         prior = self.estimator.offsets_
 
         def on_all_classes(model: NaiveBayes, own: Any, weight: float) -> Iterator[np.ndarray]:

@@ -113,7 +113,7 @@ class Builder:
         if recipe.members:
             members = (" → ".join(self.describe(recipe.with_member(member))) for member in recipe.members)
             weighted = (f"{weight:g} × {member}" for weight, member in zip(recipe.weights, members, strict=True))
-            return [f"{BLEND}({'; '.join(weighted)}){tuned}", *self._decision_words(recipe)]
+            return [f"{BLEND}({' + '.join(weighted)}){tuned}", *self._decision_words(recipe)]
         steps = [step.name for step in recipe.steps]
         with suppress(Exception):  # as above
             steps = self.chain(recipe).labels

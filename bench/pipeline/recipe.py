@@ -36,6 +36,12 @@ class Step:
             return {self.name: [[step.entry() for step in part] for part in self.parts], **self.params}
         return {self.name: self.params} if self.params else self.name
 
+    def named_columns(self) -> list[str]:
+        """Those of a table that its options name."""
+        options = () if self.parts else getattr(self.factory(), "column_options", ())
+        values = [self.params.get(option) or [] for option in options]
+        return [name for value in values for name in ([value] if isinstance(value, str) else value)]
+
     def walk(self) -> Iterator["Step"]:
         yield self
         for part in self.parts:

@@ -50,7 +50,9 @@ def chosen_recipes(results: AnalysedRun, dataset: str) -> list[Chosen]:
         if model in ranked.index and model not in facts["classic"]:
             row = ranked.loc[model]
             choosing, rest = duration(row.tune_seconds), duration(row[PHASES].sum())
-            blend = f"{model} relies on {members}. Choosing takes {choosing} a split, and the rest {rest}."
+            blend = (
+                f"Over the splits, {model} relies on {members}. Choosing takes {choosing} a split, and the rest {rest}."
+            )
             single = ""
             if entries := facts["best"].get(model):
                 single = as_yaml(OneLine({"name": model.replace("auto", "simple")} | entries["simple"])).strip()

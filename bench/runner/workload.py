@@ -65,8 +65,10 @@ class Workload:
 
 
 def load_workload(settings: DatasetSettings, recipes: Iterable[Recipe] = ()) -> Workload:
+    recipes = list(recipes)
     encoded = any(encoders_of(recipe, "images") for recipe in recipes)
     dataset = load_dataset(settings.loader, settings.options, settings.split.by, encoded)
+    _check_named_columns(dataset, recipes)
     originals = originals_of(dataset.X, dataset.schema, dataset.files) if encoded and dataset.kind == "images" else None
     separation = separate(dataset, settings.split.duplicates, method_of(dataset, settings.split))
     positive = _positive_class(dataset, settings.positive)
@@ -79,6 +81,15 @@ def load_workload(settings: DatasetSettings, recipes: Iterable[Recipe] = ()) -> 
         separation.decisions,
         originals,
     )
+
+
+def _check_named_columns(dataset: Dataset, recipes: list[Recipe]) -> None:
+    if dataset.kind != "table":
+        return
+    for step in (step for recipe in recipes for step in recipe.all_steps()):
+        for name in (name for name in step.named_columns() if name not in dataset.X):
+            advice = f"The label and ignored columns are none. {suggest(name, dataset.X.columns)}"
+            raise UserError(f"the step `{step.name}` names '{name}', which is no feature. {advice}")
 
 
 def _positive_class(dataset: Dataset, wanted: str | None) -> int | None:

@@ -11,7 +11,7 @@ from bench.catalogue.loaders import PYTHON_DATA
 from bench.config.load import load_config
 from bench.config.settings import Config
 from bench.errors import UserError
-from bench.locations import recorded_folders
+from bench.locations import BEST_FILE, recorded_folders
 from bench.results.records import stored_recipes
 from bench.serving.train import pick, train
 from bench.serving.trained import TrainedModel
@@ -24,6 +24,10 @@ def train_from_run(
 ) -> TrainedModel:
     """`config` is the run's own, if it is still at hand; `folder` is where the run was read from."""
     facts = run.manifest["datasets"][dataset := pick(dataset, run.manifest["datasets"], "dataset")]
+    if model and facts["best"] and model.startswith(("best_", "simple_")) and model not in facts["pipelines"]:
+        raise UserError(
+            f"'{model}' is no model of this run. For its recipes, train from {(folder or Path()) / BEST_FILE}."
+        )
     model = pick(model, facts["pipelines"], "model") if model else _winner(run, dataset)
     config = config or _config_of(run.manifest, folder, dataset, model)
     return train(config, dataset, model, facts["fingerprint"], facts["encoders"].get(model, ()))

@@ -57,6 +57,12 @@ def test_it_has_the_family_that_its_members_share(members, family):
     assert (results.runs.status.item(), results.manifest["datasets"]["table"]["families"]) == ("ok", {"blend": family})
 
 
+@pytest.mark.parametrize("step", [{"columns": {"keep": ["Income"]}}, {"text_column": {"name": "Income"}}], ids=str)
+def test_a_column_that_a_member_names_is_checked_before_any_work(step):
+    with pytest.raises(bench.UserError, match="names 'Income', which is no feature.* Did you mean 'income'"):
+        measure(datasets=[LOANS], models=[blend({"model": "knn", "features": [step]})])
+
+
 def test_its_own_steps_come_first_and_can_be_tuned():
     model = blend("knn", "gaussian_nb", features=["pca"], tune={"pca.n_components": [1, 9]})
     tried = measure(datasets=[(X, Y)], models=[model], split=ONE_SPLIT).candidates
@@ -69,8 +75,9 @@ def test_its_own_steps_come_first_and_can_be_tuned():
         ("{model: blend}", "line 3: `blend` needs `members`"),
         ("{model: knn, members: [knn]}", "goes with `model: blend`"),
         ("{model: blend, members: [auto_nb]}", "cannot be `auto_nb`"),
+        ("{model: blend, members: [{model: knn, calibrate: true}]}", "`calibrate` is for a whole blend"),
         ("{model: blend, members: [blend]}", "cannot be `blend`"),
-        ("{model: blend, members: [knn], params: {k: 1}}", "blend has no option 'k'"),
+        ("{model: blend, members: [knn], params: {k: 1}}", "no `params` of its own"),
         ("{model: blend, members: [{model: knn, weight: 0}]}", "`weight` should be greater than 0"),
         ("{model: blend, members: [{model: knn, wieght: 1}]}", "a member of a blend has no key 'wieght'. Did you mean"),
         ("model: blend\n    members:\n      - knn\n      - {model: knn, params: {k: 7}}", "line 6: knn has no option"),

@@ -64,6 +64,8 @@ def test_with_several_data_sets_each_model_names_its_own_and_an_edited_file_is_k
         ("best_nb", ["rows"]),
         ("best_nb", ["texts"]),
     ]
+    slip = cli("train", "run", "--dataset", "rows", "--model", "best_nb", "--out", "m", cwd=tmp_path, code=2)
+    assert "best.yaml" in slip.stderr
     write(best, edited := best.read_text("utf-8") + "margin: 0.01\n")
     assert "already holds best.yaml" in cli(*arguments, cwd=tmp_path, code=2).stderr
     cli("run", "run/best.yaml", "--out", "run", cwd=tmp_path)
