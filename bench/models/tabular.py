@@ -100,9 +100,10 @@ class TableNB(NaiveBayes):
         for parent, child, table in self.edges_:
             terms[child] = table[X.levels[:, parent], X.levels[:, child]]
         if len(self.normal_):
-            values = X.values[:, self.normal_].clip(*self.limits_).T[..., None]
-            densities = normal_terms(self.theta_.T[:, None], self.var_.T[:, None], values)
-            terms[self.normal_] = np.where(np.isnan(values), terms[self.normal_], densities)
+            values = X.values[:, self.normal_].clip(*self.limits_).T
+            for column, own, means, variances in zip(self.normal_, values, self.theta_.T, self.var_.T, strict=True):
+                densities = normal_terms(means[:, None], variances[:, None], own)
+                np.copyto(terms[column].T, densities, where=~np.isnan(own))
         return terms
 
     def _sum_of_terms(self, X: Binned) -> np.ndarray:

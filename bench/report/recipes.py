@@ -69,10 +69,10 @@ def _gain(results: AnalysedRun, dataset: str, model: str) -> str:
     gains = METRICS[metric].sign * (cells[metric] - cells.single_score).to_numpy(dtype=float)
     gain = mean_over(results, cells, gains, metric)[0]
     alone = f"On the test rows, each split's best single recipe scores {score(cells.single_score.mean())}"
-    if round(gain.value, 3) <= 0:
+    if not round(gain.value, 3):
         return f"{alone}, so the blend adds nothing."
-    doubt = "" if gain.low > 0 else ", which may be chance"
-    return f"{alone}: the blend adds {gain.value:.3f}{doubt}."
+    doubt = "" if gain.low > 0 or gain.high < 0 else ", which may be chance"
+    return f"{alone}: the blend {'adds' if gain.value > 0 else 'loses'} {abs(gain.value):.3f}{doubt}."
 
 
 def recipe_lines(results: AnalysedRun, dataset: str) -> Iterator[str]:
