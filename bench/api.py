@@ -8,9 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from loky import cpu_count
+
 from bench.console import progress_bar, warn
 from bench.errors import UserError
 from bench.locations import folders_to_record
+from bench.runner.child import import_for_later
 from bench.runner.dispatch import LocalPool, Pool, dispatch, prepare
 
 if TYPE_CHECKING:
@@ -107,6 +110,7 @@ def compare_into(
 ) -> "tuple[Results, Path | None]":
     """`folder_for` is given the contest's name."""
     with _workers(jobs, None) as (stack, pool, scratch):
+        pool.here.lend(import_for_later)
         from bench.config.load import load_config
         from bench.contest.contest import plan_contest
 
@@ -190,21 +194,30 @@ def _run(
         for note in planned.notes:
             warn(f"{planned.settings.name}: {note}")
 
-    last = [cell for planned in plan for cell in planned.on_all_rows(contest.families if contest else ())]
-    cells = {cell.key: cell for cell in [*(cell for planned in plan for cell in planned.cells + planned.probes), *last]}
+    cells = {cell.key: cell for planned in plan for cell in planned.cells + planned.probes}
     journal = stack.enter_context(open_journal(folder.private if folder else scratch, fresh=not resume))
     outcomes = _measure(pool, config, cells, files, journal)
+    last = [cell for planned in plan for cell in planned.on_all_rows(contest.families if contest else (), outcomes)]
+    waiting = [pool.here.begin(cell, files[cell.dataset], cpu_count()) for cell in last]
     results = results_of(config, plan, outcomes)
-    for cell in last:
-        if entries := outcomes[cell.key].row.get("entries"):
-            results.manifest["datasets"][cell.dataset]["best"][cell.model] = entries
+    datasets = results.manifest["datasets"]
     for name, decisions in contest.decisions.items() if contest else ():
-        results.manifest["datasets"][name]["decisions"][:0] = decisions
+        datasets[name]["decisions"][:0] = decisions
+
+    def finish_contest() -> dict[str, str]:
+        for cell, row in zip(last, (wait().row for wait in waiting), strict=True):
+            if row["status"] == "ok":
+                datasets[cell.dataset]["best"][cell.model] = row["entries"]
+            else:
+                warn(f"{cell.dataset}, {cell.model}: no recipe was chosen on all rows: {row['message']}")
+        return contest.files({name: facts["best"] for name, facts in datasets.items()}) if contest else {}
+
     if folder:
         results.manifest["config"]["folders"] = folders_to_record(config.folders, folder.path)
-        best = {name: facts["best"] for name, facts in results.manifest["datasets"].items()}
-        publish_run(results, folder, contest.files(best) if contest else None, pool.here.lend)
+        publish_run(results, folder, finish_contest if contest else None, pool.here.lend)
         journal.keep_only(cells)
+    else:
+        finish_contest()
     return results
 
 

@@ -53,13 +53,16 @@ class Principal(Transformer):
 class Discriminants(Transformer):
     """Axes on which the classes are round, after `shrinkage` of their common covariance towards a sphere.
 
-    With `all_axes`, those along which the class means do not differ are kept too.
+    With `all_axes`, those along which the class means do not differ are kept too. `by_spread` turns the axes to where
+    the classes differ most in their spread, which a model with a variance for each class and axis can then see.
     """
 
     learns = True
 
-    def __init__(self, shrinkage: Annotated[float, Field(gt=0, le=1)] = 0.1, all_axes: bool = False) -> None:
-        self.shrinkage, self.all_axes = shrinkage, all_axes
+    def __init__(
+        self, shrinkage: Annotated[float, Field(gt=0, le=1)] = 0.1, all_axes: bool = False, by_spread: bool = False
+    ) -> None:
+        self.shrinkage, self.all_axes, self.by_spread = shrinkage, all_axes, by_spread
 
     @small_products()
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
@@ -73,6 +76,15 @@ class Discriminants(Transformer):
         if not self.all_axes:
             between = np.linalg.svd((means - self.centre) @ self.axes * np.sqrt(sizes)[:, None], full_matrices=False)[2]
             self.axes = self.axes @ between[: max(1, len(sizes) - 1)].T
+        if self.by_spread:
+            deviations = within @ self.axes
+            common = deviations.T @ deviations / len(X)
+            gaps = (
+                own.T @ own / len(own) - common for own in (deviations[codes == code] for code in range(len(sizes)))
+            )
+            self.axes = (
+                self.axes @ np.linalg.eigh(sum(size * gap @ gap for size, gap in zip(sizes, gaps, strict=True)))[1]
+            )
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ class Blended(Adapter):
     """
 
     estimator: Blend
+    last_predictions: list[Prediction]  # each member's own
 
     def __init__(self, estimator: Blend) -> None:
         super().__init__(estimator)
@@ -62,7 +63,8 @@ class Blended(Adapter):
         self.estimator.offsets_ = log(labels.class_frequencies) if is_bayes else np.zeros(labels.n_classes)
 
     def predict(self, X: Branches, n_classes: int) -> Prediction:
-        return self.combined([member.predict(own, n_classes) for member, own in self._with_inputs(X)])
+        self.last_predictions = [member.predict(own, n_classes) for member, own in self._with_inputs(X)]
+        return self.combined(self.last_predictions)
 
     def combined(self, predictions: list[Prediction]) -> Prediction:
         weights = self.estimator.weights_

@@ -77,6 +77,11 @@ class Recipe:
         return self.calibrate or isinstance(self.threshold, str)
 
     @property
+    def key(self) -> str:
+        """The same for single recipes that differ only in their decision."""
+        return repr((self.model, self.params, self.steps))
+
+    @property
     def first_source(self) -> Any:
         """The user's object that meets the samples first, if it is one."""
         return self.steps[0].source if self.steps else self.source

@@ -30,19 +30,22 @@ def run_files(datasets: list[str]) -> list[str]:
 
 
 def publish_run(
-    results: AnalysedRun, folder: RunFolder, configs: dict[str, str] | None = None, lend: Lend = lambda task: task
+    results: AnalysedRun,
+    folder: RunFolder,
+    configs: Callable[[], dict[str, str]] | None = None,
+    lend: Lend = lambda task: task,
 ) -> None:
     """The `configs` that `compare` wrote here outlive a later `run`, which may well be of one of those very files.
 
-    `lend` may have the pictures drawn elsewhere, while the tables are written.
+    They may have to be waited for, and `lend` may have the pictures drawn elsewhere; meanwhile, the tables are written.
     """
     heatmaps = _start_heatmaps(results, lend)
     kept = folder.own_files().intersection(CONFIG_FILES) if configs is None else ()
     with folder.replacing(results.manifest, keep=kept) as staged:
-        for name, text in (configs or {}).items():
+        results.write_tables(RAW_TABLES + DERIVED_TABLES, staged)
+        for name, text in configs().items() if configs else ():
             (staged / name).write_text(text, encoding="utf-8")
-        results.write_tables(RAW_TABLES, staged)
-        _write_derived(results, heatmaps, staged)
+        _write_reports(results, heatmaps, staged)
 
 
 def rebuild_reports(path: Path) -> AnalysedRun:
@@ -50,7 +53,8 @@ def rebuild_reports(path: Path) -> AnalysedRun:
     with open_for_writing(path) as folder:
         results = AnalysedRun.read(path)
         with folder.replacing(results.manifest, keep=results.manifest["files"]) as staged:
-            _write_derived(results, _start_heatmaps(results, lambda task: task), staged)
+            results.write_tables(DERIVED_TABLES, staged)
+            _write_reports(results, _start_heatmaps(results, lambda task: task), staged)
     return results
 
 
@@ -86,10 +90,9 @@ def _start_heatmaps(results: AnalysedRun, lend: Lend) -> dict[str, Png]:
     return heatmaps
 
 
-def _write_derived(results: AnalysedRun, heatmaps: dict[str, Png], staged: Path) -> None:
+def _write_reports(results: AnalysedRun, heatmaps: dict[str, Png], staged: Path) -> None:
     from bench.report.html import report_html
 
-    results.write_tables(DERIVED_TABLES, staged)
     (staged / "summary.md").write_text(summary_markdown(results), encoding="utf-8")
     (staged / "report.html").write_text(report_html(results, heatmaps), encoding="utf-8")
     for dataset, stem in confusion_stems(list(results.manifest["datasets"])).items():

@@ -10,6 +10,7 @@ import threading
 import time
 from contextlib import suppress
 from functools import cache, lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,6 +59,13 @@ def get_ready() -> None:
 
     gc.freeze()  # so that a collection during a timed call need not walk the libraries
     gc.enable()
+
+
+def import_for_later() -> None:
+    """What `compare` will need of this process, which is idle while the data is read."""
+    for module in ("sklearn.ensemble", "sklearn.linear_model", "matplotlib.backends.backend_agg", "matplotlib.figure"):
+        import_module(module)
+    gc.freeze()
 
 
 @lru_cache(maxsize=1)

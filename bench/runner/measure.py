@@ -124,8 +124,10 @@ class Measurer:
         if pipeline.model.has_neighbours and builder.kind == "table" and not is_prepared:
             pipeline.warn_if_swamped(take(train, np.arange(len(rows.train))[:ROWS_CHECKED_FOR_SCALE]))
         row |= self._scores(rows, prediction)
-        if is_automatic(cell.parcel.recipe, builder):
-            row["single_score"] = self._score(choice.single, rows, cell) if choice.single else row[cell.metric]
+        if choice.single:
+            row["single_score"] = self._score_single(choice, pipeline.model, rows, cell.metric)
+        elif is_automatic(cell.parcel.recipe, builder):
+            row["single_score"] = row[cell.metric]
         return _arrays(rows, labels, prediction, cell.keeps_probabilities) if cell.train_share == 1 else {}
 
     def _probe(self, cell: Cell, recipe: Recipe) -> dict[str, Any]:
@@ -149,11 +151,18 @@ class Measurer:
         row["engine"] = self.builder.engine(choice.recipe)
         return choice
 
-    def _score(self, recipe: Recipe, rows: Rows, cell: Cell) -> float:
-        """On the test rows, and off the clock."""
-        X, labels = self.builder.shared_output(recipe).values, self.builder.labels
-        prediction = self._one_pass(recipe, take(X, rows.train), labels[rows.train], take(X, rows.test))[1]
-        return labels[rows.test].score(cell.metric, prediction)
+    def _score_single(self, choice: Choice, blend: Any, rows: Rows, metric: str) -> float:
+        """Of the best single recipe, on the test rows and off the clock. Mostly the blend has just asked it."""
+        single, labels = choice.single, self.builder.labels
+        assert single is not None
+        members = [choice.recipe.with_member(member).key for member in choice.recipe.members]
+        if single.key in members:
+            prediction = blend.last_predictions[members.index(single.key)]
+            prediction = single.decision.applied(prediction) if single.decision else prediction
+        else:
+            X = self.builder.shared_output(single).values
+            prediction = self._one_pass(single, take(X, rows.train), labels[rows.train], take(X, rows.test))[1]
+        return labels[rows.test].score(metric, prediction)
 
     def _best_entries(self, cell: Cell, recipe: Recipe) -> dict[str, Any]:
         """An `auto_` model's best recipe and its best single one, as entries of a config."""

@@ -30,7 +30,7 @@ from bench.imports import import_object, is_import_path, split_path
 from bench.notes import collect_notes
 from bench.pipeline.builder import chooses
 from bench.pipeline.recipe import Recipe
-from bench.runner.cell import Cell, Parcel
+from bench.runner.cell import Cell, Outcome, Parcel
 from bench.runner.encoders import encoders_for, pin_encoders
 from bench.runner.splits import make_splits, seeds_of
 from bench.runner.workload import Workload, load_workload
@@ -67,10 +67,10 @@ class Planned:
             replace(cell, key=f"probe {cell.metric} {cell.key}", is_probed=False, probe_of=cell.key) for cell in probed
         ]
 
-    def on_all_rows(self, models: Collection[str]) -> list[Cell]:
-        """For each of these models, a cell that makes its choices once more, on the whole data set."""
-        cells = {cell.model: cell for cell in self.cells if cell.model in models}
-        return [replace(cell, key=f"all rows {cell.key}", is_probed=False, on_all_rows=True) for cell in cells.values()]
+    def on_all_rows(self, models: Collection[str], outcomes: dict[str, Outcome]) -> list[Cell]:
+        """For each of these models that has a score, a cell that makes its choices once more, on the whole data set."""
+        scored = {cell.model: cell for cell in self.cells if outcomes[cell.key].row["status"] == "ok"}
+        return [replace(scored[model], on_all_rows=True) for model in models if model in scored]
 
     def spilled_to(self, file: Path) -> "Planned":
         """Move the arrays to a file that this process and its workers all map, rather than each hold a copy."""

@@ -67,6 +67,13 @@ class Worker:
             future = self._pool and self._pool.submit(task)
         return lambda: task() if future is None or future.exception() else future.result()
 
+    def begin(self, cell: "Cell", data: Path, threads: int) -> "Callable[[], Outcome]":
+        """Start a cell that is not timed, and return what waits for it."""
+        from bench.runner.cell import Outcome
+
+        future = self.start().submit(child.measure, cell, data, threads)
+        return lambda: Outcome.failure("error", str(future.exception())) if future.exception() else future.result()
+
     def _call(self, task: Callable[..., Any], cell: "Cell", data: Path, threads: int, timeout: float | None) -> Any:
         from bench.runner.cell import Outcome
 

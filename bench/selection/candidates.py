@@ -96,6 +96,9 @@ def on_columns(size: Size) -> Iterator[Candidate]:
     if 1 < size.numbers < WIDE:  # a wide table gets LDA after PCA
         yield candidate("Gaussian NB after LDA", "gaussian_nb", standard, step("shrunk_lda", shrinkage=0.001))
         yield knn("columns after LDA", standard, step("shrunk_lda", shrinkage=0.001))
+    if 1 < size.numbers == size.columns < WIDE:  # here the classes may also differ in their spread
+        whitened = step("shrunk_lda", shrinkage=0.001, all_axes=True, by_spread=True)
+        yield candidate("weighted NB on whitened columns", "weighted_nb", standard, whitened, numbers="normal")
     yield knn("columns weighted by mutual information", step("coordinates", kind="informed"), metric=metric)
     yield knn("class frequencies", step("coordinates", kind="frequencies"))
 

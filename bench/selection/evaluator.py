@@ -123,8 +123,8 @@ class Evaluator:
             blend = self.builder.blend(recipe)
             blend.set_prior(self.builder.labels[self.train])
             return blend.combined([self.out_of_fold(recipe.with_member(member)) for member in recipe.members])
-        if _key(recipe) in self._predictions:
-            return self._predictions[_key(recipe)]
+        if recipe.key in self._predictions:
+            return self._predictions[recipe.key]
         [trial] = self.trials(recipe)
         if trial.error:
             raise trial.error
@@ -136,7 +136,7 @@ class Evaluator:
 
     def remember(self, recipe: Recipe, prediction: Prediction) -> None:
         """Spare `out_of_fold` a second trial."""
-        self._predictions[_key(recipe)] = prediction
+        self._predictions[recipe.key] = prediction
 
     def _run(self, trials: list[Trial], read: Read) -> None:
         """The trials have the same steps. Steps and others' estimators are made anew for each fit."""
@@ -203,7 +203,3 @@ class Evaluator:
         if self.shares_steps:
             self._fitted[key] = steps, outputs
         return outputs
-
-
-def _key(recipe: Recipe) -> str:
-    return repr((recipe.model, recipe.params, recipe.steps))
