@@ -24,7 +24,7 @@ from bench.rows import Kind, spread_rows, take
 from bench.selection.candidates import Candidate, Size, candidates_for
 from bench.selection.evaluator import Choice, Evaluator, Trial
 
-KNN_SCORED_ROWS = 2000  # each costs a search
+KNN_ROW_SHARE, MIN_KNN_ROWS, MAX_KNN_ROWS = 0.3, 1200, 2500  # of the rows that NB scores, as each costs a search
 MAX_NB_MEMBERS, MAX_KNN_MEMBERS = 4, 3
 MANY_ROWS = 20_000  # past this, a KNN blend has a member fewer, as each makes a search of its own
 VOTE_PARTS = 8  # a KNN member's weight is a whole number of these
@@ -77,7 +77,9 @@ def search(before: Choice, evaluator: Evaluator, metric: str) -> Choice:
         judge: Judge = BayesJudge(evaluator, metric)
         recipe = replace(recipe, calibrate=True)
     else:
-        judge = NeighboursJudge(evaluator := evaluator.limited_to(KNN_SCORED_ROWS), metric)
+        n_rows = np.clip(KNN_ROW_SHARE * len(evaluator.truth.codes), MIN_KNN_ROWS, MAX_KNN_ROWS)
+        evaluator = evaluator.limited_to(int(n_rows))
+        judge = NeighboursJudge(evaluator, metric)
     if recipe.threshold is None and METRICS[metric].needs == "labels" and not METRICS[metric].counts_hits:
         recipe = replace(recipe, threshold=metric)  # such a metric wants rare classes answered more often
 
