@@ -58,8 +58,6 @@ MIGRATIONS = [
         2,
         {"encoders": [], "decision": None, "typed_labels": False},
         classes={
-            "bench.auto.estimators.AutoKNN": "bench.selection.estimators.AutoKNN",
-            "bench.auto.estimators.AutoNB": "bench.selection.estimators.AutoNB",
             "bench.features.coded.Bins": "bench.features.bins.Bins",
             "bench.features.coded.Codes": "bench.results.old_models.Codes",
             "bench.features.coded.TextColumn": "bench.features.tables.TextColumn",
@@ -76,7 +74,6 @@ MIGRATIONS = [
             "bench.models.tan.TAN": "bench.models.semi_naive.TAN",
             "bench.models.weighted.AODE": "bench.models.semi_naive.AODE",
             "bench.models.weighted.WeightedNB": "bench.models.semi_naive.WeightedNB",
-            "bench.pipeline.adapters.Blended": "bench.pipeline.blending.Blended",
         },
         upgrade="bench.results.old_models.upgrade",
     ),

@@ -13,8 +13,6 @@ from bench.models.blend import Blend
 from bench.models.knn import KNN
 from bench.models.semi_naive import AODE, FARTHEST
 from bench.models.tabular import TableNB
-from bench.pipeline.blending import Blended
-from bench.pipeline.pipeline import Pipeline
 from bench.rows import blocks
 
 RADIUS = 2000
@@ -79,9 +77,6 @@ def upgrade(chain: Chain, estimator: Any, parts: list[Any]) -> None:
             _unwrap(part)
     if isinstance(estimator, Blend):
         _upgrade_blend(chain, estimator)
-    for pipeline in (part for part in parts if isinstance(part, Pipeline)):  # an `AutoNB` within a user's object
-        _upgrade_blend(pipeline.chain, pipeline.model.estimator)
-        pipeline.model = Blended(pipeline.model.estimator)
 
 
 def _join_tables(state: dict[str, Any]) -> None:
