@@ -1,11 +1,9 @@
 """The audit's time as the data grows, and its share of a whole `compare`."""
 
-import json
 import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,8 +13,9 @@ from bench.data.audit.leaks import find_leaks
 from bench.data.dataset import Dataset
 from bench.data.load import load_dataset
 from bench.notes import collect_notes
-from benchmarks.compare import label_of, run_compare
+from benchmarks.compare import run_compare
 from benchmarks.rig import header, medians, row
+from benchmarks.suite import SUITE
 
 SMALL, LARGE = 7000, 70_000
 
@@ -54,13 +53,13 @@ def main() -> None:
     for name, make in makers.items():
         small, large = medians({str(n): partial(audit, make(n)) for n in (SMALL, LARGE)}, rounds=3).values()
         row(name, f"{small:.2f}", f"{large:.2f}", f"{large / small:.1f}x")
-    if not (folder := os.environ.get("BENCH_SUITE")):
+    if not os.environ.get("BENCH_SUITE"):
         return
     print()
     header("file", "audit's seconds", "compare's", "share")
-    for name, entry in json.loads(Path(folder, "suite.json").read_text()).items():
+    for file in SUITE:
         with collect_notes():
-            dataset = load_dataset("table", {"path": Path(folder, entry["file"]), "label": [label_of(entry)]})
-        [own] = medians({name: partial(audit, dataset)}, rounds=3).values()
-        whole = run_compare(Path(folder, entry["file"]), label_of(entry))[1]
-        row(name, f"{own:.2f}", f"{whole:.1f}", f"{own / whole:.1%}")
+            dataset = load_dataset("table", {"path": file.path, "label": [file.label_name]})
+        [own] = medians({file.title: partial(audit, dataset)}, rounds=3).values()
+        whole = run_compare(file.path, file.label_name)[1]
+        row(file.title, f"{own:.2f}", f"{whole:.1f}", f"{own / whole:.1%}")

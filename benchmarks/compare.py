@@ -1,23 +1,21 @@
 """`compare`, given only a file and its label, against a careful scikit-learn script.
 
-BENCH_SUITE names a folder with the files, a `suite.json` of their labels, and the script, `expert.py`. The script
-prints each family's accuracy on the same five holdouts. Both are timed as whole processes. `compare` runs before and
-after the script, each time with an empty cache, and the mean counts.
+The script is `benchmarks/rival.py`, and the files are those of `benchmarks/suite.py`. Both sides are timed as whole
+processes. `compare` runs before and after the script, each time with an empty cache, and the mean counts.
 """
 
 import json
 import os
 import sys
 import time
-from io import StringIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import pandas as pd
 
 import bench
 from benchmarks.rig import BENCH, execute, header, row
+from benchmarks.suite import SUITE, PublicFile
 
 SAME_SPLITS = ("--duplicates", "report")  # the script lets copies cross them
 COLUMNS = ["auto_nb", "script's NB", "auto_knn", "script's KNN", "seconds", "script's seconds"]
@@ -36,16 +34,12 @@ def run_compare(file: Path, label: str, *flags: str) -> tuple[pd.Series, float]:
         return bench.load_results(out).summary.set_index("model").accuracy, seconds
 
 
-def label_of(entry: dict[str, Any]) -> str:
-    return f"column_{entry['label'] + 1}" if isinstance(entry["label"], int) else entry["label"]
-
-
-def race(suite: Path, name: str, entry: dict[str, Any]) -> list[float]:
-    label = label_of(entry)
-    ours, before = run_compare(suite / entry["file"], label, *SAME_SPLITS)
-    printed, their_seconds = timed([sys.executable, str(suite / "expert.py"), str(suite), name])
-    _, after = run_compare(suite / entry["file"], label, *SAME_SPLITS)
-    theirs = pd.read_csv(StringIO(printed)).groupby("family").accuracy.mean()
+def race(file: PublicFile) -> list[float]:
+    label = file.label_name
+    ours, before = run_compare(file.path, label, *SAME_SPLITS)
+    printed, their_seconds = timed([sys.executable, "-m", "benchmarks.rival", file.file_name])
+    _, after = run_compare(file.path, label, *SAME_SPLITS)
+    theirs = json.loads(printed)
     return [ours["auto_nb"], theirs["nb"], ours["auto_knn"], theirs["knn"], (before + after) / 2, their_seconds]
 
 
@@ -55,13 +49,13 @@ def show(name: str, figures: list[float]) -> None:
 
 
 def main() -> None:
-    if not (folder := os.environ.get("BENCH_SUITE")):
+    if not os.environ.get("BENCH_SUITE"):
         print("Skipped: BENCH_SUITE is not set.")
         return
     header("file", *COLUMNS, "speed")
     rows = []
-    for name, entry in json.loads(Path(folder, "suite.json").read_text()).items():
-        rows.append(race(Path(folder), name, entry))
-        show(name, rows[-1])
+    for file in SUITE:
+        rows.append(race(file))
+        show(file.title, rows[-1])
     table = pd.DataFrame(rows, columns=COLUMNS)
     show("mean accuracy, total time", [*table[COLUMNS[:4]].mean(), *table[COLUMNS[4:]].sum()])

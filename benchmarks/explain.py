@@ -1,13 +1,12 @@
 """What `explain` adds to a whole process: to `run` on the examples, and to `compare` on the files of BENCH_SUITE."""
 
-import json
 import os
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.compare import label_of
 from benchmarks.rig import BENCH, execute, header, medians, row
+from benchmarks.suite import SUITE
 
 CONFIGS = Path(__file__).parent.parent / "configs"
 EXAMPLES = ("faces", "loans", "sms")
@@ -28,8 +27,7 @@ def main() -> None:
     header("command", "seconds without", "seconds with", "ratio")
     for name in EXAMPLES:
         race(f"run {name}", command := ["run", str(CONFIGS / f"{name}.yaml")], [*command, "--explain"])
-    if folder := os.environ.get("BENCH_SUITE"):
-        suite = json.loads(Path(folder, "suite.json").read_text())
-        for name in FILES:
-            command = ["compare", str(Path(folder, suite[name]["file"])), "--label", label_of(suite[name])]
-            race(f"compare {name}", [*command, "--no-explain"], command)
+    for file in SUITE if os.environ.get("BENCH_SUITE") else ():
+        if file.path.stem in FILES:
+            command = ["compare", str(file.path), "--label", file.label_name]
+            race(f"compare {file.path.stem}", [*command, "--no-explain"], command)

@@ -1,13 +1,11 @@
 """Our `logistic`, as `compare` sets it up for text, against a grid search in scikit-learn.
 
-Both get the same five holdouts of each text in the folder that BENCH_SUITE names, cut to 3,000 samples if it has many
+Both get the same five holdouts of each text of `benchmarks/suite.py`, cut to 3,000 samples if it has many
 classes. The search tries words and word pairs with five values of C, by five-fold cross-validation.
 """
 
-import json
 import os
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -20,8 +18,8 @@ from bench.data.load import load_dataset
 from bench.notes import collect_notes
 from bench.rows import spread_rows
 from bench.words import words_of
-from benchmarks.compare import label_of
 from benchmarks.rig import header, measure, row
+from benchmarks.suite import SUITE
 
 SEEDS = [0, 1, 2, 3, 4]
 MANY_CLASSES, ROWS_WITH_MANY_CLASSES = 10, 3000
@@ -36,18 +34,16 @@ def searched(texts: np.ndarray, y: np.ndarray, seed: int) -> float:
 
 
 def main() -> None:
-    if not (folder := os.environ.get("BENCH_SUITE")):
+    if not os.environ.get("BENCH_SUITE"):
         print("Skipped: BENCH_SUITE is not set.")
         return
     header("text", "`logistic`", "the search")
-    for listing in sorted(Path(folder).rglob("suite.json")):
-        texts = {name: entry for name, entry in json.loads(listing.read_text()).items() if "text" in entry}
-        for name, entry in texts.items():
-            with collect_notes():
-                dataset = load_dataset("table", {"path": listing.parent / entry["file"], "label": [label_of(entry)]})
-            if len(dataset.classes) > MANY_CLASSES:
-                rows = spread_rows(len(dataset), ROWS_WITH_MANY_CLASSES)
-                dataset = replace(dataset, X=dataset.X[rows], y=dataset.y[rows])
-            models, split = list(yardsticks_for(dataset, False).values()), {"seeds": SEEDS, "duplicates": "report"}
-            [ours] = measure(datasets=[(dataset.X, dataset.y)], models=models, split=split).summary.accuracy
-            row(name, f"{ours:.3f}", f"{np.mean([searched(dataset.X, dataset.y, seed) for seed in SEEDS]):.3f}")
+    for file in (file for file in SUITE if file.is_text):
+        with collect_notes():
+            dataset = load_dataset("table", {"path": file.path, "label": [file.label_name]})
+        if len(dataset.classes) > MANY_CLASSES:
+            rows = spread_rows(len(dataset), ROWS_WITH_MANY_CLASSES)
+            dataset = replace(dataset, X=dataset.X[rows], y=dataset.y[rows])
+        models, split = list(yardsticks_for(dataset, False).values()), {"seeds": SEEDS, "duplicates": "report"}
+        [ours] = measure(datasets=[(dataset.X, dataset.y)], models=models, split=split).summary.accuracy
+        row(file.title, f"{ours:.3f}", f"{np.mean([searched(dataset.X, dataset.y, seed) for seed in SEEDS]):.3f}")

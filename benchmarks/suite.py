@@ -1,0 +1,56 @@
+"""The nine public files on which `compare` meets its rival. Put them in a folder, and name it in BENCH_SUITE."""
+
+import csv
+import os
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+
+import pandas as pd
+
+from bench.textfile import read_text
+
+
+@dataclass(frozen=True)
+class PublicFile:
+    """A data set, with what a person works out by looking at it. The label is given by name or by position."""
+
+    title: str
+    file_name: str
+    label: str | int
+    useless_columns: tuple[str, ...] = ()
+    is_text: bool = False
+    has_header: bool = True
+    is_tab_separated: bool = False
+
+    @property
+    def path(self) -> Path:
+        return Path(os.environ["BENCH_SUITE"], self.file_name)
+
+    @property
+    def label_name(self) -> str:
+        return str(self.read()[1].name)
+
+    def read(self) -> tuple[pd.DataFrame, pd.Series]:
+        """The features and the labels. Columns without a header get the names that `compare` gives them."""
+        options = {"sep": "\t", "quoting": csv.QUOTE_NONE} if self.is_tab_separated else {}
+        header = 0 if self.has_header else None
+        table = pd.read_csv(StringIO(read_text(self.path)), header=header, na_values=["?", " "], **options)
+        if not self.has_header:
+            table.columns = [f"column_{position + 1}" for position in table.columns]
+        labels = table.pop(table.columns[self.label] if isinstance(self.label, int) else self.label)
+        return table.drop(columns=list(self.useless_columns), errors="ignore"), labels
+
+
+# docs/compare.md says where each is published.
+SUITE = [
+    PublicFile("Titanic", "titanic.csv", "Survived", ("PassengerId", "Name", "Ticket", "Cabin")),
+    PublicFile("marketing campaign", "marketing.csv", "Response", ("ID", "Dt_Customer")),
+    PublicFile("telephone customers", "telco.csv", "Churn", ("customerID",)),
+    PublicFile("breast cancer", "breast_cancer.data", -1, ("column_1",), has_header=False),
+    PublicFile("colleges", "college.csv", "Private", ("Unnamed: 0",)),
+    PublicFile("glass", "glass.csv", "Type"),
+    PublicFile("Amazon sentences", "amazon.txt", -1, is_text=True, has_header=False, is_tab_separated=True),
+    PublicFile("Banking77", "banking77.csv", "category", is_text=True),
+    PublicFile("Chinese reviews", "waimai.csv", 0, is_text=True),
+]
