@@ -7,8 +7,8 @@ PYTEST := -m pytest -n 2 --dist worksteal
 # Of the `dev` extra, those that need no newer libraries than we do.
 TOOLS := hatchling hypothesis ipykernel markdown-it-py nbclient openpyxl playwright pytest pytest-xdist uv
 # What has broken under older libraries before, and a whole `compare`, gate and saved model.
-QUICK := tests/test_pandas_versions.py tests/test_textfile.py tests/test_journey.py \
-	tests/data/test_images.py tests/data/test_table.py tests/catalogue/test_models.py
+QUICK := tests/utils/test_pandas_versions.py tests/utils/test_files.py tests/test_journey.py \
+	tests/data/test_images.py tests/data/test_table.py tests/registry/test_models.py
 
 .PHONY: demo test lint lowest lowest-quick lowest-encoders installs benchmarks
 
@@ -30,7 +30,7 @@ lowest-quick: $(LOWEST)/.dev
 	$(LOWEST)/bin/python $(PYTEST) -m 'not slow' $(QUICK)
 
 lowest-encoders: $(LOWEST)-encoders/.dev
-	$(LOWEST)-encoders/bin/python -m pytest tests/features/test_embed.py tests/catalogue/test_steps.py -k embed
+	$(LOWEST)-encoders/bin/python -m pytest tests/features/test_embed.py tests/registry/test_steps.py -k embed
 
 installs: $(VENV)/.dev
 	$(BIN)/python $(PYTEST) tests/installs.py

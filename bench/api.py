@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
@@ -12,19 +13,18 @@ from loky import cpu_count
 
 from bench.console import progress_bar, warn
 from bench.errors import UserError
-from bench.locations import folders_to_record
 from bench.runner.child import import_for_later
-from bench.runner.dispatch import LocalPool, Pool, dispatch, prepare
+from bench.runner.pools import LocalPool, Pool, dispatch, prepare
+from bench.utils.files import folders_to_record
 
 if TYPE_CHECKING:
-    from bench.config.load import ConfigSource
-    from bench.config.settings import Config
-    from bench.contest.contest import Contest
-    from bench.report.results import Results
+    from bench.comparison.setup import Comparison
+    from bench.config.load import Config, ConfigSource
+    from bench.report.publish import Results
     from bench.results.journal import Journal
-    from bench.runner.cell import Cell, Outcome
+    from bench.runner.measure import Cell, Outcome
     from bench.runner.plan import Planned
-    from bench.serving.trained import TrainedModel
+    from bench.serving.model import TrainedModel
 
 
 def run(
@@ -47,10 +47,9 @@ def run(
     if resume and out is None:
         raise UserError("`resume` needs `out`, the folder of the run to take up.")
     with _workers(jobs, scheduler) as (stack, pool, scratch):
-        from bench.analysis.trend import history_rows
         from bench.config.load import load_config
+        from bench.gate.history import append_history, check_history, history_rows
         from bench.report.publish import run_files
-        from bench.results.history import append_history, check_history
 
         settings, file = load_config(config), _folder(history)
         if file:  # first, so that a wrong path costs no run
@@ -108,23 +107,23 @@ def compare(
 def compare_into(
     folder_for: Callable[[str], Path | None], data: list[Any], *, jobs: int, **options: Any
 ) -> "tuple[Results, Path | None]":
-    """`folder_for` is given the contest's name."""
+    """`folder_for` is given the comparison's name."""
     with _workers(jobs, None) as (stack, pool, scratch):
         pool.here.lend(import_for_later)
+        from bench.comparison.setup import plan_comparison
         from bench.config.load import load_config
-        from bench.contest.contest import plan_contest
 
-        contest = plan_contest(data, **options)
-        config, out = load_config(contest.config, contest.name), folder_for(contest.name)
-        return _run(stack, pool, scratch, config, out, resume=False, contest=contest), out
+        comparison = plan_comparison(data, **options)
+        config, out = load_config(comparison.config, comparison.name), folder_for(comparison.name)
+        return _run(stack, pool, scratch, config, out, resume=False, comparison=comparison), out
 
 
 def train(source: "Results | ConfigSource", *, dataset: str | None = None, model: str | None = None) -> "TrainedModel":
     """Fit a model on all of a data set. Of a finished run or its folder, the winner; or one of a config's models."""
     from bench.config.load import load_config
-    from bench.report.results import Results, load_results
-    from bench.serving.from_run import train_from_run
+    from bench.report.publish import Results, load_results
     from bench.serving.train import train as train_from_config
+    from bench.serving.train import train_from_run
 
     if isinstance(source, str | os.PathLike) and Path(source).expanduser().is_dir():
         source = load_results(source)
@@ -173,79 +172,98 @@ def _run(
     config: "Config",
     out: Path | None,
     resume: bool,
-    contest: "Contest | None" = None,
+    comparison: "Comparison | None" = None,
 ) -> "Results":
-    from bench.features.store import size_limit
+    from bench.features.shared import size_limit
     from bench.report.publish import publish_run, run_files
     from bench.results.folder import open_for_writing
     from bench.results.journal import open_journal
-    from bench.runner.plan import plan_run
+    from bench.results.manifest import BestEntries
 
     size_limit()  # a bad setting is refused before the work
     folder = out and stack.enter_context(open_for_writing(out))
     if folder:
-        configs = contest.file_names if contest else []
+        configs = comparison.file_names if comparison else []
         folder.refuse_foreign(run_files([dataset.name for dataset in config.datasets]) + configs)
     files = {dataset.name: scratch / f"{index}.data" for index, dataset in enumerate(config.datasets)}
     plan = []
-    for planned in plan_run(config):
+    for planned in plan_with_probes(config):
         planned = planned.spilled_to(files[planned.settings.name])
         plan.append(planned)
         for note in planned.notes:
             warn(f"{planned.settings.name}: {note}")
 
-    cells = {cell.key: cell for planned in plan for cell in planned.cells + planned.probes}
+    cells = {cell.key: cell for planned in plan for cell in [*planned.cells, *planned.probes]}
     journal = stack.enter_context(open_journal(folder.private if folder else scratch, fresh=not resume))
     outcomes = _measure(pool, config, cells, files, journal)
-    last = [cell for planned in plan for cell in planned.on_all_rows(contest.families if contest else (), outcomes)]
+    last = [
+        cell for planned in plan for cell in planned.on_all_rows(comparison.families if comparison else (), outcomes)
+    ]
     waiting = [pool.here.begin(cell, files[cell.dataset], cpu_count()) for cell in last]
     results = results_of(config, plan, outcomes)
-    datasets = results.manifest["datasets"]
-    for name, decisions in contest.decisions.items() if contest else ():
-        datasets[name]["decisions"][:0] = decisions
+    datasets = results.info.datasets
+    for name, decisions in comparison.decisions.items() if comparison else ():
+        datasets[name].decisions[:0] = decisions
 
-    def finish_contest() -> dict[str, str]:
+    def finish_comparison() -> dict[str, str]:
         for cell, row in zip(last, (wait().row for wait in waiting), strict=True):
             if row["status"] == "ok":
-                datasets[cell.dataset]["best"][cell.model] = row["entries"]
+                datasets[cell.dataset].best[cell.model] = BestEntries(**row["entries"])
             else:
                 warn(f"{cell.dataset}, {cell.model}: no recipe was chosen on all rows: {row['message']}")
-        return contest.files({name: facts["best"] for name, facts in datasets.items()}) if contest else {}
+        return (
+            comparison.files({name: info.model_dump()["best"] for name, info in datasets.items()}) if comparison else {}
+        )
 
     if folder:
-        results.manifest["config"]["folders"] = folders_to_record(config.folders, folder.path)
-        publish_run(results, folder, finish_contest if contest else None, pool.here.lend)
+        results.info.config.folders = folders_to_record(config.folders, folder.path)
+        publish_run(results, folder, finish_comparison if comparison else None, pool.here.lend)
         journal.keep_only(cells)
     else:
-        finish_contest()
+        finish_comparison()
     return results
 
 
+def plan_with_probes(config: "Config") -> "Iterator[Planned]":
+    """Plan each data set's cells, and with `explain` its probes."""
+    from bench.explain.model_probes import with_probes
+    from bench.runner.plan import plan_run
+
+    return map(with_probes, plan_run(config)) if config.explain else plan_run(config)
+
+
 def results_of(config: "Config", plan: "list[Planned]", outcomes: dict[str, "Outcome"]) -> "Results":
-    """The examples of a dispute are stored last, as only the scores say which two models it is between."""
+    """Gather the cells' outcomes into a run's manifest and raw tables."""
     import pandas as pd
 
-    from bench.analysis.disputes import examples, side_by_side
-    from bench.analysis.tables import contenders
-    from bench.report.results import Results
-    from bench.runner.collect import collect
-    from bench.runner.manifest import describe_run
-    from bench.runner.mistakes import with_previews
+    from bench.explain.disagreements import Disagreement, pick_examples
+    from bench.explain.model_probes import probe_tables
+    from bench.report.publish import Results
+    from bench.runner.collect import collect, describe_run, with_previews
 
-    manifest, tables = describe_run(config, plan), collect(plan, outcomes, config.explain)
-    results, disputes = Results.of(manifest, tables), [pd.DataFrame()]
+    parts = defaultdict(list)
     for planned in plan:
-        if len(two := contenders(results, name := planned.settings.name)) == 2:
-            samples = examples(side_by_side(results.predictions, name, *two))[["sample"]]
-            disputes.append(with_previews(samples.assign(dataset=name), planned.work.dataset))
-    return replace(Results.of(manifest, tables | {"disputes": pd.concat(disputes, ignore_index=True)}), config=config)
+        probed = probe_tables(planned, outcomes) if config.explain else ()
+        for name, table in [*collect(planned, outcomes).items(), *probed]:
+            if len(table):
+                parts[name].append(table)
+    tables = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
+    results, disputes = Results.of(describe_run(config, plan), tables), [pd.DataFrame()]
+    # The examples of a disagreement come last, as only the scores say which two models it is between.
+    for planned in plan:
+        data = results.datasets.get(planned.settings.name)
+        if data and len(data.contenders) == 2:
+            samples = pick_examples(Disagreement(data).answers)[["sample"]]
+            disputes.append(with_previews(samples.assign(dataset=data.name), planned.work.dataset))
+    tables["disputes"] = pd.concat(disputes, ignore_index=True)
+    return replace(Results.of(results.info, tables), config=config)
 
 
 def _measure(
     pool: Pool, config: "Config", cells: dict[str, "Cell"], files: dict[str, Path], journal: "Journal"
 ) -> dict[str, "Outcome"]:
     """Every cell's outcome by its key: from the journal if it is there, and otherwise measured and stored."""
-    from bench.runner.cell import Outcome
+    from bench.runner.measure import Outcome
 
     outcomes = {key: Outcome(*entry) for key, entry in journal.reusable(cells).items()}
     missing, shown = [cell for key, cell in cells.items() if key not in outcomes], set()
@@ -258,7 +276,7 @@ def _measure(
             journal.add(cell.key, outcome.row, outcome.arrays)
             outcomes[cell.key] = outcome
             status = "" if outcome.row["status"] == "ok" else f"{outcome.row['status']}: "
-            where = f"{cell.dataset}, {cell.model}{', `explain`' * bool(cell.probe_of)}"
+            where = f"{cell.dataset}, {cell.model}{', `explain`' if cell.follows else ''}"
             note = f"{where}: {status}{outcome.row['message']}"
             if outcome.row["message"] and note not in shown:
                 shown.add(note)
@@ -266,7 +284,7 @@ def _measure(
             advance(f"{cell.dataset}, {cell.model}", 1)
 
         def probes_a_failure(cell: "Cell") -> bool:
-            return cell.probe_of in outcomes and outcomes[cell.probe_of].row["status"] != "ok"
+            return cell.follows in outcomes and outcomes[cell.follows].row["status"] != "ok"
 
         needs = prepare(pool, missing, files, config.timing.threads, config.timeout, preparing)
         dispatch(pool, missing, needs, config.timing.threads, config.timeout, finished, probes_a_failure)

@@ -13,10 +13,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.segment import ControlType
 from rich.text import Text
 
+from bench.utils.wording import visible
+
 REDRAW_SECONDS = 0.2
 LOG_SECONDS = 30
 NOTEBOOK_REDRAW_SECONDS = 3  # a saved notebook may keep every line
-UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 KEY = re.compile(r"`(\w+)(?:: ([^`]+))?`")
 
 _flags: set[str] = set()
@@ -31,11 +32,6 @@ stderr = Console(
     force_jupyter=False,
     force_terminal=False if IN_NOTEBOOK else None,
 )
-
-
-def visible(text: object) -> str:
-    """The text with control characters shown as escapes."""
-    return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def shell_quoted(argument: str) -> str:

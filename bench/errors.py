@@ -1,6 +1,8 @@
 """What is raised when the fault lies in the input, and the wording that such messages share."""
 
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
 from textwrap import shorten
@@ -48,3 +50,20 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
 def missing_extra(extra: str, purpose: str, cause: str) -> UserError:
     command = f'pip install "nbknn-bench[{extra}]"'
     return UserError(f"{purpose} needs the '{extra}' extra ({cause}). Where nbknn-bench is installed, run: {command}")
+
+
+# JOINED: Warnings, collected so that they can be stored with the results as well as shown.
+
+FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning, ImportWarning)
+
+
+@contextmanager
+def collect_notes() -> Iterator[list[str]]:
+    """Yield a list that holds, once the block ends, each different warning raised within it."""
+    notes: list[str] = []
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            yield notes
+        finally:
+            messages = (str(note.message) for note in caught or () if not issubclass(note.category, FOR_DEVELOPERS))
+            notes += dict.fromkeys(" ".join(message.split()) for message in messages)

@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from bench.data.audit.dataset import audit_columns, leaking_columns, separate
+from bench.data.audit import audit_columns, leaking_columns, separate
 from bench.data.audit.leaks import find_leaks
 from bench.data.dataset import Dataset
 from bench.data.load import load_dataset
-from bench.notes import collect_notes
+from bench.errors import collect_notes
 from benchmarks.compare import run_compare
 from benchmarks.rig import header, medians, row
 from benchmarks.suite import SUITE

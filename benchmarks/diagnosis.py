@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bench.report.diagnosis import diagnose
+from bench.explain.diagnosis import diagnose
 from benchmarks.rig import header, measure, row
 
 TRIALS = 100
@@ -56,7 +56,7 @@ CASES: dict[str, Callable[[np.random.Generator], Data]] = {
 
 def causes_in(data: Data) -> set[str]:
     results = measure(datasets=[data], models=["gaussian_nb", "knn"], explain=True, split={"seeds": list(range(5))})
-    return {cause.kind for cause in diagnose(results, "data")}
+    return {cause.kind for cause in diagnose(results.datasets["data"])}
 
 
 def main() -> None:

@@ -17,9 +17,9 @@ import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.datasets import load_breast_cancer, load_wine
 
-from bench.analysis.gate.check import check
-from bench.report.results import Results
-from bench.results.baseline import Baseline, baseline_of
+from bench.gate.baseline import Baseline, baseline_of
+from bench.gate.check import check
+from bench.report.publish import Results
 from benchmarks.rig import header, measure, row
 
 TRIALS = 100
@@ -84,7 +84,7 @@ def as_format_1(baseline: Baseline) -> Baseline:
 def trial(edit: Edit, parts: list[pd.DataFrame], split: dict[str, Any], baseline: Baseline, seed: int) -> list[bool]:
     results = run_on(edit(parts[0], parts[1], np.random.default_rng(seed)), split)
     fails = [check(results, each).fails for each in (baseline, as_format_1(baseline))]
-    results.manifest["config"]["regression"]["recall"] = None
+    results.info.config.regression["recall"] = None
     return [*fails, check(results, baseline).fails]
 
 

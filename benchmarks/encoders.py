@@ -15,13 +15,12 @@ import numpy as np
 from PIL import Image
 
 import bench
-from bench.data.images.decoding import originals_of
+from bench.data.image_files import originals_of
 from bench.data.load import load_dataset
-from bench.features.embed import Embed
-from bench.features.encoders.weights import IMAGE_ENCODER, TEXT_ENCODER, default_encoder, pinned
-from bench.features.store import FeatureStore
-from bench.results.columns import PHASES
-from bench.rows import blocks, spread_rows
+from bench.features.embed import IMAGE_ENCODER, TEXT_ENCODER, Embed, default_encoder, pinned
+from bench.features.shared import FeatureStore
+from bench.results.store import PHASES
+from bench.utils.rows import blocks, spread_rows
 from benchmarks.rig import BENCH, execute, header, medians, row
 
 PHOTOS, TEXTS, ROUNDS = 64, 1000, 3
@@ -80,7 +79,7 @@ def contest(name: str, *arguments: str) -> None:
             seconds.append(f"{time.perf_counter() - start:.0f}")
         assert "Encoding" not in done.stderr
         results = bench.load_results(out)
-    summary, metric = results.summary.set_index("model").loc[MODELS], results.manifest["config"]["metric"]
+    summary, metric = results.summary.set_index("model").loc[MODELS], results.info.config.metric
     costs = summary[["tune_seconds", *PHASES]].sum(axis=1)
     row(name, *(f"{summary[metric][model]:.3f} ({costs[model]:.3g} s)" for model in MODELS), ", ".join(seconds))
 

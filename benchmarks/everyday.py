@@ -17,8 +17,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 
 from bench.data.load import load_dataset
-from bench.locations import data_home
 from bench.models import KNN
+from bench.utils.files import data_home
 from benchmarks.peers import Factory, KDTreeKNN, SparseTopKNN, Split, brute_force_peers, holdout, intelex, race
 from benchmarks.rig import header, medians, row
 

@@ -14,8 +14,8 @@ from joblib import Parallel, delayed
 from scipy import signal, stats
 from sklearn.preprocessing import FunctionTransformer
 
-from bench.analysis.statistics import ALPHA, mcnemar
-from bench.report.results import Results
+from bench.report.publish import Results
+from bench.stats.intervals import ALPHA, mcnemar
 from benchmarks.rig import header, measure, row
 
 WIDTH = 5  # columns for one model
@@ -101,7 +101,7 @@ def run_of(scenario: Scenario, gap: float, seed: int) -> Results:
     models = [model | {"name": f"m{part}", "features": [own_columns(part)]} for part, model in enumerate(sides)]
     dataset = {"name": "d", "data": (X, y, groups), "split": scenario.split | {"duplicates": "ignore"}}
     results = measure(datasets=[dataset], models=models, metric=scenario.metric)
-    results.manifest["datasets"]["d"]["families"] = {f"m{n}": "nb" if n < count else "knn" for n in range(2 * count)}
+    results.info.datasets["d"].families = {f"m{n}": "nb" if n < count else "knn" for n in range(2 * count)}
     return results
 
 

@@ -10,7 +10,7 @@ from sklearn import naive_bayes
 
 from bench.data.load import load_dataset
 from bench.models import KNN, GaussianNB
-from bench.runner.memory import PeakMemory
+from bench.runner.machine import PeakMemory
 from benchmarks.everyday import floats, ties
 from benchmarks.memory import peak_mb
 from benchmarks.peers import Factory, Split, holdout

@@ -13,11 +13,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import Pipeline
 
-from bench.contest.yardsticks import yardsticks_for
+from bench.comparison.setup import reference_models_for
 from bench.data.load import load_dataset
-from bench.notes import collect_notes
-from bench.rows import spread_rows
-from bench.words import words_of
+from bench.errors import collect_notes
+from bench.utils.rows import spread_rows
+from bench.utils.spelling import words_of
 from benchmarks.rig import header, measure, row
 from benchmarks.suite import SUITE
 
@@ -44,6 +44,6 @@ def main() -> None:
         if len(dataset.classes) > MANY_CLASSES:
             rows = spread_rows(len(dataset), ROWS_WITH_MANY_CLASSES)
             dataset = replace(dataset, X=dataset.X[rows], y=dataset.y[rows])
-        models, split = list(yardsticks_for(dataset, False).values()), {"seeds": SEEDS, "duplicates": "report"}
+        models, split = list(reference_models_for(dataset, False).values()), {"seeds": SEEDS, "duplicates": "report"}
         [ours] = measure(datasets=[(dataset.X, dataset.y)], models=models, split=split).summary.accuracy
         row(file.title, f"{ours:.3f}", f"{np.mean([searched(dataset.X, dataset.y, seed) for seed in SEEDS]):.3f}")

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import bench
-from bench.results.columns import PHASES
+from bench.results.store import PHASES
 from benchmarks.rig import execute, header, medians, row, run_command
 
 CELLS = (500, 5000)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.locations import data_home
+from bench.utils.files import data_home
 from benchmarks.rig import execute, header, medians, row, run_command
 
 PLAIN = Path(__file__).with_name("plain.py")

@@ -12,7 +12,7 @@ import pandas as pd
 
 from bench.config.load import load_config
 from bench.data.load import load_dataset
-from bench.runner.manifest import dataset_facts
+from bench.runner.collect import describe_dataset
 from bench.runner.plan import plan_run
 from benchmarks.rig import header, medians, row
 
@@ -35,7 +35,7 @@ def tables(n: int = ROWS) -> Iterator[tuple[str, pd.DataFrame]]:
 
 def validate(path: Path) -> None:
     for planned in plan_run(load_config({"datasets": [{"loader": "table", "path": path}], "models": ["knn"]})):
-        dataset_facts(planned)
+        describe_dataset(planned)
 
 
 def main() -> None:

@@ -9,13 +9,11 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from bench.api import results_of
+from bench.api import plan_with_probes, results_of
 from bench.config.load import ConfigSource, load_config
-from bench.features.store import FeatureStore
-from bench.report.results import Results
-from bench.runner.cell import Outcome
-from bench.runner.measure import Measurer
-from bench.runner.plan import plan_run
+from bench.features.shared import FeatureStore
+from bench.report.publish import Results
+from bench.runner.measure import Measurer, Outcome
 
 BENCH = [sys.executable, "-m", "bench"]
 REST_SECONDS = 0.15  # one library's idle threads spin for a while, and would slow the next
@@ -37,11 +35,11 @@ def medians(jobs: Mapping[str, Callable[[], object]], rounds: int, calls: int = 
 def measure(source: ConfigSource | None = None, store: FeatureStore | None = None, **config: Any) -> Results:
     """A whole run in this process, which spares the start of a worker."""
     settings = load_config(source or config)
-    plan = list(plan_run(settings))
+    plan = list(plan_with_probes(settings))
     outcomes: dict[str, Outcome] = {}
     for planned in plan:
         measurer = Measurer(planned.work, store)
-        outcomes |= {cell.key: measurer.measure(cell) for cell in planned.cells + planned.probes}
+        outcomes |= {cell.key: measurer.measure(cell) for cell in [*planned.cells, *planned.probes]}
     return results_of(settings, plan, outcomes)
 
 

@@ -33,7 +33,7 @@ Grid = dict[str, list[Any]]
 
 
 def grid(steps: list[Any], *models: Any, **settings: list[Any]) -> Grid:
-    return {"steps": steps, "model": list(models)} | {f"model__{name}": values for name, values in settings.items()}
+    return {"features": steps, "model": list(models)} | {f"model__{name}": values for name, values in settings.items()}
 
 
 def grids_for_table(table: pd.DataFrame) -> Iterator[tuple[str, Grid]]:
@@ -70,11 +70,11 @@ def grids_for_text() -> Iterator[tuple[str, Grid]]:
     yield "knn", grid(tfidf, KNeighborsClassifier(weights="distance", metric="cosine"), n_neighbors=NEIGHBOURS)
 
 
-def holdout_accuracy(X: pd.DataFrame | pd.Series, y: np.ndarray, grids: list[Grid], seed: int) -> float:
+def holdout_accuracy(X: pd.DataFrame | np.ndarray, y: np.ndarray, grids: list[Grid], seed: int) -> float:
     """Search by five-fold cross-validation within the training rows, and score the winner on the test rows."""
     X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.2, random_state=seed, stratify=y)
     with TemporaryDirectory() as cache:
-        pipeline = Pipeline([("steps", None), ("model", KNeighborsClassifier())], memory=cache)
+        pipeline = Pipeline([("features", None), ("model", KNeighborsClassifier())], memory=cache)
         search = GridSearchCV(pipeline, grids, n_jobs=-1).fit(X_train, y_train)
         return float(search.score(X_test, y_test))
 
@@ -82,7 +82,7 @@ def holdout_accuracy(X: pd.DataFrame | pd.Series, y: np.ndarray, grids: list[Gri
 def main(file_name: str) -> None:
     [file] = (file for file in SUITE if file.file_name == file_name)
     table, labels = file.read()
-    X = table.iloc[:, 0].fillna("").astype(object) if file.is_text else table
+    X = table.iloc[:, 0].fillna("").to_numpy(dtype=object) if file.is_text else table
     y = pd.factorize(labels, sort=True)[0]
     grids = list(grids_for_text() if file.is_text else grids_for_table(table))
     scores = {}

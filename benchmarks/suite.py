@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from bench.textfile import read_text
+from bench.utils.files import read_text
 
 
 @dataclass(frozen=True)

@@ -18,14 +18,14 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from bench.analysis.tables import DERIVED_TABLES
-from bench.contest.contest import plan_contest
+from bench.comparison.setup import plan_comparison
 from bench.errors import UserError
-from bench.report.markdown import summary_markdown
-from bench.report.results import load_results
-from bench.results.baseline import baseline_of, read_baseline
+from bench.gate.baseline import baseline_of, read_baseline
+from bench.report.publish import load_results
+from bench.report.writers import summary_markdown
 from bench.results.journal import open_journal
-from bench.serving.model_file import load_model
+from bench.serving.model import load_model
+from bench.stats.analysis import DERIVED_TABLES
 from tests.dialects import random_table
 from tests.helpers import ROOT, load, predicted, trained, write
 
@@ -100,7 +100,7 @@ def jobs(folder, rng, rounds):
         for _ in range(rounds):
             write(path, (damaged_inside if data[:2] == b"PK" and rng.random() < 0.7 else damaged)(data, rng))
             yield path, lambda: load(loader, path=path)  # noqa: B023
-            yield path, lambda: plan_contest([path])  # noqa: B023
+            yield path, lambda: plan_comparison([path])  # noqa: B023
             yield path, lambda: predicted(model, path)  # noqa: B023
     pixels = Image.fromarray(np.random.default_rng(0).integers(0, 256, (16, 16, 3), dtype=np.uint8))
     write(folder / "images/b/1.png", saved(lambda file: pixels.save(file, "PNG")))

@@ -11,13 +11,15 @@ import pandas as pd
 
 from bench.config.load import load_config
 from bench.data.load import load_dataset
-from bench.data.tables.options import TableOptions
-from bench.notes import collect_notes
+from bench.data.tables.table_options import TableOptions
+from bench.errors import collect_notes
+from bench.report.sections.cautions import cautions_for
+from bench.report.sections.verdict import sentence
 from bench.serving.inputs import read_batches
-from bench.serving.model_file import load_model, save_model
+from bench.serving.model import load_model, save_model
 from bench.serving.train import train
 from benchmarks.rig import measure as measure
-from tests.launcher import MOST_SECONDS, launch
+from tests.launcher import MAX_SECONDS, launch
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "bench"]
@@ -39,7 +41,7 @@ def cli(*arguments, cwd=None, code=0, stdin=None, fresh=False):
     """
     arguments = list(map(str, arguments))
     if fresh or sys.platform != "linux":
-        options = {"capture_output": True, "encoding": "utf-8", "timeout": MOST_SECONDS}
+        options = {"capture_output": True, "encoding": "utf-8", "timeout": MAX_SECONDS}
         done = subprocess.run([*COMMAND, *arguments], cwd=cwd, input=stdin, **options)
     else:
         done = launch(arguments, cwd, stdin)
@@ -101,3 +103,12 @@ def wait_for(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.05)
+
+
+def verdict_on(results, dataset="data"):
+    """The verdict's sentence."""
+    return sentence(results.datasets[dataset])
+
+
+def cautions_on(results, dataset="data"):
+    return [caution.text for caution in cautions_for(results.datasets[dataset])]

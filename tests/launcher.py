@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 
 SERVER = Path(__file__).with_name("fork_server.py")
 STREAMS = ("stdin", "stdout", "stderr")
-MOST_SECONDS = 300
+MAX_SECONDS = 300
 
 
 @cache
@@ -26,7 +26,7 @@ def launch(arguments, cwd, stdin):
         files = [Path(folder, name) for name in STREAMS]
         for file, text in zip(files, (stdin or "", "", ""), strict=True):
             file.write_text(text, "utf-8")
-        order = [arguments, os.path.abspath(cwd or "."), dict(os.environ), list(map(str, files)), MOST_SECONDS]
+        order = [arguments, os.path.abspath(cwd or "."), dict(os.environ), list(map(str, files)), MAX_SECONDS]
         print(json.dumps(order), file=_server().stdin, flush=True)
         code = int(_server().stdout.readline())
         return subprocess.CompletedProcess(arguments, code, *(file.read_text("utf-8") for file in files[1:]))

@@ -75,7 +75,7 @@ def test_the_example_model_is_a_candidate_that_wins_on_counts_and_is_passed_over
 
 @pytest.mark.slow
 def test_the_examples_are_enrolled_in_the_conformance_tests_and_pass(extended):
-    command = [sys.executable, "-m", "pytest", "-v", "tests/catalogue", "-k", "poisson or brightness or worst_recall"]
+    command = [sys.executable, "-m", "pytest", "-v", "tests/registry", "-k", "poisson or brightness or worst_recall"]
     done = subprocess.run(command, cwd=extended, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stdout
     for test in ("checks[poisson]", "add_up[poisson-fast]", "is_saved[fast-brightness]", "gated[worst_recall]"):

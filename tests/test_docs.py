@@ -4,16 +4,11 @@ import re
 
 import pytest
 
-from bench.catalogue.loaders import LOADERS, loader_for
-from bench.catalogue.metrics import METRICS
-from bench.catalogue.models import MODELS
-from bench.catalogue.steps import STEPS
-from bench.config.entries import ModelKeys
-from bench.config.load import load_config
-from bench.config.sections import Split
-from bench.config.settings import Config
-from bench.options import options_of
-from bench.results.columns import COLUMNS, all_columns
+from bench.config.entries import ModelKeys, Split
+from bench.config.load import Config, load_config
+from bench.registry import LOADERS, METRICS, MODELS, STEPS, loader_for
+from bench.results.store import COLUMNS, all_columns
+from bench.utils.options import options_of
 from tests.helpers import ROOT, write
 
 PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "datasets/README.md", *sorted(ROOT.glob("docs/*.md"))]

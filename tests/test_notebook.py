@@ -51,7 +51,7 @@ def test_a_notebook_passes_its_own_objects_and_displays_the_result(tmp_path, mon
     assert not re.search("(?i)widget|warning", "".join(output.text for output in streams))
     page = shown.data["text/html"]
     assert re.search(r"(mine|mixed_nb) (beats|leads|and) (mine|mixed_nb)", page)
-    assert [part in page for part in ("<table", "<svg", "data:image/png", "<script")] == [True, True, True, False]
+    assert [part in page for part in ("<table", "<svg", 'class="matrix', "<script")] == [True, True, True, False]
     printed = "".join(output.text for output in notebook.cells[-1].outputs if output.name == "stdout")
     assert printed == f"False True False False {sys.prefix}\n"
 

@@ -15,10 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bench
-from bench.cli.shell import program, with_wildcards
+from bench.cli.arguments import program, with_wildcards
 from bench.console import shell_quoted
-from bench.models import threads
-from bench.runner import machine, worker
+from bench.runner import machine, pools
+from bench.utils import rows
 from tests.helpers import LOANS, ONE_SPLIT, cli, trained, write
 
 
@@ -37,16 +37,16 @@ def test_an_apple_chip_has_its_own_name(monkeypatch, chip):
 @pytest.mark.parametrize("holder", ["openmp", "nothing"])
 def test_the_engine_keeps_to_the_limit_where_blas_is_not_seen(monkeypatch, holder, limit):
     seen = threadpoolctl.ThreadpoolController().select(user_api=holder)
-    monkeypatch.setattr(threads, "ThreadpoolController", lambda: seen)
-    monkeypatch.setattr(threads, "_limited", threads._limited.__wrapped__)
+    monkeypatch.setattr(rows, "ThreadpoolController", lambda: seen)
+    monkeypatch.setattr(rows, "_limited", rows._limited.__wrapped__)
     monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", "2" if seen else str(limit))
     together = threading.Barrier(limit, timeout=30)
 
     def block(_):
         together.wait()
-        return threading.get_ident(), threads.thread_count()
+        return threading.get_ident(), rows.thread_count()
 
-    with seen.limit(limits=limit), threads.parallel(threads.WORTH_THREADS) as each:
+    with seen.limit(limits=limit), rows.parallel(rows.WORTH_THREADS) as each:
         used, nested = zip(*each(block, range(4 * limit)), strict=True)
     assert (len(set(used)), set(nested)) == (limit, {1})
 
@@ -60,7 +60,7 @@ def test_a_worker_on_macos_starts_with_accelerates_limit(monkeypatch, limit):
         def predict(self, X):
             return np.zeros(len(X))
 
-    monkeypatch.setattr(worker, "THREADS_ARE_SET_AT_START", True)
+    monkeypatch.setattr(pools, "THREADS_ARE_SET_AT_START", True)
     config = {"datasets": [LOANS], "models": [{"model": Reporter()}], "split": ONE_SPLIT, "timing": {"threads": limit}}
     assert f"limit={limit}." in bench.run(config).runs.message[0]
 

@@ -10,24 +10,24 @@ from typing import Annotated, Any
 import typer
 
 import bench
-from bench.cli import bayes, catalogue, compare, experiments, serving
-from bench.cli.shell import program
+from bench.cli import bayes_commands, model_commands, run_commands
+from bench.cli.arguments import program
 from bench.console import complain, warn
 from bench.errors import UserError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(compare.compare)
-app.command()(experiments.run)
-app.command()(experiments.validate)
-app.command()(catalogue.init)
-app.command("list")(catalogue.list_all)
-app.command()(experiments.report)
-app.command()(experiments.history)
-app.command()(experiments.baseline)
-app.command()(experiments.check)
-app.command()(serving.train)
-app.command()(serving.predict)
-app.add_typer(bayes.app, name="bayes")
+app.command()(run_commands.compare)
+app.command()(run_commands.run)
+app.command()(run_commands.validate)
+app.command()(run_commands.init)
+app.command("list")(run_commands.list_all)
+app.command()(run_commands.report)
+app.command()(run_commands.history)
+app.command()(run_commands.baseline)
+app.command()(run_commands.check)
+app.command()(model_commands.train)
+app.command()(model_commands.predict)
+app.add_typer(bayes_commands.app, name="bayes")
 
 
 def _show_version(wanted: bool) -> None:
@@ -46,7 +46,7 @@ def _options(
 
 
 def _show_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
-    from bench.notes import FOR_DEVELOPERS
+    from bench.errors import FOR_DEVELOPERS
 
     if not issubclass(category, FOR_DEVELOPERS):
         warn(str(message))
@@ -63,7 +63,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        app(prog_name=program(), args=bayes.spread_given(sys.argv[1:]))
+        app(prog_name=program(), args=bayes_commands.spread_given(sys.argv[1:]))
     except UserError as error:
         complain(str(error))
         sys.exit(2)

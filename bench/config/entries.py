@@ -1,25 +1,214 @@
-"""An entry of `datasets` or of `models`."""
+"""The keys of a config: its sections, and the entries of `datasets` and `models`."""
 
 import os
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict, Field, PlainValidator, PositiveFloat, StrictBool, ValidationInfo
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PlainValidator,
+    PositiveFloat,
+    PositiveInt,
+    StrictBool,
+    TypeAdapter,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    create_model,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
 
-from bench.catalogue.factories import as_factory
-from bench.catalogue.loaders import PYTHON_DATA, loader_for
-from bench.catalogue.models import Engine, model_factories
-from bench.catalogue.steps import STEPS
-from bench.config.fields import Listed, MayBeBlank, Section
-from bench.config.recipes import Steps, read_grid, read_threshold
-from bench.config.sections import Split
-from bench.errors import UserError, brief, suggest
-from bench.options import OptionError, check_options, under
+from bench.errors import UserError, brief, some, suggest
 from bench.pipeline.builder import declared_by, searches
 from bench.pipeline.recipe import BLEND, Recipe, Step
+from bench.registry import METRICS, PYTHON_DATA, STEPS, Engine, loader_for, model_factories, step_factory
+from bench.utils.options import OptionError, as_factory, check_options, check_params, check_value, param_names, under
+
+Item = TypeVar("Item")
+
+
+def as_list(value: Any) -> list[Any]:
+    """One value stands for a list of one."""
+    value = value.tolist() if hasattr(value, "tolist") else value  # numpy's, in a config written in Python
+    return [] if value is None else list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+def _or_empty(value: Any) -> Any:
+    return {} if value is None else value
+
+
+Listed = Annotated[tuple[Item, ...], BeforeValidator(as_list)]
+MayBeBlank = Annotated[Item, BeforeValidator(_or_empty)]  # as a YAML key with nothing under it
+
+
+class Section(BaseModel):
+    """Its fields are its keys, and their annotations are their ranges."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _true_is_no_number(cls, value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        checked = check(value)
+        if isinstance(value, bool) and isinstance(checked, int | float) and not isinstance(checked, bool):
+            raise PydanticCustomError("number", "should be a number")
+        return checked
+
+
+# JOINED: `split`, `timing` and `regression`.
+
+Folds = Annotated[int, Field(ge=2, le=1000)]
+Duplicates = Literal["auto", "group", "report", "ignore"]
+
+
+class Split(Section):
+    """With no `method`, a data set's own test part is used if it has one, and otherwise holdouts."""
+
+    method: Literal["holdout", "kfold", "given", "time"] | None = None
+    by: str | None = None
+    test_size: Annotated[float, Field(gt=0, lt=1)] | Annotated[int, Field(ge=2)] = 0.2
+    folds: Folds = 5
+    seeds: Listed[Annotated[int, Field(ge=0, lt=2**32)]] = tuple(range(10))
+    stratify: bool = True
+    duplicates: Duplicates = "auto"
+
+    @field_validator("seeds", mode="wrap")
+    @classmethod
+    def _check_seeds(cls, value: Any, check: Any) -> tuple[int, ...]:
+        if not (seeds := check(value)):
+            raise UserError("`seeds` needs at least one seed.")
+        if len(set(seeds)) < len(seeds):
+            raise UserError("`seeds` repeats a seed, which would count one split twice.")
+        if isinstance(value, int) and value > 1:
+            advice = "for several splits, list their seeds: [0, 1, 2]"
+            warnings.warn(f"`seeds: {value}` is one split, with that seed; {advice}.", stacklevel=2)
+        return seeds
+
+    @model_validator(mode="after")
+    def _one_method(self) -> Self:
+        if {"folds", "test_size"} <= self.model_fields_set and not self.model_fields_set & {"method", "by"}:
+            raise UserError("`folds` is for k-fold and `test_size` for holdouts. Keep one, or set `method`.")
+        if self.by is not None and self.method not in (None, "time"):
+            raise UserError(f"`by` names the column for `method: time`, not for `{self.method}`.")
+        return self
+
+    def over(self, shared: "Split") -> "Split":
+        """These keys in place of the shared ones, with the method that they imply."""
+        own = self.model_dump(exclude_unset=True)
+        keys = shared.model_dump(exclude_unset=True) | own
+        if keys.get("by") and not own.get("method"):
+            keys["method"] = "time"
+        if not keys.get("method") and keys.keys() & {"folds", "test_size", "seeds"}:
+            keys["method"] = "kfold" if "folds" in keys else "holdout"
+        if keys.get("method") != "time":
+            keys.pop("by", None)
+        elif shared.method != "time" and not shared.by and "test_size" not in own:
+            keys.pop("test_size", None)  # that was meant for holdouts
+        elif "test_size" in keys:
+            keys.setdefault("folds", 1)
+        return Split.model_construct(**keys)
+
+
+class Timing(Section):
+    repeats: Annotated[int, Field(ge=1, le=1000)] = 1
+    threads: PositiveInt | None = None
+
+
+_TOLERANCES: dict[str, Any] = dict.fromkeys([*METRICS, "recall"], (NonNegativeFloat | None, None))
+Regression = create_model(
+    "Regression",
+    __base__=Section,
+    __doc__="How much worse each score may get, and by what factor a time may grow.",
+    **_TOLERANCES,
+    time=(Annotated[float, Field(gt=1)] | None, None),
+    time_floor=(NonNegativeFloat, 0.005),
+)
+
+# JOINED: The `features`, `tune` and `threshold` keys.
+
+
+MAX_CANDIDATES = 10_000
+USUAL_AIM = "balanced_accuracy"  # of a threshold, which is mostly wanted for a rare class
+
+
+def _read_step(entry: Any) -> Step:
+    entry = {entry: None} if isinstance(entry, str) else entry
+    if callable(entry) or hasattr(entry, "transform"):
+        name, source = as_factory(entry)
+        return Step(name, check_params(step_factory(name, source), {}, name), source=source)
+    if isinstance(entry, dict) and "union" in entry:
+        return _read_union(entry)
+    if not isinstance(entry, dict) or len(entry) != 1:
+        raise UserError(f"a step is a name, or a name and options: {{pca: {{n_components: 40}}}}; got {entry!r}.")
+    [(name, given)] = entry.items()
+    factory = step_factory(str(name))
+    with under(name):
+        if not isinstance(given, dict | None):
+            options = some(param_names(factory))
+            raise UserError(f"`{name}` should hold `key: value` pairs; got {given!r}. Its keys: {options or 'none'}.")
+        return Step(name, check_params(factory, given or {}, name))
+
+
+Steps = Listed[Annotated[Any, PlainValidator(_read_step)]]
+_UNION = TypeAdapter(dict[str, Listed[Steps]])
+
+
+def _read_union(entry: dict[str, Any]) -> Step:
+    for key in entry.keys() - {"union", "weights"}:
+        raise OptionError(key, f"union has no option '{key}'. {suggest(key, ['weights'])}")
+    parts = _UNION.validate_python({"union": entry["union"]})["union"]
+    weights = check_value("weights", entry.get("weights", [1] * len(parts)), tuple[float, ...], "union")
+    if not parts or len(weights) != len(parts):
+        raise UserError("`union` needs a list of steps, and `weights` one number for each of them.")
+    return Step("union", {"weights": weights}, parts)
+
+
+def read_grid(recipe: Recipe, tune: dict[str, Any]) -> dict[str, tuple[Any, ...]]:
+    """The values to try for each key of `tune`, checked like the parameters that they replace."""
+    grid = {}
+    for key, values in tune.items():
+        with under("tune", key):
+            if not as_list(values):
+                raise UserError(f"`{key}` needs a list of values to try.")
+            grid[key] = tuple(_check_candidate(recipe, key, value) for value in as_list(values))
+    if prod(map(len, grid.values())) > MAX_CANDIDATES:
+        raise OptionError("tune", f"`tune` has more than the limit of {MAX_CANDIDATES:,} combinations.")
+    return grid
+
+
+def _check_candidate(recipe: Recipe, key: str, value: Any) -> Any:
+    name, _, option = key.rpartition(".")
+    if not name:
+        return recipe.with_values({key: value}).resolve().params[key]
+    steps = {step.name: step for step in recipe.all_steps() if not step.parts}
+    if name not in steps:
+        valid = [f"{step.name}.{option}" for step in steps.values() for option in param_names(step.factory())]
+        raise UserError(f"there is no step '{name}' in `features` to tune. {suggest(key, valid)}")
+    return check_params(steps[name].factory(), steps[name].params | {option: value}, name)[option]
+
+
+def read_threshold(value: Any, metric: Any) -> str | float | None:
+    """A probability, or the metric to learn one by. `metric` is the config's, if it names one."""
+    aims = [name for name, spec in METRICS.items() if spec.needs == "labels"]
+    if value is None or (isinstance(value, float) and 0 < value < 1):
+        return value
+    if isinstance(value, str) and value in ("auto", *aims):
+        return next(name for name in (value, metric, USUAL_AIM) if name in aims)
+    forms = f"`auto`, a probability between 0 and 1, or the metric to learn it by ({', '.join(aims)})"
+    raise UserError(f"`threshold` should be {forms}; got {brief(value)}.")
+
+
+# JOINED: An entry of `datasets` or of `models`.
 
 RESERVED_NAMES = ("equivalent", "undecided")  # a verdict is a model's name or one of these
 LONGEST_NAME = 100

@@ -1,27 +1,134 @@
-"""Check a config whole, before any work, and word each mistake with its line."""
+"""The checked config."""
 
 import json
 import os
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from pydantic import ValidationError
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PlainValidator,
+    PositiveFloat,
+    PrivateAttr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 from pydantic_core import ErrorDetails
 
-from bench.config.document import Place, read_document
-from bench.config.entries import MemberKeys, ModelKeys
-from bench.config.fields import Section
-from bench.config.sections import Regression, Split, Timing
-from bench.config.settings import Config
+from bench.config.entries import (
+    DatasetSettings,
+    Folds,
+    Listed,
+    MayBeBlank,
+    MemberKeys,
+    ModelKeys,
+    ModelSettings,
+    Regression,
+    Section,
+    Split,
+    Timing,
+    is_samples,
+    read_dataset,
+    read_model,
+)
+from bench.config.yaml_files import KeyPath, read_document
 from bench.errors import UserError, brief, suggest
-from bench.imports import search_also
-from bench.locations import CONFIG_FILES, recorded_folders
-from bench.options import OptionError, hint_for
+from bench.pipeline.recipe import Recipe
+from bench.registry import METRICS, Engine
+from bench.utils.files import CONFIG_FILES, recorded_folders
+from bench.utils.imports import search_also
+from bench.utils.options import OptionError, hint_for, under
 
-MOST_SHOWN = 20
+
+class Config(Section):
+    """The entries come last, as checking them needs the keys above."""
+
+    engine: Engine = "fast"
+    metric: Literal[tuple(METRICS)] = "accuracy"  # type: ignore[valid-type]
+    margin: NonNegativeFloat = 0.005
+    timeout: PositiveFloat | None = None
+    tune_folds: Folds = 5
+    explain: bool = False
+    learning_curve: Listed[Annotated[float, Field(gt=0, le=1)]] = ()
+    split: MayBeBlank[Split] = Split()
+    timing: MayBeBlank[Timing] = Timing()
+    regression: MayBeBlank[Regression] = Regression()  # type: ignore[valid-type]
+    datasets: Listed[Annotated[DatasetSettings, PlainValidator(read_dataset)]]
+    models: Listed[Annotated[ModelSettings, PlainValidator(read_model)]]
+
+    _origin: dict[str, Any] = PrivateAttr()
+
+    def model_post_init(self, context: Any) -> None:
+        self._origin = context
+        for key, value in self.regression.model_dump().items():  # type: ignore[attr-defined]
+            if key == "recall" or key in METRICS:
+                _warn_of_percent(key, value, key, "the check can never fail on it")
+        _warn_of_percent("margin", self.margin, self.metric, "any two models count as equivalent")
+
+    @property
+    def name(self) -> str:
+        return self._origin["name"]
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        """Where import paths are looked up; the config's own folder first."""
+        return self._origin["folders"]
+
+    @field_validator("learning_curve", mode="before")
+    @classmethod
+    def _false_is_off(cls, value: Any) -> Any:
+        return None if value is False or (isinstance(value, int) and value == 0) else value
+
+    @field_validator("datasets", mode="before")
+    @classmethod
+    def _a_pair_is_one_entry(cls, value: Any) -> Any:
+        return [value] if is_samples(value) else value
+
+    @field_validator("datasets", "models")
+    @classmethod
+    def _some_and_different(cls, entries: tuple[Any, ...], info: ValidationInfo) -> tuple[Any, ...]:
+        if not entries:
+            raise UserError(f"`{info.field_name}` needs at least one entry. `list` shows the choices.")
+        what = "models" if info.field_name == "models" else "data sets"
+        for index, entry in enumerate(entries):
+            with under(index):
+                if any(entry.name == other.name and not _are_apart(entry, other) for other in entries[:index]):
+                    raise OptionError("name", f"two {what} are named '{entry.name}'. Give each its own `name`.")
+        return entries
+
+    def models_for(self, dataset: DatasetSettings) -> dict[str, Recipe]:
+        """The whole recipe of each model that runs on this data set."""
+        return {
+            model.name: replace(model.recipe.after(dataset.features), n_dataset_steps=len(dataset.features))
+            for model in self.models
+            if not model.datasets or dataset.name in model.datasets
+        }
+
+
+def _are_apart(entry: Any, other: Any) -> bool:
+    """Whether two models never run on the same data set, so that they may share a name."""
+    own, others = getattr(entry, "datasets", ()), getattr(other, "datasets", ())
+    return bool(own and others and set(own).isdisjoint(others))
+
+
+def _warn_of_percent(key: str, value: float | None, metric: str, effect: str) -> None:
+    """No error, as such a config has always run."""
+    if value is not None and value >= METRICS.get(metric, METRICS["accuracy"]).limits[1]:
+        warnings.warn(
+            f"`{key}: {value:g}` is no percentage, so {effect}. For {value:g}%, write {value / 100:g}.", stacklevel=2
+        )
+
+
+# JOINED: Check a config whole, before any work, and word each mistake with its line.
+
+MAX_SHOWN = 20
 SECTIONS: dict[str, type[Section]] = {"split": Split, "timing": Timing, "regression": Regression}
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -32,7 +139,7 @@ def load_config(source: ConfigSource, name: str = "run", also: Sequence[str] = (
 
     Files, modules and encoders are looked for first in the folders of `also`.
     """
-    lines: dict[Place, int] = {}
+    lines: dict[KeyPath, int] = {}
     if isinstance(source, Mapping):
         top, title, folder = dict(source), "config", Path.cwd()
     elif isinstance(source, str | os.PathLike):
@@ -55,7 +162,7 @@ def load_config(source: ConfigSource, name: str = "run", also: Sequence[str] = (
         messages = dict.fromkeys(
             f"{title}, line {line}: {text}" if line else f"{title}: {text}" for line, text in found
         )
-        raise UserError("\n".join(list(messages)[:MOST_SHOWN])) from None
+        raise UserError("\n".join(list(messages)[:MAX_SHOWN])) from None
 
 
 def _folders_of_run(folder: Path) -> list[str]:
@@ -65,16 +172,16 @@ def _folders_of_run(folder: Path) -> list[str]:
     return []
 
 
-def _line(place: Place, lines: dict[Place, int]) -> int:
+def _line(place: KeyPath, lines: dict[KeyPath, int]) -> int:
     """Of the deepest part of the place that the file has. One entry without a list has no index there."""
-    known: Place = ()
+    known: KeyPath = ()
     for part in place:
         if (*known, part) in lines:
             known = (*known, part)
     return lines.get(known, 0)
 
 
-def _mistakes(error: ValidationError) -> Iterator[tuple[Place, str]]:
+def _mistakes(error: ValidationError) -> Iterator[tuple[KeyPath, str]]:
     problems, out_of_range = error.errors(), defaultdict(list)
     misspelt = any(problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1 for problem in problems)
     for problem in problems:
@@ -93,7 +200,7 @@ def _mistakes(error: ValidationError) -> Iterator[tuple[Place, str]]:
         yield place, _bad_value(place, alternatives)
 
 
-def _unknown_key(place: Place) -> str:
+def _unknown_key(place: KeyPath) -> str:
     *above, key = place
     if not above:
         return f"the config has no option '{key}'. {suggest(key, Config.model_fields)}"
@@ -107,7 +214,7 @@ def _unknown_key(place: Place) -> str:
     return f"a model has no key '{key}'. {suggest(key, ModelKeys.model_fields)} {hint}"
 
 
-def _bad_value(place: Place, alternatives: list[ErrorDetails]) -> str:
+def _bad_value(place: KeyPath, alternatives: list[ErrorDetails]) -> str:
     key, value = next(part for part in reversed(place) if isinstance(part, str)), alternatives[0]["input"]
     if alternatives[0]["type"] in ("model_type", "dict_type"):
         return f"`{key}` should hold `key: value` pairs; got {brief(value)}."

@@ -1,20 +1,151 @@
-"""What every loader returns."""
+"""How a data set was read, which is how `predict` must read new samples."""
 
 import json
-from collections.abc import Sequence
+import math
+import unicodedata
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xxhash
 from scipy import sparse
 
-from bench.data.schema import SECONDS_A_DAY, Notation, Schema
-from bench.pandas_versions import is_text
-from bench.rows import Kind
+from bench.errors import some
+from bench.utils.rows import DataKind
+from bench.utils.spelling import as_texts, is_text, number_in, value_key
+
+ColumnType = Literal["number", "category", "text"]
+Decimal = Literal[".", ","]
+WHITE = 255
+SECONDS_A_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Of a table's file. A later file with the same columns is read alike."""
+
+    names: tuple[str, ...] = ()  # of all its columns, used or not
+    has_header: bool = True
+    delimiter: str = ""  # a space stands for any run of spaces and tabs
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a column writes its numbers. None is for what its cells did not show."""
+
+    decimal: Decimal | None = None
+    dash_is_zero: bool = False
+    is_date: bool = False  # or a time or a duration, as all are read as days
+    day_first: bool | None = None
+    first_year: int = 1969  # of the hundred that two digits stand for
+    clock: Literal["hours", "minutes"] | None = None  # what `42:37` starts with, in a column without dates
+
+    @property
+    def has_dates(self) -> bool:
+        return self.is_date and not self.clock
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Each kind of data fills in its own part."""
+
+    # Tables, and text that came from one.
+    columns: dict[str, ColumnType] = field(default_factory=dict)
+    categories: dict[str, list[str]] = field(default_factory=dict)
+    label: tuple[str, ...] = ()
+    decimal: Decimal | None = None
+    missing: tuple[str, ...] | None = None  # None stands for the usual spellings
+    new_is_missing: bool = False  # a category that training lacked; the first saved models read it so
+    layout: Layout = Layout()
+    notations: dict[str, Notation] = field(default_factory=dict)
+    # Images.
+    size: tuple[int, int] = (0, 0)  # width and height
+    color: bool = False
+    white: int = WHITE  # the brightest level
+    depth: int = 16  # the bits that its 16-bit files use
+    from_files: bool = False  # so an encoder saw them whole, and not at `size`
+    # Numbers.
+    width: int = 0
+    first_index: int = 1  # of a libsvm file's features
+    # Any kind.
+    typed_labels: bool = False  # so that classes that spell numbers or booleans are returned as those
+
+    def is_date(self, name: str) -> bool:
+        return self.notations.get(name, Notation()).has_dates
+
+
+def schema_of(frame: pd.DataFrame, notations: dict[str, Notation]) -> Schema:
+    """The types and categories of a frame of float, category and str columns."""
+    columns: dict[str, ColumnType] = {}
+    categories = {}
+    for name, column in frame.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            columns[name], categories[name] = "category", list(column.cat.categories)
+        else:
+            columns[name] = "number" if column.dtype.kind == "f" else "text"
+    return Schema(columns, categories, notations={name: notations[name] for name in columns if name in notations})
+
+
+# JOINED: Labels are text. Classes are sorted by name, or by value if all of them are numbers.
+
+
+def encode_labels(labels: Iterable[Any]) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Class numbers and the sorted class names."""
+    codes, values = pd.factorize(labels if isinstance(labels, np.ndarray) else np.array(list(labels), object))
+    names = as_texts(values)
+    classes = sorted(set(names))
+    try:
+        if all(math.isfinite(float(name)) for name in classes):
+            classes.sort(key=float)
+    except ValueError:
+        pass
+    position = {name: index for index, name in enumerate(classes)}
+    return np.array([position[name] for name in names], dtype=np.int32)[codes], tuple(classes)
+
+
+def are_strings(labels: Any) -> bool:
+    """Whether labels that are already in Python came as text, and not as numbers or booleans."""
+    return any(isinstance(label, str | bytes) for label in np.asarray(labels[:1000], dtype=object))
+
+
+def label_values(classes: Sequence[str]) -> list[Any]:
+    """The numbers or booleans that the classes spell, or else their names."""
+    if {name.lower() for name in classes} == {"true", "false"} and len(classes) == 2:
+        return [name.lower() == "true" for name in classes]
+    numbers = [number for name in classes if (number := number_in(name)) is not None]
+    if len(set(numbers)) < len(classes):
+        return list(classes)
+    return list(map(int if all(number == int(number) for number in numbers) else float, numbers))
+
+
+def unify_spellings(
+    values: np.ndarray, counts: np.ndarray, where: str, key: Callable[[str], Any] = value_key
+) -> np.ndarray:
+    """Of distinct values: `Spam`, `spam` and `spam ` become the commonest of them, with a warning."""
+    families = defaultdict(list)
+    for index, value in enumerate(values):
+        families[key(value)].append(index)
+    unified, merged = np.empty(len(values), dtype=object), []
+    for family in families.values():
+        usual = max(family, key=lambda index: (counts[index], values[index].islower())) if family[1:] else family[0]
+        unified[family] = unicodedata.normalize("NFC", " ".join(values[usual].split()))
+        if family[1:] and len(spellings := dict.fromkeys(values[[usual, *family]])) > 1 and values[usual].strip():
+            merged.append(" = ".join(map(repr, spellings)))
+    if merged:
+        way_out = "" if key is str.strip else " Set `exact_case: true` to keep them apart."
+        warnings.warn(f"{where}: these spellings are read as the first of them: {some(merged)}.{way_out}", stacklevel=2)
+    return unified
+
+
+# JOINED: What every loader returns.
 
 PREVIEWED_COLUMNS = 30
 
@@ -27,12 +158,12 @@ class Dataset:
     table: a DataFrame of float, category and str (free text) columns. numbers: a 2-D array or CSR matrix.
     """
 
-    kind: Kind
+    kind: DataKind
     X: Any
     y: np.ndarray  # positions in `classes`
     classes: tuple[str, ...]
     samples: Sequence[str] | np.ndarray | None = None  # paths or row numbers; by default 0, 1, 2, ...
-    shares: np.ndarray | None = None  # (n, n_classes), where a label is a distribution and `y` its top
+    soft_labels: np.ndarray | None = None  # (n, n_classes), where a label is a distribution and `y` its top
     groups: np.ndarray | None = None  # rows with one number stay on one side of a split
     is_test: np.ndarray | None = None  # the data set's own test part
     optimal: np.ndarray | None = None  # the Bayes-optimal predictions, where the true distribution is known
@@ -74,7 +205,7 @@ class Dataset:
     def fingerprint(self) -> str:
         """Changes with any value, label, name or order, and not with the way the file was saved."""
         digest = xxhash.xxh3_128()
-        for part in (self.X, self.y, self.classes, self.samples, self.shares, self.groups, self.is_test):
+        for part in (self.X, self.y, self.classes, self.samples, self.soft_labels, self.groups, self.is_test):
             _feed(digest, part)
         if self.times is not None:
             _feed(digest, self.times)

@@ -6,11 +6,9 @@ The names here are public. A model needs no place among them to be used in a con
 from importlib import import_module
 from typing import Any
 
-from bench.models.boosted import BoostedNB
-from bench.models.counting import BernoulliNB, ComplementNB, MultinomialNB
-from bench.models.gaussian import GaussianNB
+from bench.models.counting import BernoulliNB, BoostedNB, ComplementNB, MultinomialNB
+from bench.models.gaussian import GaussianNB, PooledNB
 from bench.models.knn import KNN
-from bench.models.pooled import PooledNB
 from bench.models.semi_naive import AODE, TAN, WeightedNB
 from bench.models.tabular import CategoricalNB, DiscretizedNB, MixedNB
 

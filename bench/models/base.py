@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bench.errors import UserError
-from bench.rows import blocks, take
+from bench.utils.rows import blocks, take
 
 Matrix = Any  # a 2-D numpy array or a CSR matrix
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -40,7 +40,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     classes_: np.ndarray
     n_features_in_: int
     takes = "numbers"  # or table: a DataFrame with its categories and missing values; or samples: any kind, as it is
-    learns_shares = False  # whether labels that are distributions should go to `fit_distributions`
+    learns_soft_labels = False  # whether labels that are distributions should go to `fit_distributions`
     default_grid: ClassVar[dict[str, tuple[Any, ...]]] = {}  # what a run tunes, unless its config sets these
     rows_to_tune: int | None = None  # inner folds are scored until they have held out so many rows; None is all folds
     _linear = False  # a sparse row's entries are only summed, so their order and repeats do not matter
@@ -62,14 +62,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Raise `Unsuitable` if these settings cannot work on training data of this size."""
 
     @classmethod
-    def grid_evidence(cls, variants: list[Self], X: Any, y: np.ndarray, test: Any) -> Iterator[tuple[Self, np.ndarray]]:
+    def grid_scores(cls, variants: list[Self], X: Any, y: np.ndarray, test: Any) -> Iterator[tuple[Self, np.ndarray]]:
         """Each variant fitted on X and y, with its evidence on `test`. Override it to share work among them."""
         for variant in variants:
             fitted = copy(variant).learn(X, y)
-            yield fitted, fitted.evidence(test)
+            yield fitted, fitted.class_scores(test)
 
     def learn(self, X: Any, y: np.ndarray) -> Self:
-        """Fit on class numbers (n_samples,) or, where `learns_shares`, on shares (n_samples, n_classes)."""
+        """Fit on class numbers (n_samples,) or, where `learns_soft_labels`, on shares (n_samples, n_classes)."""
         return self.fit(X, y)
 
     def _validate(self, X: Any, *, reset: bool) -> Matrix:
@@ -123,7 +123,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._fit(X, codes)
         return self
 
-    def evidence(self, X: Any) -> np.ndarray:
+    def class_scores(self, X: Any) -> np.ndarray:
         """Scores (n_samples, n_classes) from which both the label and the probabilities follow."""
         check_is_fitted(self)
         X = self._validate(X, reset=False)
@@ -143,7 +143,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities (n_samples, n_classes), in the order of `classes_`."""
-        return self.turn_to_probabilities(self.evidence(X))
+        return self.turn_to_probabilities(self.class_scores(X))
 
     def turn_to_probabilities(self, evidence: np.ndarray) -> np.ndarray:
         """In place."""
@@ -160,7 +160,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 class LearnsDistributions(Classifier):
     """A classifier that can also learn from rows whose label is a distribution over the classes."""
 
-    def _fit_shares(self, X: Matrix, shares: np.ndarray) -> None:
+    def _fit_soft_labels(self, X: Matrix, shares: np.ndarray) -> None:
         raise NotImplementedError
 
     def learn(self, X: Any, y: np.ndarray) -> Self:
@@ -173,7 +173,7 @@ class LearnsDistributions(Classifier):
             raise ValueError("shares must be a 2-D array whose rows are non-negative and sum to 1")
         X = self._begin_fit(X, len(shares))
         self.classes_ = np.arange(shares.shape[1])
-        self._fit_shares(X, shares)
+        self._fit_soft_labels(X, shares)
         return self
 
 
@@ -238,7 +238,7 @@ def log(values: np.ndarray) -> np.ndarray:
         return np.log(values)
 
 
-def log_shares(counts: np.ndarray, alpha: float) -> np.ndarray:
+def smoothed_log_probabilities(counts: np.ndarray, alpha: float) -> np.ndarray:
     """Log of smoothed counts, normalised along the last axis. With no counts at all, shares are equal."""
     smoothed = counts + float(alpha)
     smoothed[smoothed.sum(axis=-1) == 0] = 1

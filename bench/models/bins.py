@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from bench.rows import spread_rows
+from bench.utils.rows import spread_rows
 
 FEW_VALUES = 10  # a column with no more is likely to hold codes or grades, and keeps each one apart
 KERNEL_WIDTH = 0.35  # in ranks, for one row; it shrinks with the fifth root of the rows
@@ -158,7 +158,7 @@ class Binned:
         return self.levels + self.starts
 
     def by_column(self, per_level: np.ndarray) -> list[np.ndarray]:
-        """Views of each column's part of such an array."""
+        """MemberChains of each column's part of such an array."""
         return [per_level[start : start + size] for start, size in zip(self.starts, self.sizes, strict=True)]
 
     def varying_numbers(self) -> np.ndarray:

@@ -2,20 +2,30 @@
 
 from collections.abc import Iterator
 from copy import copy
-from typing import Any, Self
+from itertools import islice
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveFloat
 from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_non_negative
 
 from bench.errors import Unsuitable
-from bench.models.base import LearnsDistributions, Matrix, NaiveBayes, NonNegative, Priors, log, log_shares
-from bench.rows import blocks
+from bench.models.base import (
+    LearnsDistributions,
+    Matrix,
+    NaiveBayes,
+    NonNegative,
+    Priors,
+    log,
+    smoothed_log_probabilities,
+)
+from bench.utils.rows import blocks
 
 BLOCK_ELEMENTS = 2**20
-MOST_DENSE_CLASSES = 16
-LEAST_ALPHA = 1e-10
+MAX_DENSE_CLASSES = 16
+MIN_ALPHA = 1e-10
 
 
 def class_totals(X: Matrix, shares: Matrix) -> np.ndarray:
@@ -28,9 +38,9 @@ def class_totals(X: Matrix, shares: Matrix) -> np.ndarray:
     )
 
 
-def whole_shares(codes: np.ndarray) -> Matrix:
+def one_hot_labels(codes: np.ndarray) -> Matrix:
     """Class numbers as shares (n_samples, n_classes), which are sparse if the classes are many."""
-    if (n_classes := codes.max() + 1) <= MOST_DENSE_CLASSES:
+    if (n_classes := codes.max() + 1) <= MAX_DENSE_CLASSES:
         return (codes[:, None] == np.arange(n_classes)).astype(float)
     return sparse.csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
 
@@ -74,9 +84,9 @@ class CountingNB(NaiveBayes, LearnsDistributions):
         return X
 
     def _fit(self, X: Matrix, codes: np.ndarray) -> None:
-        self._fit_shares(X, whole_shares(codes))
+        self._fit_soft_labels(X, one_hot_labels(codes))
 
-    def _fit_shares(self, X: Matrix, shares: Matrix) -> None:
+    def _fit_soft_labels(self, X: Matrix, shares: Matrix) -> None:
         self._from_totals(class_totals(self._counts(X), shares), shares.sum(axis=0))
 
     def _from_totals(self, totals: np.ndarray, counts: np.ndarray) -> None:
@@ -84,10 +94,10 @@ class CountingNB(NaiveBayes, LearnsDistributions):
         self._learn(totals, counts)
 
     @classmethod
-    def fold_evidence(
+    def fold_scores(
         cls, variants: list[Self], X: Any, y: np.ndarray, folds: list[tuple[np.ndarray, np.ndarray]]
     ) -> Iterator[Iterator[tuple[Self, np.ndarray]]]:
-        """`grid_evidence` for each fold of sparse rows, which are counted once: a fold has all totals less the rest's.
+        """`grid_scores` for each fold of sparse rows, which are counted once: a fold has all totals less the rest's.
 
         A feature that the fold's training rows lack is left out, as it would not be in their vocabulary.
         """
@@ -107,7 +117,7 @@ class CountingNB(NaiveBayes, LearnsDistributions):
             for fitted in map(copy, variants):
                 fitted.classes_, fitted.n_features_in_ = classes, len(columns)
                 cls._from_totals(fitted, totals, counts[classes])
-                yield fitted, fitted.evidence(rows)
+                yield fitted, fitted.class_scores(rows)
 
         return (in_fold(train, validation) for train, validation in folds)
 
@@ -127,11 +137,11 @@ class CountingNB(NaiveBayes, LearnsDistributions):
 class MultinomialNB(CountingNB):
     """Naive Bayes for word counts: each class is a distribution over the vocabulary."""
 
-    learns_shares = True
+    learns_soft_labels = True
     _linear = True
 
     def _learn(self, totals: np.ndarray, counts: np.ndarray) -> None:
-        self.feature_log_prob_ = log_shares(totals, self.alpha)
+        self.feature_log_prob_ = smoothed_log_probabilities(totals, self.alpha)
 
 
 class ComplementNB(CountingNB):
@@ -146,7 +156,7 @@ class ComplementNB(CountingNB):
         self.norm = norm
 
     def _learn(self, totals: np.ndarray, counts: np.ndarray) -> None:
-        others = log_shares(totals.sum(axis=0) - totals, max(self.alpha, LEAST_ALPHA))
+        others = smoothed_log_probabilities(totals.sum(axis=0) - totals, max(self.alpha, MIN_ALPHA))
         self.feature_log_prob_ = others / others.sum(axis=1, keepdims=True) if self.norm else -others
         self.class_log_prior_ = np.zeros(len(counts))  # the method has no prior
 
@@ -173,7 +183,7 @@ class BernoulliNB(CountingNB):
         return (self.binarize < X).view(np.uint8)
 
     def _learn(self, totals: np.ndarray, counts: np.ndarray) -> None:
-        alpha = max(self.alpha, LEAST_ALPHA)  # at 0, a feature that is always present would give inf - inf
+        alpha = max(self.alpha, MIN_ALPHA)  # at 0, a feature that is always present would give inf - inf
         self.feature_log_prob_ = log((totals + alpha) / (counts[:, None] + 2 * alpha))
         self.absent_log_prob_ = log((counts[:, None] - totals + alpha) / (counts[:, None] + 2 * alpha))
 
@@ -187,4 +197,88 @@ class BernoulliNB(CountingNB):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = False
+        return tags
+
+
+# JOINED: Multinomial Naive Bayes with a learned weight for each word, in the spirit of AdaBoost.
+
+
+class BoostedNB(NaiveBayes):
+    """Two-class multinomial NB whose positive class has a weight on each word's log-likelihood.
+
+    Each round makes the words of missed positives cheaper for the positive class, and those of false alarms
+    dearer. A held-out `validation_fraction` of the rows picks the number of rounds, from 0 to `n_rounds`;
+    the model is then fitted on all rows. With no rounds it equals `MultinomialNB`.
+    """
+
+    def __init__(
+        self,
+        *,
+        alpha: PositiveFloat = 1.0,
+        n_rounds: NonNegativeInt = 30,
+        learning_rate: PositiveFloat = 0.02,
+        validation_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.2,
+        pos_label: Any = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.n_rounds = n_rounds
+        self.learning_rate = learning_rate
+        self.validation_fraction = validation_fraction
+        self.pos_label = pos_label
+        self.random_state = random_state
+
+    def check_suitable(self, shape: tuple[int, int], n_classes: int) -> None:
+        if n_classes != 2:
+            raise Unsuitable(f"it needs two classes, but there are {n_classes}")
+
+    def _fit(self, X: Matrix, codes: np.ndarray) -> None:
+        if len(self.classes_) != 2:
+            raise ValueError(f"Only binary classification is supported. Got {len(self.classes_)} class(es).")
+        if self.pos_label is not None and self.pos_label not in self.classes_:
+            raise ValueError(f"pos_label must be one of {self.classes_.tolist()}, got {self.pos_label!r}")
+        check_non_negative(X, "BoostedNB (input X)")
+        self._set_prior(np.bincount(codes))
+        self.best_round_ = self._pick_round(X, codes)
+        self.word_weights_, self.feature_log_prob_ = next(islice(self._rounds(X, codes), self.best_round_, None))
+
+    def _pick_round(self, X: Matrix, codes: np.ndarray) -> int:
+        random = np.random.default_rng(self.random_state)
+        held = np.zeros(len(codes), dtype=bool)
+        for code in (0, 1):
+            members = random.permutation(np.flatnonzero(codes == code))
+            held[members[: int(len(members) * self.validation_fraction)]] = True
+        if not held.any():
+            return 0
+        rounds, unseen = islice(self._rounds(X[~held], codes[~held]), self.n_rounds + 1), X[held]
+        return int(np.argmin([(self._label(unseen, table) != codes[held]).sum() for _, table in rounds]))
+
+    def _rounds(self, X: Matrix, codes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The word weights and the weighted log-likelihoods after 0, 1, 2, ... rounds."""
+        positive = 1 if self.pos_label is None else self.classes_.tolist().index(self.pos_label)
+        plain = smoothed_log_probabilities(class_totals(X, np.eye(2)[codes]), self.alpha)
+        weights, present = np.ones(X.shape[1]), (X > 0).astype(np.uint8)
+        while True:
+            table = plain.copy()
+            table[positive] *= weights
+            yield weights, table
+            # +1 for a false alarm and -1 for a miss. Log-likelihoods are negative, so more weight costs more.
+            blame = (self._label(X, table) == positive).astype(float) - (codes == positive)
+            votes = class_totals(present, blame[:, None])[0]
+            weights = weights * np.exp(self.learning_rate * np.sign(votes))
+
+    def _label(self, X: Matrix, table: np.ndarray) -> np.ndarray:
+        return (weigh(X, table) + self.class_log_prior_).argmax(axis=1)
+
+    def _log_likelihood(self, X: Matrix) -> np.ndarray:
+        return weigh(X, self.feature_log_prob_)
+
+    def _row_terms(self, values: np.ndarray) -> np.ndarray:
+        return count_terms(self.feature_log_prob_, values)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.poor_score = True
         return tags

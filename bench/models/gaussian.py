@@ -1,13 +1,16 @@
 """Gaussian Naive Bayes, with prediction as matrix products."""
 
+from typing import Any, Self
+
 import numpy as np
 from pydantic import NonNegativeInt
 from scipy import sparse
+from sklearn import naive_bayes
+from sklearn.utils import Tags
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from bench.models.base import Matrix, NaiveBayes, NonNegative, Priors
-from bench.models.moments import class_moments
-from bench.models.threads import parallel
-from bench.rows import blocks
+from bench.models.base import LearnsDistributions, Matrix, NaiveBayes, NonNegative, Priors
+from bench.utils.rows import blocks, parallel
 
 EPSILON = np.finfo(np.float64).eps
 TRUSTED_ERROR = 1e-6  # in log-probability
@@ -129,3 +132,146 @@ class GaussianNB(NaiveBayes):
                         offsets += sums[2]
                         log_norms += sums[3]
         return squares, cross, offsets, log_norms
+
+
+# JOINED: Gaussian Naive Bayes with one variance for all classes, which suits embeddings.
+
+
+class PooledNB(GaussianNB, LearnsDistributions):
+    """Each feature has a mean for each class, and one variance around those means.
+
+    A class then needs few rows, and may learn from rows that are only a share its own.
+    """
+
+    learns_soft_labels = True
+
+    def __init__(self, *, priors: Priors = None, var_smoothing: NonNegative = 1e-9) -> None:
+        self.priors = priors
+        self.var_smoothing = var_smoothing
+
+    def _fit(self, X: Matrix, codes: np.ndarray) -> None:
+        counts = np.bincount(codes)
+        self.theta_, deviations = class_moments(X, codes, len(counts))
+        self.centre_ = counts @ self.theta_ / len(codes)
+        self._pool(counts, deviations.sum(axis=0))
+
+    def _fit_soft_labels(self, X: Matrix, shares: np.ndarray) -> None:
+        [self.centre_], [total] = class_moments(X, np.zeros(len(shares), dtype=int), 1)
+        counts = shares.sum(axis=0)
+        sums = (
+            (X.T @ shares).T - np.outer(counts, self.centre_) if sparse.issparse(X) else shares.T @ (X - self.centre_)
+        )
+        offsets = sums / np.where(counts > 0, counts, 1)[:, None]
+        self.theta_ = self.centre_ + offsets
+        self._pool(counts, np.maximum(total - counts @ offsets**2, 0))
+
+    def _pool(self, counts: np.ndarray, within: np.ndarray) -> None:
+        """`within` is each feature's sum of squared deviations from the classes' means."""
+        self._set_prior(counts, self.priors)
+        overall = within + counts @ (self.theta_ - self.centre_) ** 2
+        self.var_ = np.tile((within + self.var_smoothing * overall.max()) / counts.sum(), (len(counts), 1))
+        self._check_variances(round(counts.sum()))
+
+
+# JOINED: scikit-learn's Gaussian NB, made to accept sparse rows in bounded memory.
+
+BATCH_ELEMENTS = 2**22
+
+
+class BatchedGaussianNB(naive_bayes.GaussianNB):
+    """Dense rows go straight to scikit-learn. Sparse ones are made dense a batch at a time."""
+
+    var_smoothing: float
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if not sparse.issparse(X):
+            return super().fit(X, y, sample_weight)
+        # `partial_fit` would smooth by each batch's variance, so the smoothing is added once, afterwards.
+        plain, classes = naive_bayes.GaussianNB(priors=self.priors, var_smoothing=0), np.unique(y)
+        for rows in _batches(X):
+            plain.partial_fit(X[rows].toarray(), y[rows], classes)
+        self.__dict__.update({name: value for name, value in vars(plain).items() if name.endswith("_")})
+        self.epsilon_ = self.var_smoothing * mean_variance_axis(X.astype(float), axis=0)[1].max()
+        self.var_ = plain.var_ + self.epsilon_
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        return _in_batches(super().predict, X)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return _in_batches(super().predict_proba, X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _batches(X: Any) -> list[slice]:
+    return blocks(X.shape[0], BATCH_ELEMENTS // X.shape[1])
+
+
+def _in_batches(method: Any, X: Any) -> np.ndarray:
+    if not sparse.issparse(X):
+        return method(X)
+    return np.concatenate([method(X[rows].toarray()) for rows in _batches(X)])
+
+
+# JOINED: Per-class means and squared deviations, without a float copy of the data.
+
+BLOCK_ELEMENTS = 2**18
+MIN_FOR_A_THREAD = 2**14  # elements in a class
+
+
+def class_moments(X: Matrix, codes: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """Means and sums of squared deviations, each (n_classes, n_features), in float64."""
+    if sparse.issparse(X):
+        return _sparse_moments(X, codes, n_classes)
+    means, deviations = np.empty((2, n_classes, X.shape[1]))
+    members = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
+    measure = _byte_moments if X.dtype == np.uint8 else _float_moments
+
+    def one_class(code: int) -> None:
+        means[code], deviations[code] = measure(X, members[code])
+
+    with parallel(X.size if X.size >= MIN_FOR_A_THREAD * n_classes else 0) as each:
+        each(one_class, range(n_classes))
+    return means, deviations
+
+
+def _byte_moments(X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Whole-number sums are exact, so the one-pass formula loses nothing."""
+    total, squares = np.zeros((2, X.shape[1]))
+    # 257 bytes sum within 16 bits, and so does the square of one.
+    for block in blocks(len(rows), min(257, 2**22 // X.shape[1])):
+        part = X[rows[block]].astype(np.uint16)
+        total += part.sum(axis=0, dtype=np.uint16)
+        squares += np.multiply(part, part, out=part).sum(axis=0, dtype=np.uint32)
+    n = len(rows)
+    return total / n, np.maximum(squares * n - total * total, 0) / n
+
+
+def _float_moments(X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Blocks are merged by Chan's update, around the first row, so a huge mean cancels nothing."""
+    origin = X[rows[0]].astype(np.float64)
+    mean, deviation = np.zeros((2, X.shape[1]))
+    for block in blocks(len(rows), max(16, BLOCK_ELEMENTS // X.shape[1])):
+        part = X[rows[block]] - origin
+        centre = part.mean(axis=0)
+        part -= centre
+        shift, weight = centre - mean, len(part) / block.stop
+        deviation += np.square(part, out=part).sum(axis=0) + shift * shift * (block.start * weight)
+        mean += shift * weight
+    return origin + mean, deviation
+
+
+def _sparse_moments(X: Matrix, codes: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    counts = np.bincount(codes)[:, None]
+    slots = np.repeat(codes, np.diff(X.indptr)) * X.shape[1] + X.indices
+
+    def totals(weights: np.ndarray | None) -> np.ndarray:
+        return np.bincount(slots, weights, n_classes * X.shape[1]).reshape(n_classes, -1)
+
+    means = totals(X.data) / counts
+    stored = totals((X.data - means.ravel()[slots]) ** 2)
+    return means, stored + (counts - totals(None)) * means**2

@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 from bench.errors import Unsuitable
 from bench.models.base import SCORES_AT_ONCE, LearnsDistributions, Matrix
 from bench.models.search import Index
-from bench.rows import blocks
+from bench.utils.rows import blocks
 
-Metric = Literal["minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1", "cosine"]
+DistanceName = Literal["minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1", "cosine"]
 
 
 def check_enough_rows(n_neighbors: int, n_rows: int) -> None:
@@ -32,7 +32,7 @@ class KNN(LearnsDistributions):
     The training rows are kept as given, without a copy, and `fit` indexes them.
     """
 
-    learns_shares = True
+    learns_soft_labels = True
     _index: Index | None = None
 
     def __init__(
@@ -40,7 +40,7 @@ class KNN(LearnsDistributions):
         n_neighbors: PositiveInt = 5,
         *,
         weights: Literal["uniform", "distance", "similarity", "linear", "cubic"] = "uniform",
-        metric: Metric = "minkowski",
+        metric: DistanceName = "minkowski",
         p: Literal[1, 2] = 2,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -52,7 +52,7 @@ class KNN(LearnsDistributions):
         check_enough_rows(self.n_neighbors, shape[0])
 
     @classmethod
-    def grid_evidence(cls, variants: list[Self], X: Any, y: np.ndarray, test: Any) -> Iterator[tuple[Self, np.ndarray]]:
+    def grid_scores(cls, variants: list[Self], X: Any, y: np.ndarray, test: Any) -> Iterator[tuple[Self, np.ndarray]]:
         """One search for each distance serves every k and kind of weight."""
         deepest = min(max(variant.n_neighbors for variant in variants) + 1, X.shape[0])
         searches: dict[str, tuple[Self, tuple[np.ndarray, np.ndarray]]] = {}
@@ -80,7 +80,7 @@ class KNN(LearnsDistributions):
         """The index is no part of a saved model. The first search builds it again."""
         return {name: value for name, value in super().__getstate__().items() if name != "_index"}
 
-    def _fit_shares(self, X: Matrix, shares: np.ndarray) -> None:
+    def _fit_soft_labels(self, X: Matrix, shares: np.ndarray) -> None:
         self._fit(X, shares)
 
     def kneighbors(self, X: Any, n_neighbors: int | None = None) -> tuple[np.ndarray, np.ndarray]:

@@ -1,52 +1,120 @@
-"""scikit-learn's Gaussian NB, made to accept sparse rows in bounded memory."""
+"""Two models of neither family, which show how much is left to gain. Both are scikit-learn's."""
 
-from typing import Any, Self
+import warnings
+from typing import Any, ClassVar
 
 import numpy as np
+from pydantic import PositiveFloat, PositiveInt
 from scipy import sparse
-from sklearn.naive_bayes import GaussianNB
-from sklearn.utils import Tags
-from sklearn.utils.sparsefuncs import mean_variance_axis
+from sklearn.dummy import DummyClassifier
+from sklearn.exceptions import ConvergenceWarning
 
-from bench.rows import blocks
+from bench.models.base import Classifier, Matrix
+from bench.utils.rows import small_products
 
-BATCH_ELEMENTS = 2**22
-
-
-class BatchedGaussianNB(GaussianNB):
-    """Dense rows go straight to scikit-learn. Sparse ones are made dense a batch at a time."""
-
-    var_smoothing: float
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if not sparse.issparse(X):
-            return super().fit(X, y, sample_weight)
-        # `partial_fit` would smooth by each batch's variance, so the smoothing is added once, afterwards.
-        plain, classes = GaussianNB(priors=self.priors, var_smoothing=0), np.unique(y)
-        for rows in _batches(X):
-            plain.partial_fit(X[rows].toarray(), y[rows], classes)
-        self.__dict__.update({name: value for name, value in vars(plain).items() if name.endswith("_")})
-        self.epsilon_ = self.var_smoothing * mean_variance_axis(X.astype(float), axis=0)[1].max()
-        self.var_ = plain.var_ + self.epsilon_
-        return self
-
-    def predict(self, X: Any) -> np.ndarray:
-        return _in_batches(super().predict, X)
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        return _in_batches(super().predict_proba, X)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+MAX_SPARSE_COLUMNS = 100
+USUAL_LEAF, SMALLEST_LEAF = 20, 2  # rows
 
 
-def _batches(X: Any) -> list[slice]:
-    return blocks(X.shape[0], BATCH_ELEMENTS // X.shape[1])
+class ReferenceModel(Classifier):
+    """Prepares the columns as the library's model needs them."""
+
+    model_: Any
+
+    def _prepared(self, X: Matrix) -> Matrix:
+        raise NotImplementedError
+
+    def _fit_model(self, model: Any, X: Matrix, codes: np.ndarray) -> None:
+        if len(self.classes_) < 2:
+            raise ValueError("it needs two classes, but the training rows have only one class")
+        # A model that has not converged is close enough by then.
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), small_products(X.size):
+            self.model_ = model.fit(self._prepared(X), codes)
+        self.n_iter_ = self.model_.n_iter_
+
+    def _scores(self, X: Matrix) -> np.ndarray:
+        with small_products(X.size):
+            return self.model_.predict_proba(self._prepared(X))
+
+    def probabilities_from(self, scores: np.ndarray) -> np.ndarray:
+        return scores
 
 
-def _in_batches(method: Any, X: Any) -> np.ndarray:
-    if not sparse.issparse(X):
-        return method(X)
-    return np.concatenate([method(X[rows].toarray()) for rows in _batches(X)])
+class Logistic(ReferenceModel):
+    """A yardstick: logistic regression on standardised numbers. Columns of 0 and 1, such as one-hot ones, stay."""
+
+    # Words need a far weaker penalty than standardised numbers do. A tie goes to the first.
+    default_grid: ClassVar = {"C": (1, 10, 100, 0.1)}
+    rows_to_tune = 400
+
+    def __init__(self, *, C: PositiveFloat = 1.0, max_iter: PositiveInt = 200) -> None:
+        self.C = C
+        self.max_iter = max_iter
+
+    def _fit(self, X: Matrix, codes: np.ndarray) -> None:
+        from sklearn.linear_model import LogisticRegression
+
+        if sparse.issparse(X):  # centring would make it dense, and a rare word has hardly any spread
+            self.centre_ = 0.0
+            self.spread_ = np.sqrt(X.power(2).mean(axis=0)).clip(min=1)
+        else:
+            self.centre_, spread = X.mean(axis=0, dtype=float), X.std(axis=0, dtype=float)
+            self.spread_ = np.where(_are_flags(X) | (spread == 0), 1, spread)
+        model = LogisticRegression(max_iter=self.max_iter)
+        penalty = {"alpha": 1 / self.C} if hasattr(model, "alpha") else {"C": self.C}  # scikit-learn 1.10 renamed it
+        self._fit_model(model.set_params(**penalty), X, codes)
+
+    def _prepared(self, X: Matrix) -> Matrix:
+        if sparse.issparse(X) and np.ndim(self.centre_) == 0:
+            return X @ sparse.diags_array(1 / self.spread_)
+        return ((X.toarray() if sparse.issparse(X) else X) - self.centre_) / self.spread_
+
+
+class Boosting(ReferenceModel):
+    """A yardstick: histogram gradient boosting. Of sparse features, the 100 commonest and the 100 most telling."""
+
+    def __init__(
+        self, *, learning_rate: PositiveFloat = 0.1, max_iter: PositiveInt = 100, random_state: int | None = 0
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.random_state = random_state
+
+    def _fit(self, X: Matrix, codes: np.ndarray) -> None:
+        from sklearn.ensemble import HistGradientBoostingClassifier
+        from sklearn.feature_selection import f_classif
+
+        self.columns_ = np.arange(X.shape[1])
+        if sparse.issparse(X):
+            with warnings.catch_warnings(action="ignore"):  # of constant columns, whose NaN is sorted last
+                relevance = f_classif(X, codes)[0]
+            filled = np.bincount(X.indices, minlength=X.shape[1])
+            best = [np.argsort(-merit, kind="stable")[:MAX_SPARSE_COLUMNS] for merit in (filled, relevance)]
+            self.columns_ = np.union1d(*best)
+        columns = self._prepared(X)
+        counts = np.where(_are_flags(columns), columns.sum(axis=0, dtype=float), np.inf)
+        # A tree cannot split off a one-hot category that has fewer rows than a leaf must.
+        rarest = counts[counts > 0].min(initial=np.inf)
+        leaf = int(np.clip(len(codes) // 10, 1, np.clip(rarest / 2, SMALLEST_LEAF, USUAL_LEAF)))
+        if (counts >= leaf).any():  # the others would only take time
+            self.columns_ = self.columns_[counts >= leaf]
+        # Stopping early would need two rows of every class. Without the penalty, many classes make it diverge.
+        fixed = {"min_samples_leaf": leaf, "early_stopping": False, "l2_regularization": 1.0}
+        model = HistGradientBoostingClassifier(**fixed, **self.get_params())
+        self._fit_model(model, X, codes)
+
+    def _prepared(self, X: Matrix) -> np.ndarray:
+        return X[:, self.columns_].toarray() if sparse.issparse(X) else X[:, self.columns_]
+
+
+def _are_flags(X: np.ndarray) -> np.ndarray:
+    """For each column, whether it holds only 0 and 1."""
+    return ((X == 0) | (X == 1)).all(axis=0)
+
+
+# JOINED: The model that ignores its input.
+
+
+def majority() -> DummyClassifier:
+    """Always answers the commonest training class: the score to beat."""
+    return DummyClassifier(strategy="prior")

@@ -10,9 +10,9 @@ from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from bench.errors import Unsuitable
 from bench.models.base import NonNegative, log
 from bench.models.bins import FEW_VALUES, Binned, default_cuts, level_counts, mdl_cuts
+from bench.models.blend import learn_weights
 from bench.models.tabular import Missing, TableNB, moments_with_gaps
-from bench.models.weighing import learn_weights
-from bench.rows import spread_rows
+from bench.utils.rows import spread_rows
 
 MAX_TREE_COLUMNS = 1000
 MAX_PAIR_COUNTS = 10_000_000

@@ -1,23 +1,61 @@
-"""Naive Bayes straight on a table: categories by name, sentences by their words, and missing values left out."""
+"""A table's column of sentences, as a multinomial distribution over its words in each class."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, NonNegativeInt
+from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
-from bench.models.base import NaiveBayes, NonNegative, log_shares
+from bench.models.base import NaiveBayes, NonNegative, smoothed_log_probabilities
 from bench.models.bins import MISSING, Binned, Marks, learn_marks, mdl_cuts, quantile_cuts
+from bench.models.counting import class_totals, one_hot_labels, weigh
 from bench.models.gaussian import normal_terms
-from bench.models.sentences import Words, holds_sentences, learn_words, word_terms
-from bench.pandas_versions import as_strings
-from bench.rows import blocks
+from bench.utils.rows import blocks
+from bench.utils.spelling import are_phrases, as_strings, is_text, lowered, words_of
+
+MIN_WORDS = 1.5  # on average
+
+Words = tuple[str, np.ndarray]  # the vocabulary, a word on each line; and its log-probabilities (n_classes, n_words)
+
+
+def holds_sentences(column: pd.Series) -> bool:
+    """A column of the categorical type never does."""
+    return is_text(column) and are_phrases(column.dropna().to_numpy(), MIN_WORDS)
+
+
+def learn_words(column: pd.Series, codes: np.ndarray, alpha: float) -> Words:
+    documents = _cut(column)
+    vocabulary = sorted(set(chain.from_iterable(documents)))
+    totals = class_totals(_counts(documents, vocabulary), one_hot_labels(codes))
+    return "\n".join(vocabulary), smoothed_log_probabilities(totals, alpha)
+
+
+def word_terms(column: pd.Series, words: Words) -> np.ndarray:
+    """Log-likelihoods (n_samples, n_classes). A word that training did not show is left out."""
+    vocabulary, table = words
+    return weigh(_counts(_cut(column), vocabulary.split()), table)
+
+
+def _cut(column: pd.Series) -> list[list[str]]:
+    return [words_of(lowered(cell)) for cell in as_strings(column).fillna("")]
+
+
+def _counts(documents: list[list[str]], vocabulary: list[str]) -> sparse.csr_array:
+    rows = np.repeat(np.arange(len(documents)), list(map(len, documents)))
+    columns = pd.Index(vocabulary, dtype=object).get_indexer(pd.Index(chain.from_iterable(documents), dtype=object))
+    known = columns >= 0
+    return sparse.csr_array((np.ones(known.sum()), (rows[known], columns[known])), (len(documents), len(vocabulary)))
+
+
+# JOINED: Naive Bayes straight on a table: categories by name, sentences by their words, and missing values left out.
 
 Missing = Literal["omit", "category"]
-Table = Any  # a DataFrame, or `Binned`
+TableInput = Any  # a DataFrame, or `Binned`
 TERMS_AT_ONCE = 2**21
 MIN_VALUES_FOR_A_VARIANCE = 3
 
@@ -42,7 +80,7 @@ class TableNB(NaiveBayes):
     var_: np.ndarray
     limits_: Any = (-np.inf, np.inf)
 
-    def _validate(self, X: Any, *, reset: bool) -> Table:
+    def _validate(self, X: Any, *, reset: bool) -> TableInput:
         if isinstance(X, Binned):
             return X
         if isinstance(X, pd.DataFrame):
@@ -62,7 +100,7 @@ class TableNB(NaiveBayes):
         """Where to cut a column of numbers. None makes each of them a category."""
         return None
 
-    def _fit(self, X: Table, codes: np.ndarray) -> None:
+    def _fit(self, X: TableInput, codes: np.ndarray) -> None:
         if not isinstance(X, Binned):
             texts = [position for position, column in X.items() if holds_sentences(column)]
             self.words_ = tuple((position, learn_words(X[position], codes, self.alpha)) for position in texts)
@@ -77,7 +115,7 @@ class TableNB(NaiveBayes):
             X[position] = np.nan
         return X
 
-    def _binned(self, X: Table) -> Binned:
+    def _binned(self, X: TableInput) -> Binned:
         return X if isinstance(X, Binned) else Binned.of(self._without_text(X), self.marks_ or [])
 
     def _fit_levels(self, X: Binned, codes: np.ndarray) -> None:
@@ -86,7 +124,7 @@ class TableNB(NaiveBayes):
         self.log_table_ = np.zeros_like(counts)
         for table, own in zip(X.by_column(self.log_table_), X.by_column(counts), strict=True):
             counted = self._counted_levels(own)
-            table[counted] = log_shares(own[counted].T, self.alpha).T
+            table[counted] = smoothed_log_probabilities(own[counted].T, self.alpha).T
 
     def _counted_levels(self, counts: np.ndarray) -> np.ndarray:
         """Which of a column's levels say something, from their counts in each class."""
@@ -112,10 +150,10 @@ class TableNB(NaiveBayes):
     def _rows_at_once(self, X: Binned) -> int:
         return TERMS_AT_ONCE // (X.shape[1] * len(self.classes_))
 
-    def _entries_per_class(self, X: Table) -> int:
+    def _entries_per_class(self, X: TableInput) -> int:
         return len(self.log_table_) + sum(table.shape[1] for _, (_, table) in self.words_)
 
-    def _log_likelihood(self, X: Table) -> np.ndarray:
+    def _log_likelihood(self, X: TableInput) -> np.ndarray:
         binned = self._binned(X)
         sums = [self._sum_of_terms(binned[rows]) for rows in blocks(X.shape[0], self._rows_at_once(binned))]
         return sum((word_terms(X[position], words) for position, words in self.words_), start=np.concatenate(sums))

@@ -4,30 +4,29 @@ Our own models speak for themselves. scikit-learn's cannot, so what we know of t
 """
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, special
 
 from bench.errors import Unsuitable, UserError
-from bench.features.library import declares_input, float_copy, input_tags
-from bench.imports import is_a, is_ours
+from bench.features.chain import Branches, declares_input, float_copy, input_tags
 from bench.models.base import Classifier, NaiveBayes, dense_rows, log
 from bench.models.bins import Binned
+from bench.models.blend import Blend
 from bench.models.counting import CountingNB, count_terms, presence_terms
 from bench.models.gaussian import normal_terms
-from bench.models.knn import check_enough_rows
+from bench.models.knn import KNN, check_enough_rows
 from bench.pipeline.folds import Fold
-from bench.pipeline.labels import Labels
-from bench.pipeline.naming import as_array
-from bench.pipeline.prediction import Prediction
-from bench.rows import blocks
+from bench.pipeline.labels import Labels, Prediction, as_array
+from bench.utils.imports import is_a, is_ours
+from bench.utils.rows import blocks
 
-Terms = tuple[np.ndarray, Iterator[np.ndarray]]  # the log prior, and for each row (n_classes, n_features)
+FeatureTerms = tuple[np.ndarray, Iterator[np.ndarray]]  # the log prior, and for each row (n_classes, n_features)
 NO_EXPLANATION = "--explain works only for the built-in kinds of Naive Bayes and KNN."
 COMPARED_AT_ONCE = 256
 RULED_OUT = -1e9  # in a blend, the log-likelihood of what cannot happen
@@ -40,8 +39,8 @@ class Adapter:
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
-        self.taught: list[Any] | None = None  # its value for each class, if that is not the class's number
-        self.spare: Callable[[], Any] | None = None  # makes it anew for class numbers; None if it gets those
+        self.class_values: list[Any] | None = None  # its value for each class, if that is not the class's number
+        self.make_anew: Callable[[], Any] | None = None  # makes it anew for class numbers; None if it gets those
 
     @property
     def has_neighbours(self) -> bool:
@@ -64,11 +63,13 @@ class Adapter:
             raise Unsuitable("it needs counts, but the features have negative values")
 
     def fit(self, X: Any, labels: Labels) -> None:
-        self.estimator.fit(X, as_array(self.taught)[labels.codes] if self.taught and self.spare else labels.codes)
+        self.estimator.fit(
+            X, as_array(self.class_values)[labels.codes] if self.class_values and self.make_anew else labels.codes
+        )
 
     def learn(self, attempt: Callable[[], None]) -> None:
         """`attempt` calls `fit`. One that refuses the labels, as XGBoost does, or keeps no `classes_`, gets numbers."""
-        if not (self.spare and self.taught):
+        if not (self.make_anew and self.class_values):
             return attempt()
         refusal = None
         try:
@@ -77,8 +78,8 @@ class Adapter:
                 return None
         except (ValueError, TypeError, LookupError) as error:
             refusal = error
-        self.estimator, self.spare = self.spare(), None
-        self.taught = self.taught if isinstance(self.taught[0], str) else None
+        self.estimator, self.make_anew = self.make_anew(), None
+        self.class_values = self.class_values if isinstance(self.class_values[0], str) else None
         try:
             return attempt()
         except Exception as error:
@@ -96,7 +97,7 @@ class Adapter:
         probabilities = partial(estimator.predict_proba, X) if hasattr(estimator, "predict_proba") else None
         known = getattr(estimator, "classes_", range(n_classes))
         margins = partial(estimator.decision_function, X) if hasattr(estimator, "decision_function") else None
-        return Prediction(labels, X.shape[0], n_classes, known, probabilities, self.taught, margins)
+        return Prediction(labels, X.shape[0], n_classes, known, probabilities, self.class_values, margins)
 
     @staticmethod
     def predict_grid(variants: list[Any], X: Any, labels: Labels, test: Any) -> Iterator[Prediction]:
@@ -106,7 +107,7 @@ class Adapter:
             variant.learn(lambda own=variant: own.fit(own.as_input(X), labels))
             yield variant.predict(variant.as_input(test), labels.n_classes)
 
-    def terms(self, X: Any) -> Terms:
+    def terms(self, X: Any) -> FeatureTerms:
         raise UserError(NO_EXPLANATION)
 
 
@@ -143,9 +144,11 @@ class Derived(Adapter):
             self.estimator.pos_label = labels.positive
 
     def targets(self, labels: Labels) -> np.ndarray:
-        return labels.shares if labels.shares is not None and self.estimator.learns_shares else labels.codes
+        return (
+            labels.soft_labels if labels.soft_labels is not None and self.estimator.learns_soft_labels else labels.codes
+        )
 
-    def terms(self, X: Any) -> Terms:
+    def terms(self, X: Any) -> FeatureTerms:
         if not isinstance(self.estimator, NaiveBayes):
             raise UserError(NO_EXPLANATION)
         return self.estimator.class_log_prior_, self.estimator.terms(X)
@@ -158,7 +161,7 @@ class Own(Derived):
         return X
 
     def predict(self, X: Any, n_classes: int) -> Prediction:
-        return _from_evidence(self.estimator, self.estimator.evidence(X), n_classes)
+        return _from_scores(self.estimator, self.estimator.class_scores(X), n_classes)
 
     @staticmethod
     def predict_grid(variants: list[Any], X: Any, labels: Labels, test: Any) -> Iterator[Prediction]:
@@ -166,8 +169,8 @@ class Own(Derived):
         for variant in variants:
             variant.set_positive(labels)
         estimators = [variant.estimator for variant in variants]
-        for fitted, evidence in estimators[0].grid_evidence(estimators, X, variants[0].targets(labels), test):
-            yield _from_evidence(fitted, evidence, labels.n_classes)
+        for fitted, evidence in estimators[0].grid_scores(estimators, X, variants[0].targets(labels), test):
+            yield _from_scores(fitted, evidence, labels.n_classes)
 
 
 class Counting(Own):
@@ -175,11 +178,11 @@ class Counting(Own):
         """`predict_grid` for each fold of these sparse rows."""
         self.check(X, labels)
         estimators: list[Any] = [variant.estimator for variant in variants]
-        for in_fold in estimators[0].fold_evidence(estimators, X, self.targets(labels), folds):
-            yield (_from_evidence(fitted, evidence, labels.n_classes) for fitted, evidence in in_fold)
+        for in_fold in estimators[0].fold_scores(estimators, X, self.targets(labels), folds):
+            yield (_from_scores(fitted, evidence, labels.n_classes) for fitted, evidence in in_fold)
 
 
-def _from_evidence(model: Classifier, evidence: np.ndarray, n_classes: int) -> Prediction:
+def _from_scores(model: Classifier, evidence: np.ndarray, n_classes: int) -> Prediction:
     labels = model.classes_[evidence.argmax(axis=1)]
     probabilities = cache(partial(model.turn_to_probabilities, evidence))
     likelihoods = partial(_log_likelihoods, model, evidence, n_classes) if isinstance(model, NaiveBayes) else None
@@ -211,25 +214,25 @@ class Neighbours(Adapter):
 
 
 class Gaussian(Adapter):
-    def terms(self, X: Any) -> Terms:
+    def terms(self, X: Any) -> FeatureTerms:
         model = self.estimator
         return log(model.class_prior_), (normal_terms(model.theta_, model.var_, row) for row in dense_rows(X))
 
 
 class Multinomial(Adapter):
-    def terms(self, X: Any) -> Terms:
+    def terms(self, X: Any) -> FeatureTerms:
         model = self.estimator
         return model.class_log_prior_, (count_terms(model.feature_log_prob_, row) for row in dense_rows(X))
 
 
 class Complement(Multinomial):
-    def terms(self, X: Any) -> Terms:
+    def terms(self, X: Any) -> FeatureTerms:
         prior, terms = super().terms(X)
         return np.zeros_like(prior), terms  # the method has no prior
 
 
 class Bernoulli(Adapter):
-    def terms(self, X: Any) -> Terms:
+    def terms(self, X: Any) -> FeatureTerms:
         model = self.estimator
         rows = dense_rows(X)
         return model.class_log_prior_, (presence_terms(model.feature_log_prob_, row, model.binarize) for row in rows)
@@ -278,3 +281,80 @@ def _all_rows_equal(X: Any) -> bool:
         if (X[block] != first_row_repeated).sum():
             return False
     return True
+
+
+# JOINED: The `blend` model: several members that answer as one, each from its own features.
+
+
+class Blended(Adapter):
+    """Naive Bayes members add up their log-likelihoods, each times its weight, as one model's columns do.
+
+    Any other members give the weighted mean of their probabilities.
+    """
+
+    estimator: Blend
+    last_predictions: list[Prediction]  # each member's own
+
+    def __init__(self, estimator: Blend) -> None:
+        super().__init__(estimator)
+        self.members = list(map(adapter_for, estimator.members_))
+
+    @classmethod
+    def of(cls, members: Sequence[Any], weights: Sequence[float]) -> "Blended":
+        blend = Blend()
+        blend.members_, blend.weights_ = list(members), list(weights)
+        return cls(blend)
+
+    def _all_are(self, kind: type) -> bool:
+        return all(isinstance(member, Own) and isinstance(member.estimator, kind) for member in self.members)
+
+    @property
+    def has_neighbours(self) -> bool:
+        return self._all_are(KNN)
+
+    def _with_inputs(self, X: Branches) -> Iterator[tuple[Adapter, Any]]:
+        return zip(self.members, X.parts, strict=True)
+
+    def as_input(self, X: Branches) -> Branches:
+        return Branches(tuple(member.as_input(own) for member, own in self._with_inputs(X)))
+
+    def check(self, X: Branches, labels: Labels) -> None:
+        for member, own in self._with_inputs(X):
+            member.check(own, labels)
+
+    def fit(self, X: Branches, labels: Labels) -> None:
+        self.set_prior(labels)
+        for member, own in self._with_inputs(X):
+            member.fit(own, labels)
+
+    def set_prior(self, labels: Labels) -> None:
+        """Probabilities hold the prior already."""
+        is_bayes = self._all_are(NaiveBayes)
+        self.estimator.offsets_ = log(labels.class_frequencies) if is_bayes else np.zeros(labels.n_classes)
+
+    def predict(self, X: Branches, n_classes: int) -> Prediction:
+        self.last_predictions = [member.predict(own, n_classes) for member, own in self._with_inputs(X)]
+        return self.combined(self.last_predictions)
+
+    def combined(self, predictions: list[Prediction]) -> Prediction:
+        weights = self.estimator.weights_
+        if self._all_are(NaiveBayes):
+            scores = np.einsum("m,mnc->nc", weights, [prediction.log_likelihoods for prediction in predictions])
+        else:
+            scores = log(np.einsum("m,mnc->nc", weights, [prediction.soft_predictions for prediction in predictions]))
+        return Prediction.of(special.softmax(scores + self.estimator.offsets_, axis=1))
+
+    def terms(self, X: Branches) -> FeatureTerms:
+        """For each row, the members' weighted terms side by side."""
+        if not self._all_are(NaiveBayes):
+            raise UserError("--explain works for a blend only if its members are all Naive Bayes, or all KNN.")
+        prior = self.estimator.offsets_
+
+        def on_all_classes(model: NaiveBayes, own: Any, weight: float) -> Iterator[np.ndarray]:
+            for terms in model.terms(own):
+                full = np.zeros((len(prior), terms.shape[1]))
+                full[model.classes_] = weight * terms
+                yield full
+
+        members = map(on_all_classes, self.estimator.members_, X.parts, self.estimator.weights_)
+        return prior, map(np.hstack, zip(*members, strict=True))

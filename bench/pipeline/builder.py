@@ -7,28 +7,39 @@ from typing import Any
 
 import pandas as pd
 
-from bench.catalogue.factories import class_of, instantiate
-from bench.catalogue.metrics import METRICS
-from bench.catalogue.models import Engine, Family, Resolved, family_of
-from bench.features.chain import Chain, Views
+from bench.errors import Unsuitable
+from bench.features.chain import (
+    Chain,
+    Foreign,
+    MemberChains,
+    Transformer,
+    Union,
+    declares_input,
+    first_step,
+    input_tags,
+    is_vectorizer,
+)
+from bench.features.embed import Embed, EncodeEmbedded, title_of
+from bench.features.images import Flatten
+from bench.features.numeric import Scale
 from bench.features.shared import Output, SharedFeatures
-from bench.imports import is_import_path
+from bench.features.tables import Bins, Encode, OneHotBins, Uncategorise
+from bench.features.text import Counts
 from bench.models.base import Classifier
-from bench.pipeline.adapters import Adapter, Derived, adapter_for
-from bench.pipeline.assembly import GIVEN, add_plain_table, assemble, hand_on, label_of
-from bench.pipeline.blending import Blended
-from bench.pipeline.labels import Labels
-from bench.pipeline.naming import own_values, respell_steps, respelt
+from bench.pipeline.adapters import Adapter, Blended, Derived, adapter_for
+from bench.pipeline.labels import Labels, set_class_parameters, typed_class_values, with_class_parameters
 from bench.pipeline.pipeline import Pipeline
-from bench.pipeline.raw import model_prepares_samples, step_prepares_samples, takes_documents
-from bench.pipeline.recipe import BLEND, Recipe, call_text
-from bench.rows import Kind
+from bench.pipeline.recipe import BLEND, Recipe, Step, call_text
+from bench.registry import METRICS, Engine, Family, Resolved, family_of
+from bench.utils.imports import is_a, is_import_path
+from bench.utils.options import Prototype, class_of, instantiate
+from bench.utils.rows import DataKind
 
 
 class Builder:
     """`features` holds the samples. `given` is the user's own DataFrame or array of them, if there is one."""
 
-    def __init__(self, kind: Kind, labels: Labels, features: SharedFeatures, given: Any = None) -> None:
+    def __init__(self, kind: DataKind, labels: Labels, features: SharedFeatures, given: Any = None) -> None:
         self.kind, self.labels, self.features, self.given = kind, labels, features, given
 
     def pipeline(self, recipe: Recipe) -> Pipeline:
@@ -62,7 +73,7 @@ class Builder:
 
     def chain(self, recipe: Recipe) -> Chain:
         if recipe.members:
-            return Chain([BLEND], [Views([self.chain(recipe.with_member(member)) for member in recipe.members])])
+            return Chain([BLEND], [MemberChains([self.chain(recipe.with_member(member)) for member in recipe.members])])
         chain = Chain([], [])
         if self.is_raw(recipe):
             if self.kind == "table" and self.given is None:
@@ -72,13 +83,16 @@ class Builder:
                 hand_on(own)
         else:
             own = assemble(recipe.steps, self.kind, _declared(self._resolve(recipe), "takes"))
-        respell_steps(own, self.labels.classes)
+        set_class_parameters(own, self.labels.classes)
         return Chain(chain.labels + own.labels, chain.steps + own.steps)
 
     def blend(self, recipe: Recipe) -> Blended:
         """Its members are taught class numbers."""
         classes, resolved = self.labels.classes, map(self._resolve, recipe.members)
-        members = [respelt(instantiate(each.factory, each.params), classes, range(len(classes))) for each in resolved]
+        members = [
+            with_class_parameters(instantiate(each.factory, each.params), classes, range(len(classes)))
+            for each in resolved
+        ]
         return Blended.of(members, recipe.weights)
 
     def model(self, recipe: Recipe) -> Adapter:
@@ -87,16 +101,16 @@ class Builder:
         chosen, classes = self._resolve(recipe), self.labels.classes
 
         def made(values: Sequence[Any]) -> Any:
-            return respelt(instantiate(chosen.factory, chosen.params), classes, values)
+            return with_class_parameters(instantiate(chosen.factory, chosen.params), classes, values)
 
-        codes, values = list(range(len(classes))), own_values(classes)
+        codes, values = list(range(len(classes))), typed_class_values(classes)
         is_imported = recipe.source is not None or is_import_path(recipe.model)
         if not is_imported or values == codes or _declared(chosen, "takes"):
             return adapter_for(made(codes), raw=self._model_is_raw(recipe))
         model = adapter_for(made(values), raw=self._model_is_raw(recipe))
         if isinstance(model, Derived):  # a function made one of ours
             return adapter_for(made(codes))
-        model.taught, model.spare = values, partial(made, codes)
+        model.class_values, model.make_anew = values, partial(made, codes)
         return model
 
     def engine(self, recipe: Recipe) -> Engine:
@@ -136,7 +150,7 @@ class Builder:
 
     def _resolve(self, recipe: Recipe) -> Resolved:
         """Only the fast engine learns from labels that are distributions, so it goes first where it can."""
-        if self.labels.shares is not None and _declared(fast := recipe.resolve("fast"), "learns_shares"):
+        if self.labels.soft_labels is not None and _declared(fast := recipe.resolve("fast"), "learns_soft_labels"):
             return fast
         return recipe.resolve()
 
@@ -159,3 +173,149 @@ def _declared(chosen: Resolved, attribute: str) -> Any:
     """What one of our model classes says of itself; None for any other."""
     kind = class_of(chosen.factory)
     return getattr(kind, attribute) if isinstance(kind, type) and issubclass(kind, Classifier) else None
+
+
+# JOINED: Build a recipe's feature chain, adding only the steps without which the data could not reach the model.
+
+GIVEN = "given"  # in place of a kind: samples that go, as they are, to a step or model of the user's
+TAKEN_AS_THEY_ARE = {"table": ("table", "bins"), "samples": ("table", "text", "images")}  # by what a model takes
+BINS_FOR_COORDINATES = 32
+
+
+def assemble(steps: tuple[Step, ...], kind: str, wanted: str = "numbers") -> Chain:
+    """The unfitted steps from data of this kind to what a model `takes`."""
+    chain, follows_object = Chain([], []), False
+    for step in steps:
+        if step.parts:
+            parts, weights = [assemble(part, kind) for part in step.parts], step.params["weights"]
+            texts = [f"{weight:g} × {' → '.join(part.labels)}" for part, weight in zip(parts, weights, strict=True)]
+            chain.add(f"union({'; '.join(texts)})", Union(parts, list(weights)))
+            kind = "numbers"
+        else:
+            if step_prepares_samples(step.source):
+                hand_on(chain)
+            transformer = _transformer(step, kind)
+            if follows_object and transformer.takes == "text":
+                kind = "text"  # the user's step must be one that cleans the text
+            _add(chain, label_of(step.name, step.params, step.source), transformer, kind)
+            kind = transformer.gives
+        follows_object = step.source is not None
+    if kind not in TAKEN_AS_THEY_ARE.get(wanted, ()):
+        _add_default(chain, kind)
+    return chain
+
+
+def hand_on(chain: Chain) -> None:
+    """Let a DataFrame that the last step makes keep its column names."""
+    if chain.steps and isinstance(last := chain.steps[-1], Foreign):
+        last.hands_on = True
+
+
+def label_of(name: str, params: dict[str, object], source: object) -> str:
+    """An object shows its own settings, and then those that the config changes."""
+    if not isinstance(source, Prototype):
+        return call_text(name, params)
+    return f"{source!r} with {call_text('', params)}" if params else repr(source)
+
+
+def _transformer(step: Step, kind: str) -> Transformer:
+    made = instantiate(step.factory(), step.params)
+    if isinstance(made, Transformer):
+        return made
+    if kind == GIVEN or (kind == "table" and step_prepares_samples(step.source)):
+        return Foreign(step.name, made, kind)
+    if declares_input(made):
+        takes_text = is_vectorizer(made) or (kind == "text" and step_prepares_samples(step.source))
+    else:
+        takes_text = kind == "text"
+    return Foreign(step.name, made, "text" if takes_text else "numbers")
+
+
+def _add(chain: Chain, label: str, step: Transformer, kind: str) -> None:
+    if isinstance(step, Counts) and kind == "table":
+        chain.add(f"encode (median for missing numbers, one-hot categories, {label} for text)", Encode(step))
+        return
+    if isinstance(step, Embed):
+        label = f"embed ({title_of(str(step.for_kind(kind).model))})"
+        if kind == "table":
+            chain.add(
+                f"encode (median for missing numbers, one-hot categories, {label} for text)", EncodeEmbedded(step)
+            )
+            return
+    if step.takes == "bins" and kind != "bins":
+        _add(chain, f"bins(n_bins={BINS_FOR_COORDINATES})", Bins(BINS_FOR_COORDINATES), kind)
+    elif step.takes == "columns" and kind == "table":
+        label += " of all but text"
+    elif step.takes in ("numbers", "columns"):
+        _add_default(chain, kind)
+    elif step.takes != kind:
+        raise Unsuitable(f"{label} works on {step.takes}, but here it is given {kind}")
+    if isinstance(step, Counts):
+        unit = f"{step.tokens} words" if step.analyzer == "word" else f"{step.analyzer} n-grams"
+        sizes = "" if max(step.ngram_range) == 1 else " ({} to {} long)".format(*step.ngram_range)
+        chain.add(f"lower-cased {unit}{sizes}", step.cutter())
+    if isinstance(step, Foreign) and step.takes == "table":
+        add_plain_table(chain)
+    if isinstance(step, Scale):
+        for place in (place for place, earlier in enumerate(chain.steps) if isinstance(earlier, Encode)):
+            step.earlier = Chain(chain.labels[place:], chain.steps[place:])
+    chain.add(label, step)
+
+
+def add_plain_table(chain: Chain) -> None:
+    chain.add("the table as read", Uncategorise())
+
+
+def _add_default(chain: Chain, kind: str) -> None:
+    if kind == "images":
+        chain.add("flatten pixels", Flatten())
+    elif kind == "bins":
+        chain.add("one-hot", OneHotBins())
+    elif kind in ("text", "table"):
+        _add(chain, "counts", Counts(), kind)
+
+
+# JOINED: Whether a user's object prepares the samples itself, and so must get them as they are rather than as numbers.
+
+TAKE_ANYTHING = ("sklearn.compose.ColumnTransformer", "sklearn.preprocessing.FunctionTransformer")
+
+
+def step_prepares_samples(source: Any) -> bool:
+    return isinstance(source, Prototype) and not _needs_numbers(source.original)
+
+
+def model_prepares_samples(source: Any) -> bool:
+    """A bare classifier does not. One that holds a Pipeline, such as a grid search, does if that does."""
+    return isinstance(source, Prototype) and any(map(_prepares, source.parts))
+
+
+def takes_documents(source: Any) -> bool:
+    """Whether it starts with a vectorizer, which would read a DataFrame as the list of its column names."""
+    return isinstance(source, Prototype) and _starts_with_vectorizer(source.original)
+
+
+def _starts_with_vectorizer(part: Any) -> bool:
+    part = first_step(part)
+    if hasattr(part, "estimator"):  # a search, or another wrapper
+        return _starts_with_vectorizer(part.estimator)
+    if branches := getattr(part, "transformer_list", None) or getattr(part, "estimators", None):
+        return any(_starts_with_vectorizer(branch[-1]) for branch in branches if isinstance(branch, tuple))
+    return is_vectorizer(part)
+
+
+def _prepares(part: Any) -> bool:
+    if is_a(type(part), "sklearn.pipeline.Pipeline"):
+        return not _needs_numbers(part)
+    return is_a(type(part), "sklearn.compose.ColumnTransformer")
+
+
+def _needs_numbers(step: Any) -> bool:
+    """As scikit-learn's scalers, selectors and models do; its encoders, imputers and vectorizers do not."""
+    step = first_step(step)
+    kind = type(step)
+    if is_a(kind, "sklearn.pipeline.FeatureUnion"):
+        return all(_needs_numbers(part) for _, part in step.transformer_list)
+    if kind.__module__.startswith("sklearn.impute") or any(is_a(kind, path) for path in TAKE_ANYTHING):
+        return False
+    tags = input_tags(step)
+    return tags is not None and not (tags.categorical or tags.string)

@@ -6,18 +6,17 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
-from bench.catalogue.metrics import METRICS
 from bench.errors import Unsuitable
-from bench.models.weighing import SLIGHT_PENALTY, learn_weights
-from bench.pipeline.labels import Labels
-from bench.pipeline.prediction import Prediction
-from bench.rows import spread_rows
+from bench.models.blend import SLIGHT_PENALTY, learn_weights
+from bench.pipeline.labels import Labels, Prediction
+from bench.registry import METRICS
+from bench.utils.rows import spread_rows
 
 TINY = np.finfo(np.float64).tiny
 ROUNDING = 1e-9
 MAX_CUTS = 200
 MAX_FITTED = 500_000  # rows times classes
-TILTS = (0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2)
+PRIOR_CORRECTIONS = (0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2)
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ class Calibration:
         curves -= curves.mean(axis=1, keepdims=True)
         scales = np.maximum(curves.std(axis=(1, 2)), ROUNDING)
         curves /= scales[:, None, None]
-        targets = np.ascontiguousarray(labels[rows].soft_labels.T)
+        targets = np.ascontiguousarray(labels[rows].targets.T)
         targets = (len(rows) * targets + 1 / labels.n_classes) / (len(rows) + 1)  # no mistake yet is no certainty
         weights, offsets = learn_weights(curves, np.zeros(labels.n_classes), targets, np.zeros(3), SLIGHT_PENALTY)
         return cls((weights / scales).tolist(), offsets.tolist(), least)
@@ -94,7 +93,7 @@ class Decision:
         return float(special.expit(self.bias[1 - self.favoured] - self.bias[self.favoured]))
 
     def applied(self, raw: Prediction) -> Prediction:
-        probabilities = self.calibration.of(raw.leanings) if self.calibration else raw.leanings
+        probabilities = self.calibration.of(raw.soft_predictions) if self.calibration else raw.soft_predictions
         bias = np.array(self.bias or [0.0] * raw.n_classes)
         if self.favoured is not None:
             bias[self.favoured] += ROUNDING
@@ -112,7 +111,7 @@ def _biases(probabilities: np.ndarray, labels: Labels) -> np.ndarray:
     """Those worth trying, the mildest first. More than two classes have no one threshold, so their prior is tilted."""
     counts = np.bincount(labels.codes, minlength=labels.n_classes)
     if labels.n_classes > 2:
-        return np.outer(TILTS, np.log(counts.max() / np.where(counts, counts, counts.max())))
+        return np.outer(PRIOR_CORRECTIONS, np.log(counts.max() / np.where(counts, counts, counts.max())))
     # The best cut lies just below a row of the rarer class. Each class's probability is exact only near 0.
     rare, logs = int(counts.argmin()), _logs(probabilities)
     _, first, rank = np.unique(logs[:, rare] - logs[:, 1 - rare], return_index=True, return_inverse=True)

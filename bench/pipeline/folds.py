@@ -9,7 +9,7 @@ from bench.errors import Unsuitable
 Fold = tuple[np.ndarray, np.ndarray]  # the rows to fit on, and those to score on
 
 
-def deal(groups: np.ndarray, strata: np.ndarray, shares: list[float], seed: int | None) -> np.ndarray:
+def assign_groups(groups: np.ndarray, strata: np.ndarray, shares: list[float], seed: int | None) -> np.ndarray:
     """Each row's part. Shuffled groups go, one by one, to the part that most lacks their first row's class."""
     _, first, inverse, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
     # Shuffled from file order, so that the result does not depend on how the groups are numbered.
@@ -39,7 +39,7 @@ def inner_folds(
     groups = train if groups is None else groups[train]
     if (folds := min(folds, len(np.unique(groups)))) < 2:
         raise Unsuitable("tuning needs at least two groups of training rows")
-    parts = deal(groups, y[train], [1 / folds] * folds, seed)
+    parts = assign_groups(groups, y[train], [1 / folds] * folds, seed)
     return [(train[known], train[held]) for known, held in folds_of(parts)]
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
-from bench.catalogue.factories import text_of
-from bench.catalogue.models import Engine, Resolved, resolve_model
-from bench.catalogue.steps import step_factory
+from bench.registry import Engine, Resolved, resolve_model, step_factory
+from bench.utils.options import text_of
 
 Values = dict[str, Any]  # by `option` or `step.option`
 BLEND = "blend"

@@ -7,11 +7,11 @@ import pandas as pd
 
 from bench.bayes.beta import Beta
 from bench.errors import UserError
-from bench.report.pictures import drawable, figure
+from bench.report.figures import drawable, figure
 
 BLUE, ORANGE, GREY = "#2166ac", "#f4a259", "#e8ebef"
 SUFFIXES = (".png", ".svg", ".pdf")
-MOST_NODES = 250
+MAX_NODES = 250
 
 
 def draw_coin(updates: pd.DataFrame, level: float, bias: float | None, path: Path) -> None:
@@ -22,12 +22,12 @@ def draw_coin(updates: pd.DataFrame, level: float, bias: float | None, path: Pat
         for index, row in enumerate(updates.itertuples(), 1):
             axes = picture.add_subplot(down, across, index)
             inside = np.linspace(max(row.low, 1e-3 * row.high), min(row.high, 1 - 1e-3 * (1 - row.low)), 200)
-            chances, belief = np.union1d(np.linspace(0.001, 0.999, 400), inside), Beta(row.a, row.b)
-            axes.plot(chances, belief.density(chances), color=BLUE)
+            probabilities, belief = np.union1d(np.linspace(0.001, 0.999, 400), inside), Beta(row.a, row.b)
+            axes.plot(probabilities, belief.density(probabilities), color=BLUE)
             axes.fill_between(inside, belief.density(inside), color=BLUE, alpha=0.25, linewidth=0)
             if bias is not None:
                 axes.axvline(bias, color="#444", linestyle="--", linewidth=1)
-            axes.set(xlim=(0, 1), ylim=(0, 1.15 * belief.density(chances).max()), yticks=[], xticks=[0, 0.5, 1])
+            axes.set(xlim=(0, 1), ylim=(0, 1.15 * belief.density(probabilities).max()), yticks=[], xticks=[0, 0.5, 1])
             axes.set_title(f"heads: {row.heads:,} of {row.n:,}\n{row.low:.3f} to {row.high:.3f}", size=9)
             axes.spines[["top", "left", "right"]].set_visible(False)
         truth = "" if bias is None else "; dashed: the true chance"
@@ -37,8 +37,8 @@ def draw_coin(updates: pd.DataFrame, level: float, bias: float | None, path: Pat
 
 def draw_network(parents: dict[str, list[str]], order: list[str], asked: set[str], given: set[str], path: Path) -> None:
     """Causes above their effects. `order` has parents first."""
-    if len(order) > MOST_NODES:
-        raise UserError(f"{len(order)} variables are past the limit of {MOST_NODES} for a drawing.")
+    if len(order) > MAX_NODES:
+        raise UserError(f"{len(order)} variables are past the limit of {MAX_NODES} for a drawing.")
     if path.suffix.lower() not in SUFFIXES:
         raise UserError(f"{path}: a picture's name must end in one of {', '.join(SUFFIXES)}.")
     path.parent.mkdir(parents=True, exist_ok=True)

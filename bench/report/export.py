@@ -1,27 +1,22 @@
 """A run's figures as SVG and PDF, and its tables as LaTeX and Markdown."""
 
 import json
+import re
 import tempfile
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from bench.analysis.classes import confusions, natural_order
-from bench.analysis.diagnosis import relied_on
-from bench.analysis.tables import AnalysedRun, contenders
 from bench.errors import UserError, some
-from bench.report import tables
-from bench.report.across import across_for, critical_difference_chart, difference_chart
-from bench.report.chart import Chart, looks_for
-from bench.report.charts import lead_chart, score_charts
-from bench.report.choices import choice_charts
+from bench.report.blocks import Block, Chart, Links, Look, Table, looks_for, walk
 from bench.report.figures import draw_chart
-from bench.report.formats import markdown, markdown_table, score
 from bench.report.heatmaps import draw_heatmaps
-from bench.report.latex import latex_table
-from bench.report.why import Dispute, map_charts, reliance_chart
+from bench.report.sections import brief_of_dataset, overall, page_of_dataset
 from bench.results.folder import checksum_of
 from bench.results.store import file_stems
+from bench.stats.analysis import AnalysedRun
+from bench.utils.wording import markdown, markdown_table, visible
 
 LISTING = ".bench-export.json"
 ACROSS = "across"
@@ -60,49 +55,64 @@ def _listing(folder: Path) -> dict[str, str]:
     return {}
 
 
-def _write(results: AnalysedRun, folder: Path) -> None:
-    datasets, looks, captions = list(results.runs.dataset.unique()), looks_for(results.runs.model.unique()), []
-    *prefixes, last = file_stems([*datasets, ACROSS])
-
-    def write(prefix: str, charts: list[Chart | None], texts: dict[str, tables.Table | None]) -> None:
-        drawn = list(filter(None, charts))
-        for chart, stem in zip(drawn, file_stems([chart.key for chart in drawn]), strict=True):
-            numbered = draw_chart(chart, looks, *(folder / f"{prefix}-{stem}.{kind}" for kind in FIGURES))
-            key = "".join(f" {number} is {name}." for number, name in numbered.items())
-            captions.append(f"- `{prefix}-{stem}`: {markdown(f'{chart.title}. {chart.caption}{key}')}\n")
-        for table, stem in zip(texts.values(), file_stems(list(texts)), strict=True):
-            if table and table[1]:
-                (folder / f"{prefix}-{stem}.tex").write_text(latex_table(table), encoding="utf-8")
-                (folder / f"{prefix}-{stem}.md").write_text(markdown_table(*table) + "\n", encoding="utf-8")
-
-    if across := across_for(results):
-        write(last, [difference_chart(results), critical_difference_chart(results)], dict(across.tables))
-    for dataset, prefix in zip(datasets, prefixes, strict=True):
-        write(prefix, _charts(results, dataset), dict(_tables(results, dataset)))
-        classes = natural_order(results.manifest["datasets"][dataset]["classes"])
-        if matrices := confusions(results.predictions, dataset, classes):
-            draw_heatmaps(dataset, classes, matrices, *(folder / f"{prefix}-confusion.{kind}" for kind in FIGURES))
+def _write(run: AnalysedRun, folder: Path) -> None:
+    """Write every chart of the report's sections, every table that has a key, and the heatmaps."""
+    looks, captions = looks_for(run.runs.model.unique()), []
+    *prefixes, across_prefix = file_stems([*run.datasets, ACROSS])
+    captions += _write_blocks(overall.page(run, Links([])), looks, folder, across_prefix)
+    for data, prefix in zip(run.datasets.values(), prefixes, strict=True):
+        captions += _write_blocks([*page_of_dataset(data), *brief_of_dataset(data)], looks, folder, prefix)
+        if data.confusions:
+            files = (folder / f"{prefix}-confusion.{kind}" for kind in FIGURES)
+            draw_heatmaps(data.name, data.classes, data.confusions, *files)
     (folder / "captions.md").write_text("".join(captions), encoding="utf-8")
 
 
-def _charts(results: AnalysedRun, dataset: str) -> list[Chart | None]:
-    two = contenders(results, dataset)
-    why = [reliance_chart(results, dataset, two), *map_charts(results, dataset, two)]
-    choices = [chart for model in two for chart in choice_charts(results, dataset, model)]
-    return [lead_chart(results, dataset), *score_charts(results, dataset), *why, *choices]
+def _write_blocks(blocks: Iterable[Block], looks: dict[str, Look], folder: Path, prefix: str) -> list[str]:
+    """Returns the charts' captions, as lines of a list."""
+    blocks, captions = list(walk(blocks)), []
+    charts = [block for block in blocks if isinstance(block, Chart)]
+    for chart, stem in zip(charts, file_stems([chart.key for chart in charts]), strict=True):
+        numbered = draw_chart(chart, looks, *(folder / f"{prefix}-{stem}.{kind}" for kind in FIGURES))
+        legend = "".join(f" {number} is {name}." for number, name in numbered.items())
+        captions.append(f"- `{prefix}-{stem}`: {markdown(f'{chart.title}. {chart.caption}{legend}')}\n")
+    tables = {block.key: block for block in blocks if isinstance(block, Table) and block.key}
+    for table, stem in zip(tables.values(), file_stems(list(tables)), strict=True):
+        (folder / f"{prefix}-{stem}.tex").write_text(latex_table(table), encoding="utf-8")
+        (folder / f"{prefix}-{stem}.md").write_text(markdown_table(table.header, table.rows) + "\n", encoding="utf-8")
+    return captions
 
 
-def _tables(results: AnalysedRun, dataset: str) -> Iterator[tuple[str, tables.Table | None]]:
-    yield "summary", tables.score_table(results, dataset, wide=False)
-    yield from zip(("scores", "costs"), tables.score_and_cost_tables(results, dataset), strict=False)
-    yield "pairs", tables.pair_table(results, dataset)
-    yield "pearson", tables.pearson_table(results, dataset)
-    yield from ((f"{model}-classes", table) for model, table in tables.class_tables(results, dataset).items())
-    if len(two := contenders(results, dataset)) == 2:
-        yield "disagreements", Dispute(results, dataset, *two).table
-    for model in two:
-        rows = [
-            [str(row.Index), score(row.fall), score(row.error)]
-            for row in relied_on(results, dataset, model).itertuples()
-        ]
-        yield f"{model}-reliance", (["feature", "fall", "standard error"], rows)
+COMMANDS = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "<": "textless", ">": "textgreater"}
+COMMANDS |= {"|": "textbar", "'": "textquotesingle", "`": "textasciigrave"}
+ESCAPES = {character: f"\\{command}{{}}" for character, command in COMMANDS.items()}
+ESCAPES |= {character: f"\\{character}" for character in "#$%&_{}"}
+ESCAPES |= {character: f"{{{character}}}" for character in "[*"}  # or a line break would take them for its own
+ESCAPES |= {'"': r"\texttt{\char34}", "–": r"\textendash{}", "−": "$-$", "→": r"$\rightarrow$", "×": r"$\times$"}
+MINUS = re.compile(r"(?<!\S)-(?=\d)")
+LIGATURE = re.compile(r"([-,])(?=\1)")
+NEEDS_T1 = re.compile("[\xa1-\u02df\u1e00-\u1eff\u2010-\u203a]")  # pdfLaTeX's default font encoding lacks some
+# pdfLaTeX stops at a character that the document has not set up, so there it is printed as its code.
+CHARACTER_MACRO = r"""\providecommand{\benchchar}[3][]{\ifdefined\Umathchar #2\else
+\ifcsname u8:\detokenize{#2}\endcsname{#1#2}\else[U+#3]\fi\fi}%
+"""
+
+
+def latex(text: str) -> str:
+    text = unicodedata.normalize("NFC", " ".join(visible(text).split()))
+    return LIGATURE.sub(r"\1{}", "".join(map(_character, MINUS.sub("−", text))))
+
+
+def _character(character: str) -> str:
+    if character in ESCAPES or character.isascii():
+        return ESCAPES.get(character, character)
+    encoding = r"[\fontencoding{T1}\selectfont]" if NEEDS_T1.match(character) else ""
+    return f"\\benchchar{encoding}{{{character}}}{{{ord(character):04X}}}"
+
+
+def latex_table(table: Table) -> str:
+    """A `tabular`, for `\\input` inside the paper's own `table`."""
+    header, *rows = (" & ".join(map(latex, row)) + r" \\" for row in (table.header, *table.rows))
+    start = f"\\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}"
+    text = "\n".join([start, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}", ""])
+    return CHARACTER_MACRO + text if r"\benchchar" in text else text

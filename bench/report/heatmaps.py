@@ -1,6 +1,7 @@
 """The models' confusion matrices side by side, readable from 2 classes to several hundred."""
 
 from collections.abc import Callable
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
@@ -8,17 +9,24 @@ from typing import BinaryIO
 import numpy as np
 from scipy import sparse
 
-from bench.metrics import ratio
+from bench.pipeline.metrics import ratio
+from bench.stats.analysis import AnalysedRun
 
 Png = Callable[[], bytes]  # a picture that may not be drawn yet
-MOST_WITH_NUMBERS = 20
-MOST_LABELS = 40
-MOST_DRAWN = 400  # classes; more are pooled into blocks of neighbours
+MAX_WITH_NUMBERS = 20
+MAX_LABELS = 40
+MAX_DRAWN = 400  # classes; more are pooled into blocks of neighbours
 PANELS_ACROSS = 3
 DARK_SHARE = 0.35  # past it, a cell needs white digits
 
 
-def heatmap_png(dataset: str, classes: list[str], matrices: dict[str, sparse.csr_array]) -> bytes:
+def heatmaps_of(run: AnalysedRun) -> dict[str, Png]:
+    """Give, for each data set that has predictions, the function that draws its heatmaps."""
+    datasets = (data for data in run.datasets.values() if data.confusions)
+    return {data.name: partial(_heatmap_png, data.name, data.classes, data.confusions) for data in datasets}
+
+
+def _heatmap_png(dataset: str, classes: list[str], matrices: dict[str, sparse.csr_array]) -> bytes:
     draw_heatmaps(dataset, classes, matrices, picture := BytesIO())
     return picture.getvalue()
 
@@ -29,15 +37,15 @@ def draw_heatmaps(
     """Colour is the share of the true class, on a root scale so that rare mistakes show."""
     from matplotlib.colors import PowerNorm  # here, as another process may do the drawing
 
-    from bench.report.pictures import drawable, figure, save
+    from bench.report.figures import drawable, figure, save
 
-    pooled = -(-len(classes) // MOST_DRAWN)
+    pooled = -(-len(classes) // MAX_DRAWN)
     labels = [drawable(name, f"#{number}") for number, name in enumerate(classes, 1)]
     numbered = any(label.startswith("#") and label != name for label, name in zip(labels, classes, strict=True))
     labels, size = labels[::pooled], len(labels[::pooled])
-    step, longest = -(-size // MOST_LABELS), max(map(len, labels))
-    side = float(np.clip(0.4 * size, 2.6, 4.4 if MOST_WITH_NUMBERS < size <= MOST_LABELS else 6.4))
-    font = 9 if size <= MOST_WITH_NUMBERS else 7
+    step, longest = -(-size // MAX_LABELS), max(map(len, labels))
+    side = float(np.clip(0.4 * size, 2.6, 4.4 if MAX_WITH_NUMBERS < size <= MAX_LABELS else 6.4))
+    font = 9 if size <= MAX_WITH_NUMBERS else 7
     upright = longest * font / 110 < side / size
     # Margins are worked out, in inches, because a layout engine would draw everything twice.
     text = longest * font / 105
@@ -57,8 +65,8 @@ def draw_heatmaps(
             counts = sparse.coo_array((cells.data, (cells.row // pooled, cells.col // pooled)), (size, size)).toarray()
             axes = picture.add_axes(place, frame_on=False, xlim=(0, size), ylim=(size, 0))
             shares = np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True)))
-            axes.pcolormesh(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), rasterized=size > MOST_LABELS)
-            for true, predicted in np.argwhere(counts) if size <= MOST_WITH_NUMBERS else ():
+            axes.pcolormesh(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1), rasterized=size > MAX_LABELS)
+            for true, predicted in np.argwhere(counts) if size <= MAX_WITH_NUMBERS else ():
                 colour = "white" if shares[true, predicted] > DARK_SHARE else "#111"
                 digits = min(10, 115 * side / size / (len(str(counts.max())) + 0.5))
                 axes.text(

@@ -1,103 +1,101 @@
-"""Write a run's files into its folder."""
+"""What `run` returns, and the writing of its files into the run's folder."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from functools import cache, partial
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from io import StringIO
 from pathlib import Path
 
-from bench.analysis.classes import confusions, natural_order
-from bench.analysis.gate.check import check
-from bench.analysis.gate.findings import Check
-from bench.analysis.tables import DERIVED_TABLES, AnalysedRun
-from bench.errors import UserError
-from bench.locations import CONFIG_FILES
-from bench.report.gate import junit_xml, regression_markdown
-from bench.report.heatmaps import Png, heatmap_png
-from bench.report.markdown import summary_markdown
-from bench.results.baseline import Baseline
-from bench.results.csv_files import write_confusions
-from bench.results.folder import MANIFEST, RunFolder, open_for_writing, read_manifest
-from bench.results.store import RAW_TABLES, confusion_stems
+from pydantic import JsonValue
 
-Lend = Callable[[Png], Png]
-CHECK_FILES = ("regression.md", "junit.xml")
+from bench.config.load import Config
+from bench.report.heatmaps import Png, heatmaps_of
+from bench.report.writers import notebook_html, print_results, report_html, summary_markdown
+from bench.results.folder import MANIFEST, RunFolder, open_for_writing, read_manifest
+from bench.results.store import RAW_TABLES, confusion_stems, write_confusions
+from bench.stats.analysis import DERIVED_TABLES, AnalysedRun
+from bench.utils.files import CONFIG_FILES
+
+Lend = Callable[[Png], Png]  # starts a task, perhaps in another process, and gives the function that waits for it
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Results(AnalysedRun):
+    """A run's manifest, and its tables as DataFrames named like their files. In a notebook it shows itself."""
+
+    config: Config | None = None  # for `train`, as the manifest only describes the user's objects
+    folder: Path | None = None  # that it was read from
+
+    @property
+    def manifest(self) -> dict[str, JsonValue]:
+        """For users: the content of `manifest.json`. Our own code reads `info`, which is the same with types."""
+        return self.info.model_dump()
+
+    def __getstate__(self) -> dict[str, object]:
+        """The user's objects may be large, or impossible to pickle."""
+        return vars(self) | {"config": None}
+
+    def __repr__(self) -> str:
+        return f"Results of {len(self.runs)} cells, with the tables {', '.join(RAW_TABLES + DERIVED_TABLES)}"
+
+    def __str__(self) -> str:
+        """What the command prints."""
+        print_results(self, text := StringIO())
+        return text.getvalue().strip()
+
+    def _repr_html_(self) -> str:
+        return notebook_html(self)
+
+
+def load_results(folder: str | os.PathLike[str]) -> Results:
+    """Read the run that was written to this folder."""
+    folder = Path(folder).expanduser()
+    return replace(Results.read(folder), folder=folder.absolute())
 
 
 def run_files(datasets: list[str]) -> list[str]:
-    """Every file that a run may write."""
+    """List every file that a run on these data sets may write."""
     pictures = [stem + suffix for stem in confusion_stems(datasets).values() for suffix in (".png", ".csv")]
     return [MANIFEST, "report.html", "summary.md", *(f"{name}.csv" for name in RAW_TABLES + DERIVED_TABLES), *pictures]
 
 
 def publish_run(
-    results: AnalysedRun,
+    run: AnalysedRun,
     folder: RunFolder,
     configs: Callable[[], dict[str, str]] | None = None,
     lend: Lend = lambda task: task,
 ) -> None:
-    """The `configs` that `compare` wrote here outlive a later `run`, which may well be of one of those very files.
+    """Write all of a run's files. The tables go first, as `configs` and the pictures may have to be waited for.
 
-    They may have to be waited for, and `lend` may have the pictures drawn elsewhere; meanwhile, the tables are written.
+    The configs that `compare` wrote here outlive a later `run`, which may well be of one of those very files.
     """
-    heatmaps = _start_heatmaps(results, lend)
+    heatmaps = {name: cache(lend(draw)) for name, draw in heatmaps_of(run).items()}
     kept = folder.own_files().intersection(CONFIG_FILES) if configs is None else ()
-    with folder.replacing(results.manifest, keep=kept) as staged:
-        results.write_tables(RAW_TABLES + DERIVED_TABLES, staged)
+    with folder.replacing(run.info, keep=kept) as staged:
+        run.write_tables(RAW_TABLES + DERIVED_TABLES, staged)
         for name, text in configs().items() if configs else ():
             (staged / name).write_text(text, encoding="utf-8")
-        _write_reports(results, heatmaps, staged)
+        _write_reports(run, heatmaps, staged)
 
 
 def rebuild_reports(path: Path) -> AnalysedRun:
+    """Write anew all that follows from the raw files in a run's folder."""
     read_manifest(path)  # before the lock creates anything there
     with open_for_writing(path) as folder:
-        results = AnalysedRun.read(path)
-        with folder.replacing(results.manifest, keep=results.manifest["files"]) as staged:
-            results.write_tables(DERIVED_TABLES, staged)
-            _write_reports(results, _start_heatmaps(results, lambda task: task), staged)
-    return results
+        run = AnalysedRun.read(path)
+        with folder.replacing(run.info, keep=run.info.files) as staged:
+            run.write_tables(DERIVED_TABLES, staged)
+            _write_reports(run, {name: cache(draw) for name, draw in heatmaps_of(run).items()}, staged)
+    return run
 
 
-def withdraw_check(path: Path) -> None:
-    """Before a new check. Should that end in an error, CI must not post the last one's verdict in its place."""
-    if RunFolder(path).own_files().isdisjoint(CHECK_FILES):
-        return
-    with open_for_writing(path) as folder:
-        for name in folder.own_files().intersection(CHECK_FILES):
-            (path / name).unlink(missing_ok=True)
-        with suppress(UserError):  # a damaged manifest is for the run to replace, or the check to report
-            manifest = read_manifest(path)
-            with folder.replacing(manifest, keep=set(manifest["files"]).difference(CHECK_FILES)):
-                pass
-
-
-def publish_check(path: Path, baseline: Baseline) -> Check:
-    read_manifest(path)
-    with open_for_writing(path) as folder:
-        results = AnalysedRun.read(path)
-        outcome = check(results, baseline)
-        with folder.replacing(results.manifest, keep=results.manifest["files"]) as staged:
-            (staged / "regression.md").write_text(regression_markdown(outcome), encoding="utf-8")
-            (staged / "junit.xml").write_bytes(junit_xml(outcome.findings))
-    return outcome
-
-
-def _start_heatmaps(results: AnalysedRun, lend: Lend) -> dict[str, Png]:
-    heatmaps: dict[str, Png] = {}
-    for dataset, facts in results.manifest["datasets"].items():
-        if matrices := confusions(results.predictions, dataset, classes := natural_order(facts["classes"])):
-            heatmaps[dataset] = cache(lend(partial(heatmap_png, dataset, classes, matrices)))
-    return heatmaps
-
-
-def _write_reports(results: AnalysedRun, heatmaps: dict[str, Png], staged: Path) -> None:
-    from bench.report.html import report_html
-
-    (staged / "summary.md").write_text(summary_markdown(results), encoding="utf-8")
-    (staged / "report.html").write_text(report_html(results, heatmaps), encoding="utf-8")
-    for dataset, stem in confusion_stems(list(results.manifest["datasets"])).items():
-        if dataset in heatmaps:
-            classes = natural_order(results.manifest["datasets"][dataset]["classes"])
-            (staged / stem).parent.mkdir(exist_ok=True)
-            write_confusions(confusions(results.predictions, dataset, classes), classes, staged / f"{stem}.csv")
-            (staged / f"{stem}.png").write_bytes(heatmaps[dataset]())
+def _write_reports(run: AnalysedRun, heatmaps: Mapping[str, Png], staged: Path) -> None:
+    (staged / "summary.md").write_text(summary_markdown(run), encoding="utf-8")
+    (staged / "report.html").write_text(report_html(run, heatmaps), encoding="utf-8")
+    stems = confusion_stems(list(run.info.datasets))
+    for name, draw in heatmaps.items():
+        data = run.datasets[name]
+        (staged / stems[name]).parent.mkdir(exist_ok=True)
+        write_confusions(data.confusions, data.classes, staged / f"{stems[name]}.csv")
+        (staged / f"{stems[name]}.png").write_bytes(draw())

@@ -14,10 +14,12 @@ from typing import Any
 
 import xxhash
 from filelock import FileLock, Timeout
+from pydantic import ValidationError
 
 from bench.errors import UserError, some
-from bench.locations import CONFIG_FILES
-from bench.results.migrations import Format, newest_version
+from bench.results.manifest import Manifest
+from bench.results.migrations import Format, newest_version, with_defaults
+from bench.utils.files import CONFIG_FILES
 
 MANIFEST = "manifest.json"
 PRIVATE = ".bench"
@@ -39,7 +41,8 @@ def check_version(content: Any, path: Path, what: str, format: Format) -> dict[s
     return content
 
 
-def read_manifest(folder: Path) -> dict[str, Any]:
+def read_manifest(folder: Path) -> Manifest:
+    """Read and check a run's manifest, of any format."""
     path = locate(folder, MANIFEST)
     try:
         content = json.loads(path.read_bytes())
@@ -53,7 +56,13 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         "checksum" in content
     ):
         raise UserError(f"{path}: is damaged, as it has changed since the run. Run the config again.")
-    return content
+    try:
+        return Manifest.model_validate(with_defaults(content, "results"))
+    except ValidationError as error:
+        where = ".".join(map(str, error.errors()[0]["loc"]))
+        raise UserError(
+            f"{path}: is damaged ({f'at {where}' if where else 'its parts disagree'}). Run the config again."
+        ) from None
 
 
 def _is_ours(content: Any) -> bool:
@@ -106,7 +115,7 @@ class RunFolder:
             raise UserError(f"{self.path}: {message}. Move them, or choose another folder with --out.")
 
     @contextmanager
-    def replacing(self, manifest: dict[str, Any], keep: Iterable[str] = ()) -> Iterator[Path]:
+    def replacing(self, manifest: Manifest, keep: Iterable[str] = ()) -> Iterator[Path]:
         """Yield a folder to write into. Its files then replace all of this run's but those to `keep`."""
         staged = self.private / "staged"
         shutil.rmtree(staged, ignore_errors=True)
@@ -117,7 +126,7 @@ class RunFolder:
             self.refuse_foreign([*written, MANIFEST])
             files, before = sorted({*written, *keep} - {MANIFEST}), _listed_files(self.path / MANIFEST)
             checksums = {name: checksum_of(staged / name) if name in written else before.get(name) for name in files}
-            listing = json.loads(json.dumps(manifest | {"files": files, "checksums": checksums}, default=str))
+            listing = manifest.model_dump() | {"files": files, "checksums": checksums}
             listing["checksum"] = _manifest_checksum(listing)
             (staged / MANIFEST).write_text(json.dumps(listing, indent=1) + "\n", encoding="utf-8")
             staged.rename(self.private / "ready")

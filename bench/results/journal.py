@@ -12,7 +12,7 @@ import xxhash
 
 from bench.console import warn
 
-Entry = tuple[dict[str, Any], dict[str, np.ndarray]]  # a row of `runs.csv`, and the cell's arrays
+JournalEntry = tuple[dict[str, Any], dict[str, np.ndarray]]  # a row of `runs.csv`, and the cell's arrays
 
 
 class Journal:
@@ -21,7 +21,7 @@ class Journal:
     def __init__(self, database: sqlite3.Connection) -> None:
         self.database = database
 
-    def reusable(self, keys: Collection[str]) -> dict[str, Entry]:
+    def reusable(self, keys: Collection[str]) -> dict[str, JournalEntry]:
         """The stored outcomes among these keys. Failures are never stored, so they run again."""
         found, damaged = {}, 0
         for key, entry, checksum in self.database.execute("SELECT * FROM outcomes"):

@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bench.features.bins import Bins
 from bench.features.chain import Chain, Transformer
+from bench.features.tables import Bins
 from bench.models.base import Matrix
 from bench.models.blend import Blend
 from bench.models.knn import KNN
 from bench.models.semi_naive import AODE, FARTHEST
 from bench.models.tabular import TableNB
-from bench.rows import blocks
+from bench.utils.rows import blocks
 
 RADIUS = 2000
 PAIRS_AT_ONCE = 2**20

@@ -1,19 +1,139 @@
-"""A run's raw tables, in memory and on disk."""
+"""The columns that each raw table has. A later format may add some, but never drops one."""
 
+import csv
+import io
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 
 import pandas as pd
 import xxhash
 
 from bench.errors import UserError
-from bench.results.columns import COLUMNS, COUNTS, all_columns
-from bench.results.csv_files import read_csv, write_csv
+from bench.registry import METRICS
 from bench.results.folder import checksum_of, locate, read_manifest
-from bench.results.migrations import migrations_from, newest_version, with_defaults
-from bench.results.soundness import fault_in
+from bench.results.manifest import Manifest
+from bench.results.migrations import migrations_from
+from bench.utils.spelling import EXACT_FLOATS, TEXT
+
+SPLIT_KEYS = ["dataset", "model", "seed", "fold"]
+CELL_KEYS = [*SPLIT_KEYS, "train_share"]
+PHASES = ["features_seconds", "fit_seconds", "predict_seconds"]
+COUNTS = ["n_train", "n_test", "n_test_copies", "n_test_exact_copies", "threads"]
+COLUMNS = {
+    "runs": [
+        *SPLIT_KEYS,
+        *("train_share", "status", "message", "engine", "n_train", "n_test"),
+        *("accuracy", "balanced_accuracy", "macro_f1", "features_seconds", "fit_seconds", "predict_seconds"),
+        *("peak_mb", "host", "model_mb", "roc_auc", "log_loss", "majority_accuracy", "bayes_optimal_accuracy"),
+        *("n_test_copies", "n_test_exact_copies", "accuracy_without_copies", "tuned", "tune_seconds"),
+        *("cpu", "threads", "contended", "reused", "split", "pearson", "single_score"),
+    ],
+    "predictions": [*SPLIT_KEYS, "sample", "true", "predicted", "p_positive", "group", "p_predicted"],
+    "distributions": [*SPLIT_KEYS, "sample", "label", "true_share", "predicted_share"],
+    "duplicates": ["dataset", "cluster", "sample", "kind"],
+    "mistakes": ["dataset", "sample", "true", "predicted", "wrong", "tested", "text", "image"],
+    "candidates": [*SPLIT_KEYS, "candidate", "params", "score", "chosen", "brier", "weight", "recipe", "message"],
+    "disputes": ["dataset", "sample", "text", "image"],
+    "projection": ["dataset", "seed", "fold", "sample", "x", "y"],
+    "reliance": [*SPLIT_KEYS, "feature", "rows", "fall", "error", "label"],
+    "diagnosis": [*SPLIT_KEYS, "cause", "columns", "metric", "before", "after", "error", "rows"],
+}
+
+
+def all_columns(table: str) -> list[str]:
+    """Each registered metric has a column in `runs`."""
+    return list(dict.fromkeys([*COLUMNS[table], *(METRICS if table == "runs" else ())]))
+
+
+# JOINED: CSV that a spreadsheet opens as text, and that reads back to the same values.
+
+TEXT_COLUMNS = {"dataset", "model", "status", "message", "engine", "host", "cpu", "tuned", "split", "sample"}
+TEXT_COLUMNS |= {"true", "predicted", "label", "kind", "text", "image", "candidate", "params", "recipe"}
+TEXT_COLUMNS |= {"feature", "cause", "columns", "metric"}
+FLAG_COLUMNS = {"contended", "reused", "chosen"}
+# A spreadsheet runs a cell that starts like a formula, unless it is just a signed number.
+FORMULA = re.compile(r"'*(?![+-]\d+(?:\.\d+)?\Z)[=+\-@\t\r]")
+# Of those, only some can do anything: a sign or an @ must lead on to a call, a link or a sum.
+RUNNABLE = re.compile(r"\s*(?:=.|[-+@].*[(|!\[]|[-+][\d.]+ *[+*/^] *\d)", re.DOTALL)
+
+
+def defuse(value: Any) -> Any:
+    """A leading apostrophe makes a spreadsheet show the text."""
+    return f"'{value}" if isinstance(value, str) and FORMULA.match(value) else value
+
+
+def restore(value: Any) -> Any:
+    return value[1:] if isinstance(value, str) and value[:1] == "'" and FORMULA.match(value, 1) else value
+
+
+def _convert_text(table: pd.DataFrame, convert: Any) -> pd.DataFrame:
+    table = table.rename(columns=convert)
+    for position, (_, column) in enumerate(table.items()):
+        if column.dtype.kind == "O" and any(convert(value) != value for value in column.dropna().unique()):
+            table.isetitem(position, column.map(convert, na_action="ignore"))
+    return table
+
+
+def write_csv(table: pd.DataFrame, target: Path | IO[str], header: bool = True) -> None:
+    _write(_convert_text(table, defuse), target, header)
+
+
+def _write(table: pd.DataFrame, target: Path | IO[str], header: bool) -> None:
+    """The writer would leave a bare carriage return unquoted, and readers take one for the end of a row."""
+    texts = [table.columns, *(column.dropna().unique() for _, column in table.items() if column.dtype.kind == "O")]
+    has_returns = any("\r" in value for values in texts for value in values if isinstance(value, str))
+    quoting = csv.QUOTE_NONNUMERIC if has_returns else csv.QUOTE_MINIMAL
+    table.to_csv(target, index=False, header=header, lineterminator="\n", quoting=quoting)
+
+
+def write_confusions(matrices: dict[str, Any], classes: list[str], target: Path) -> None:
+    """Each model's sparse counts in full, a line at a time: thousands of classes make millions of zeros."""
+    has_returns = "\r" in "".join([*matrices, *classes])
+
+    def written(*cells: str) -> str:
+        line = io.StringIO()
+        writer = csv.writer(line, quoting=csv.QUOTE_ALL if has_returns else csv.QUOTE_MINIMAL, lineterminator="\n")
+        writer.writerow(map(defuse, cells))
+        return line.getvalue()[:-1]
+
+    with target.open("w", encoding="utf-8", newline="") as file:
+        file.write(written("model", "true", *classes) + "\n")
+        for model, matrix in matrices.items():
+            for name, start, stop in zip(classes, matrix.indptr, matrix.indptr[1:], strict=False):
+                counts = ["0"] * len(classes)
+                for column, count in zip(matrix.indices[start:stop], matrix.data[start:stop], strict=True):
+                    counts[column] = str(count)
+                file.write(f"{written(model, name)},{','.join(counts)}\n")
+
+
+def print_csv(table: pd.DataFrame, header: bool = True) -> int:
+    """Print cells as they are, so that they can be joined, but guard a runnable one. Returns how many were guarded.
+
+    Into a file or a pipe it goes as UTF-8, whatever the system's own encoding.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
+    guarded = _convert_text(table, lambda cell: f"'{cell}" if isinstance(cell, str) and RUNNABLE.match(cell) else cell)
+    _write(guarded, sys.stdout, header)
+    changed = (guarded.to_numpy() != table.to_numpy()) & table.notna().to_numpy()
+    return int(changed.sum() + header * (guarded.columns != table.columns).sum())
+
+
+def read_csv(path: Path) -> pd.DataFrame:
+    """Names such as `NA` and `01` stay text."""
+    names = pd.read_csv(path, nrows=0).columns
+    text = [name for name in names if name in TEXT_COLUMNS]
+    blanks = {name: [""] for name in names if name not in text}
+    table = pd.read_csv(path, dtype=dict.fromkeys(text, TEXT), keep_default_na=False, na_values=blanks, **EXACT_FLOATS)
+    if not isinstance(table.index, pd.RangeIndex):
+        raise ValueError("its rows are longer than its header")
+    return _convert_text(table, restore)
+
+
+# JOINED: A run's raw tables, in memory and on disk.
 
 RAW_TABLES = tuple(COLUMNS)
 LONGEST_STEM = 50
@@ -23,7 +143,7 @@ LONGEST_STEM = 50
 class StoredRun:
     """A run's manifest, and its raw tables as DataFrames named like their files."""
 
-    manifest: dict[str, Any]
+    info: Manifest
     runs: pd.DataFrame
     predictions: pd.DataFrame
     distributions: pd.DataFrame
@@ -36,24 +156,24 @@ class StoredRun:
     diagnosis: pd.DataFrame
 
     @classmethod
-    def of(cls, manifest: dict[str, Any], tables: dict[str, pd.DataFrame]) -> Self:
+    def of(cls, info: Manifest, tables: dict[str, pd.DataFrame]) -> Self:
         """A new run in today's format. A table that is not given is empty."""
         whole = {name: _with_all_columns(name, tables.get(name, pd.DataFrame())) for name in RAW_TABLES}
         whole["runs"] = whole["runs"].astype(dict.fromkeys(COUNTS, "Int64"))
-        return cls({"format_version": newest_version("results")} | manifest, **whole)
+        return cls(info, **whole)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        manifest, tables = with_defaults(read_manifest(folder), "results"), {}
-        migrations = migrations_from("results", manifest["format_version"])
+        manifest, tables = read_manifest(folder), {}
+        migrations = migrations_from("results", manifest.format_version)
         later = {name for migration in migrations for name in (*migration.tables, *migration.columns)}
         for name in RAW_TABLES:
-            if name in later and f"{name}.csv" not in manifest.get("files", ()):
+            if name in later and f"{name}.csv" not in manifest.files:
                 tables[name] = _with_all_columns(name, pd.DataFrame())
                 continue
             path = locate(folder, f"{name}.csv")
             try:
-                if (checksum := manifest.get("checksums", {}).get(path.name)) and checksum != checksum_of(path):
+                if (checksum := manifest.checksums.get(path.name)) and checksum != checksum_of(path):
                     raise ValueError("it has changed since the run")
                 if not checksum and not path.read_bytes().endswith(b"\n"):
                     raise ValueError("it is cut short")
@@ -63,13 +183,40 @@ class StoredRun:
             except (OSError, ValueError) as error:
                 raise UserError(f"{path}: is missing or damaged ({error}). Run the config again.") from None
             tables[name] = _with_all_columns(name, table)
-        if fault := fault_in(manifest, tables):
+        if fault := _fault_in(manifest, tables):
             raise UserError(f"{folder / fault[0]}: is damaged ({fault[1]}). Run the config again.")
         return cls(manifest, **tables)
 
     def write_tables(self, names: tuple[str, ...], folder: Path) -> None:
         for name in names:
             write_csv(getattr(self, name), folder / f"{name}.csv")
+
+
+def _fault_in(manifest: Manifest, tables: dict[str, pd.DataFrame]) -> tuple[str, str] | None:
+    """Name the file that lacks what the reports need, and say how. Format 1 has no checksums to show damage."""
+    for name, table in tables.items():
+        for column in set(COLUMNS[name]) - TEXT_COLUMNS - FLAG_COLUMNS:
+            if len(table) and table[column].dtype.kind not in "fiu":
+                return f"{name}.csv", f"the column {column} holds words"
+    runs, predictions = tables["runs"], tables["predictions"]
+    n_shares = len({*manifest.config.learning_curve, 1.0})
+    planned = {
+        (name, model): dataset.split.n_splits * n_shares
+        for name, dataset in manifest.datasets.items()
+        for model in dataset.pipelines
+    }
+    if runs.groupby(["dataset", "model"]).size().to_dict() != planned or runs[CELL_KEYS].isna().any(axis=None):
+        return "runs.csv", "it does not have one row for each cell"
+    ok = runs[runs.status == "ok"]
+    if not runs.status.isin(["ok", "skipped", "error", "timeout"]).all() or ok.accuracy.isna().any():
+        return "runs.csv", "a row is incomplete"
+    tested = ok[ok.train_share == 1].set_index(SPLIT_KEYS).n_test.to_dict()
+    if predictions.groupby(SPLIT_KEYS, dropna=False).size().to_dict() != tested:
+        return "predictions.csv", "it does not have the rows that runs.csv counts"
+    for name, rows in predictions.groupby("dataset"):
+        if not {*rows.true.unique(), *rows.predicted.unique()} <= set(manifest.datasets[name].classes):
+            return "predictions.csv", "it has a class that the manifest does not"
+    return None
 
 
 def _with_all_columns(name: str, table: pd.DataFrame) -> pd.DataFrame:

@@ -17,11 +17,10 @@ from typing import TYPE_CHECKING
 import psutil
 
 from bench.errors import UserError
-from bench.imports import search_also
+from bench.utils.imports import search_also
 
 if TYPE_CHECKING:
-    from bench.runner.cell import Cell, Outcome
-    from bench.runner.measure import Measurer
+    from bench.runner.measure import Cell, Measurer, Outcome
 
 PR_SET_PDEATHSIG = 1
 
@@ -72,7 +71,7 @@ def import_for_later() -> None:
 def _measurer(file: Path, threads: int) -> "Measurer":
     import joblib
 
-    from bench.features.store import FeatureStore
+    from bench.features.shared import FeatureStore
     from bench.runner.machine import cpu_name
     from bench.runner.measure import Measurer
 
@@ -96,7 +95,7 @@ def _limit_threads(threads: int, _modules_loaded: int) -> None:
 
 def _ready_for(cell: "Cell", file: Path, threads: int) -> "Measurer":
     search_also(cell.folders)
-    measurer, recipe = _measurer(file, threads), cell.parcel.recipe
+    measurer, recipe = _measurer(file, threads), cell.packed.recipe
     with suppress(Exception):  # measuring meets the same fault, and reports it
         measurer.builder.pipeline(recipe)  # imports what the recipe names
     _limit_threads(threads, len(sys.modules))
@@ -104,7 +103,7 @@ def _ready_for(cell: "Cell", file: Path, threads: int) -> "Measurer":
 
 
 def prepare(cell: "Cell", file: Path, threads: int) -> list[Path]:
-    return _ready_for(cell, file, threads).prepare(cell.parcel.recipe)
+    return _ready_for(cell, file, threads).prepare(cell.packed.recipe)
 
 
 def measure(cell: "Cell", file: Path, threads: int) -> "Outcome":

@@ -17,11 +17,10 @@ from loky import cpu_count
 
 import bench
 from bench.errors import UserError, import_extra
-from bench.runner.dispatch import WorkerLost
-from bench.runner.worker import Worker
+from bench.runner.pools import Worker, WorkerLost
 
 if TYPE_CHECKING:
-    from bench.runner.cell import Cell, Outcome
+    from bench.runner.measure import Cell, Outcome
 
 CONNECT_SECONDS = 10
 PATIENCE_SECONDS = 30  # how long a cluster may be without workers
@@ -29,7 +28,7 @@ POLL_SECONDS = 0.5
 CHUNK_BYTES = 2**26
 
 
-class Site:
+class RemoteWorker:
     """A run's process and data on one Dask worker. Dask drops it, and so ends them, when the client goes."""
 
     def __init__(self, version: str) -> None:
@@ -113,13 +112,13 @@ class ClusterPool:
         self, slot: str, cell: "Cell", files: list[Path], threads: int | None, timeout: float | None
     ) -> "Outcome":
         if (site := self.sites.get(slot)) is None:
-            site = self.sites[slot] = self._finish(slot, Site, bench.__version__)
+            site = self.sites[slot] = self._finish(slot, RemoteWorker, bench.__version__)
         for path in (path for path in files if (slot, path) not in self.sent):
             with path.open("rb") as file:
                 for offset in range(0, path.stat().st_size, CHUNK_BYTES):
-                    self._finish(slot, Site.receive, site, path.name, offset, file.read(CHUNK_BYTES))
+                    self._finish(slot, RemoteWorker.receive, site, path.name, offset, file.read(CHUNK_BYTES))
             self.sent.add((slot, path))
-        outcome = self._finish(slot, Site.measure, site, cell, files[0].name, threads, timeout, fetch=True)
+        outcome = self._finish(slot, RemoteWorker.measure, site, cell, files[0].name, threads, timeout, fetch=True)
         outcome.row["contended"] = True  # other work may share the machine
         return outcome
 

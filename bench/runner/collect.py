@@ -1,54 +1,56 @@
 """Turn the cells' outcomes into a run's raw tables."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+import json
+import platform
+from base64 import b64encode
+from collections.abc import Mapping
+from dataclasses import fields
+from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import pandas as pd
+from loky import cpu_count
 
-from bench.console import warn
-from bench.pandas_versions import TEXT
-from bench.runner.cell import Outcome
-from bench.runner.mistakes import worst_samples
+from bench.config.entries import DatasetSettings
+from bench.config.load import Config
+from bench.data.dataset import WHITE, Dataset
+from bench.features.embed import ENCODER, library_versions, parts_of, short_name
+from bench.pipeline.builder import chooses
+from bench.pipeline.recipe import Recipe, Step
+from bench.registry import PYTHON_DATA
+from bench.results.manifest import DatasetInfo, Manifest, SplitInfo, StoredConfig
+from bench.results.migrations import newest_version
+from bench.results.store import SPLIT_KEYS
+from bench.runner import machine
+from bench.runner.measure import Outcome
 from bench.runner.plan import Planned
+from bench.runner.splits import method_of
+from bench.runner.workload import classic_twins, encoders_for
+from bench.utils.files import hide_home, portable
+from bench.utils.fingerprints import own_source
+from bench.utils.options import text_of
+from bench.utils.spelling import TEXT
 
-SPLIT_KEYS = ["dataset", "model", "seed", "fold"]
 BLANKS = {"message": "", "engine": "", "host": "", "cpu": "", "tuned": "", "contended": False, "reused": False}
 
 
-def collect(plan: list[Planned], outcomes: dict[str, Outcome], explain: bool) -> dict[str, pd.DataFrame]:
-    """The tables that have any rows, by name."""
-    parts: dict[str, list[pd.DataFrame]] = defaultdict(list)
-    for planned in plan:
-        order = {name: rank for rank, name in enumerate(planned.recipes)}
-        rows, tested, candidates = [], [], []
-        for cell in sorted(planned.cells, key=lambda cell: order[cell.model]):
-            keys, outcome = {key: getattr(cell, key) for key in SPLIT_KEYS}, outcomes[cell.key]
-            rows.append(keys | BLANKS | {"train_share": cell.train_share, "split": cell.split_id} | outcome.row)
-            tried: Any = rows[-1].pop("candidates", ())
-            if cell.train_share == 1:
-                candidates += [keys | candidate for candidate in tried]
-            if outcome.arrays:
-                tested.append((keys, outcome.arrays))
-        tables = {"runs": pd.DataFrame(rows), "candidates": pd.DataFrame(candidates), **_sample_tables(planned, tested)}
-        for name, table in [*tables.items(), *(_probe_tables(planned, outcomes) if explain and tested else ())]:
-            if len(table):
-                parts[name].append(table)
-    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
-
-
-def _probe_tables(planned: Planned, outcomes: dict[str, Outcome]) -> Iterator[tuple[str, pd.DataFrame]]:
-    from bench.runner.probes.survey import survey
-
-    try:
-        yield from survey(planned).items()
-    except Exception as error:  # the scores matter more
-        warn(f"{planned.settings.name}, `explain`: {type(error).__name__}: {error}")
-    for cell in planned.probes:
-        keys, found = {key: getattr(cell, key) for key in SPLIT_KEYS}, outcomes.get(cell.key, Outcome({})).row
-        for name in ("reliance", "diagnosis"):
-            yield name, pd.DataFrame([keys | row for row in found.get(name, ())])
+def collect(planned: Planned, outcomes: dict[str, Outcome]) -> dict[str, pd.DataFrame]:
+    """Make one data set's part of the raw tables, by their names."""
+    order = {name: rank for rank, name in enumerate(planned.recipes)}
+    rows, tested, candidates = [], [], []
+    for cell in sorted(planned.cells, key=lambda cell: order[cell.model]):
+        keys, outcome = {key: getattr(cell, key) for key in SPLIT_KEYS}, outcomes[cell.key]
+        row = keys | BLANKS | {"train_share": cell.train_share, "split": cell.split_id} | outcome.row
+        tried = row.pop("candidates", ())
+        rows.append(row)
+        if cell.train_share == 1:
+            candidates += [keys | candidate for candidate in tried]
+        if outcome.arrays:
+            tested.append((keys, outcome.arrays))
+    return {"runs": pd.DataFrame(rows), "candidates": pd.DataFrame(candidates), **_sample_tables(planned, tested)}
 
 
 def _sample_tables(
@@ -80,11 +82,154 @@ def _sample_tables(
     )
     learners = keys.model.isin([model for model, family in planned.families.items() if family != "trivial"])
     tables["mistakes"] = worst_samples(name, dataset, rows[learners], predicted[learners])
-    if dataset.shares is not None or any("shares" in arrays for _, arrays in tested):
+    if dataset.soft_labels is not None or any("shares" in arrays for _, arrays in tested):
         is_true = dataset.y[rows, None] == np.arange(len(classes))
         tables["distributions"] = keys.loc[keys.index.repeat(len(classes))].assign(
             label=np.tile(dataset.classes, len(keys)),
-            true_share=(is_true.astype(float) if dataset.shares is None else dataset.shares[rows]).ravel(),
+            true_share=(is_true.astype(float) if dataset.soft_labels is None else dataset.soft_labels[rows]).ravel(),
             predicted_share=joined("shares", len(classes)).ravel(),
         )
     return tables
+
+
+# JOINED: Samples that models get wrong, stored with their text or a thumbnail so that reports need no data.
+
+SHOWN = 12
+THUMBNAIL_SIDE = 112
+
+
+def worst_samples(name: str, dataset: Dataset, rows: np.ndarray, predicted: np.ndarray) -> pd.DataFrame:
+    """`rows` and `predicted` list every prediction of every model on every split."""
+    missed = predicted != dataset.y[rows]
+    tested, wrong = np.bincount(rows), np.bincount(rows[missed], minlength=rows.max(initial=-1) + 1)
+    worst = [row for row in np.lexsort((tested, -wrong))[:SHOWN] if wrong[row]]
+    names = dataset.sample_names()
+    return pd.DataFrame(
+        {
+            "dataset": name,
+            "sample": str(names[row]),
+            "true": dataset.classes[dataset.y[row]],
+            "predicted": dataset.classes[np.bincount(predicted[missed & (rows == row)]).argmax()],
+            "wrong": wrong[row],
+            "tested": tested[row],
+        }
+        | _shown(dataset, row)
+        for row in worst
+    )
+
+
+def with_previews(samples: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
+    """The table, with the text or the image of each `sample`."""
+    names = dataset.sample_names().astype(str)
+    shown = [_shown(dataset, int(np.argmax(names == name))) for name in samples["sample"]]
+    return samples.join(pd.DataFrame(shown, samples.index))
+
+
+def _shown(dataset: Dataset, row: int) -> dict[str, str]:
+    return {"text": dataset.preview(row), "image": _thumbnail(dataset, row) if dataset.kind == "images" else ""}
+
+
+def _thumbnail(dataset: Dataset, row: int) -> str:
+    """A PNG in base 64."""
+    image = cv2.convertScaleAbs(dataset.X[row], alpha=WHITE / dataset.schema.white)
+    if (shrink := THUMBNAIL_SIDE / max(image.shape[:2])) < 1:
+        size = [max(1, round(side * shrink)) for side in image.shape[1::-1]]
+        image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    return b64encode(cv2.imencode(".png", image)[1].tobytes()).decode()
+
+
+# JOINED: What a run records of itself: its config, its data and the machine.
+
+LEARNED = ("n_dataset_steps", "decision")  # the parts of a recipe that no config sets
+
+
+def describe_run(config: Config, plan: list[Planned]) -> Manifest:
+    """Record the run's config, its data sets and the machine."""
+    datasets = {planned.settings.name: describe_dataset(planned) for planned in plan}
+    encoders = [encoder for info in datasets.values() for names in info.encoders.values() for encoder in names]
+    weights = {f"{ENCODER}{short_name(encoder)}": parts_of(encoder)[1] for encoder in encoders}
+    return Manifest(
+        format_version=newest_version("results"),
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        config=StoredConfig.model_validate(json.loads(json.dumps(_settings(config)))),
+        datasets=datasets,
+        versions=machine.versions() | (library_versions() if encoders else {}) | weights,
+        code=own_source(),
+        platform=f"{platform.system()} {platform.machine()}",
+        cpu=machine.cpu_name(),
+        threads=config.timing.threads or cpu_count(),
+        git_commit=machine.git_commit(config.folders[0]),
+    )
+
+
+def describe_dataset(planned: Planned) -> DatasetInfo:
+    """Record what planning found out about a data set."""
+    work, dataset, builder = planned.work, planned.work.dataset, planned.work.builder()
+    settled = {"method": method_of(dataset, work.split), "grouped": work.groups is not None}
+    split = SplitInfo.model_validate(work.split.model_dump(mode="json") | settled)
+    if split.method == "time" and planned.cells:
+        split.folds = planned.cells[-1].fold + 1  # tied times may leave fewer
+    encoders = {name: encoders_for(recipe, dataset) for name, recipe in planned.recipes.items()}
+    return DatasetInfo(
+        fingerprint=planned.fingerprint,
+        kind=dataset.kind,
+        shape=list(dataset.X.shape),
+        columns=dict(dataset.schema.columns),
+        classes=list(dataset.classes),
+        sizes=np.bincount(dataset.y, minlength=len(dataset.classes)).tolist(),
+        groups=None if work.groups is None else len(np.unique(work.groups)),
+        positive=None if work.positive is None else dataset.classes[work.positive],
+        split=split,
+        pipelines={name: _plain(builder.describe(recipe)) for name, recipe in planned.recipes.items()},
+        families=planned.families,
+        notes=list(map(hide_home, planned.notes)),
+        leaks=planned.leaks,
+        leak_reasons=planned.leak_reasons,
+        decisions=list(work.decisions),
+        credit=dataset.credit,
+        choosers=[name for name, recipe in planned.recipes.items() if chooses(recipe)],
+        encoders={name: used for name, used in encoders.items() if used},
+        classic=classic_twins(planned.recipes) if dataset.has_images_or_text else [],
+        code=planned.code,
+        sketch=planned.sketch,
+        best={},  # `compare` fills it in
+    )
+
+
+def _settings(config: Config) -> dict[str, Any]:
+    datasets = [
+        {"name": each.name, "loader": each.loader, "options": _options(each, config), "features": each.features}
+        | {"split": each.split.model_dump(), "positive": each.positive}
+        for each in config.datasets
+    ]
+    models = [{"name": each.name, "recipe": each.recipe, "datasets": each.datasets or None} for each in config.models]
+    general = config.model_dump(exclude={"datasets", "models", "split"})
+    return _plain(general | {"name": config.name, "folders": config.folders, "datasets": datasets, "models": models})
+
+
+def _options(dataset: DatasetSettings, config: Config) -> dict[str, Any]:
+    """Without the samples themselves, where they were passed in Python."""
+    if dataset.loader != PYTHON_DATA:
+        start = Path(config.folders[0])
+        return {key: portable(own, start) if isinstance(own, Path) else own for key, own in dataset.options.items()}
+    return dataset.options | {"data": type(dataset.options["data"]).__name__}
+
+
+def _plain(value: Any) -> Any:
+    """As JSON can hold it. A user's object is described, and never stored."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, str | Path):
+        return hide_home(str(value))
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {key if isinstance(key, str | int | float) else str(key): _plain(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_plain, value))
+    if isinstance(value, Recipe | Step):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value) if field.name not in LEARNED}
+    if hasattr(value, "shape"):
+        return f"{type(value).__name__} of shape {value.shape}"
+    return text_of(value)

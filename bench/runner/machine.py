@@ -1,15 +1,23 @@
 """What a measurement was made on."""
 
+import ctypes
+import pickle
 import platform
 import re
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+import cloudpickle
+import psutil
 
 import bench
-from bench.identity.modules import library_versions
+from bench.utils.fingerprints import library_versions
 
 
 @cache
@@ -38,3 +46,72 @@ def _output_of(*command: str) -> str | None:
         return subprocess.run(command, capture_output=True, timeout=10, check=True).stdout.decode().strip()
     except (OSError, subprocess.SubprocessError):
         return None
+
+
+# JOINED: How much memory a cell takes, and how large its fitted model is.
+
+MB = 2**20
+SAMPLING_SECONDS = 0.01
+
+
+class PeakMemory:
+    """The most that the process's resident memory rises within the block, native buffers included.
+
+    Linux keeps that mark itself, so nothing runs beside the timed code. Elsewhere a thread samples it.
+    """
+
+    mb = 0.0
+
+    def __enter__(self) -> Self:
+        self._sampler: threading.Thread | None = None
+        if _reset_kernel_mark():
+            self._start = _kernel_mark()
+        else:
+            self._start = self._peak = psutil.Process().memory_info().rss
+            self._done = threading.Event()
+            self._sampler = threading.Thread(target=self._sample, daemon=True)
+            self._sampler.start()
+        return self
+
+    def _sample(self) -> None:
+        process, last = psutil.Process(), False
+        while not last:
+            last = self._done.wait(SAMPLING_SECONDS)
+            self._peak = max(self._peak, process.memory_info().rss)
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        if self._sampler:
+            self._done.set()
+            self._sampler.join()
+        self.mb = max(0, (self._peak if self._sampler else _kernel_mark()) - self._start) / MB
+
+
+@cache
+def _libc() -> Any:
+    return ctypes.CDLL(None)
+
+
+def _reset_kernel_mark() -> bool:
+    if sys.platform != "linux":
+        return False
+    with suppress(AttributeError):  # not glibc
+        _libc().malloc_trim(0)  # or this cell would reuse, unseen, what an earlier one freed
+    try:
+        Path("/proc/self/clear_refs").write_text("5")
+    except OSError:
+        return False
+    return True
+
+
+def _kernel_mark() -> int:
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
+
+
+def size_mb(model: Any) -> float | None:
+    """The size that the model would have if saved, found without copying its arrays."""
+    buffers: list[pickle.PickleBuffer] = []
+    try:
+        rest = cloudpickle.dumps(model, protocol=5, buffer_callback=buffers.append)
+    except Exception:  # a user's estimator may hold anything
+        return None
+    return (len(rest) + sum(memoryview(buffer).nbytes for buffer in buffers)) / MB

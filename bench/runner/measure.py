@@ -1,8 +1,14 @@
-"""Measure one cell."""
+"""The unit of work, and what comes back."""
 
 import json
+import mmap
+import pickle
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -10,26 +16,92 @@ from typing import Any
 
 import numpy as np
 
-from bench import metrics
-from bench.catalogue.factories import text_of
-from bench.catalogue.metrics import METRICS
-from bench.errors import Unsuitable
-from bench.features.store import FeatureStore
-from bench.notes import collect_notes
-from bench.pipeline.encoders import STEP as EMBED
-from bench.pipeline.labels import Labels
+from bench.errors import Unsuitable, UserError, collect_notes
+from bench.features.chain import Branches
+from bench.features.shared import FeatureStore
+from bench.pipeline import metrics
+from bench.pipeline.labels import Labels, Prediction
 from bench.pipeline.pipeline import Pipeline
-from bench.pipeline.prediction import Prediction
 from bench.pipeline.recipe import Recipe
-from bench.rows import take
-from bench.runner.cell import Cell, Outcome
-from bench.runner.mapped import resident_rows
-from bench.runner.memory import PeakMemory, size_mb
-from bench.runner.splits import Rows, make_splits, share_of
+from bench.registry import METRICS
+from bench.runner.machine import PeakMemory, size_mb
+from bench.runner.splits import SplitRows, make_splits, subsample_by_class
+from bench.runner.workload import STEP as EMBED
 from bench.runner.workload import Workload
-from bench.selection.choice import choose, has_choices, recipes_to_prepare
+from bench.selection.choice import choose, has_choices, is_automatic, recipes_to_prepare
 from bench.selection.evaluator import Choice
-from bench.selection.search import is_automatic
+from bench.utils.fingerprints import Pickler
+from bench.utils.options import text_of
+from bench.utils.rows import are_consecutive, blocks, take
+
+
+class PackedRecipe:
+    """A recipe on its way to a worker, with any classes and functions of a notebook or script inside it.
+
+    It travels as bytes that only the measuring process opens, so nothing in between runs or needs the user's code.
+    """
+
+    def __init__(self, name: str, recipe: Recipe) -> None:
+        self.name, self.recipe = name, recipe
+        try:
+            Pickler(buffer := BytesIO()).dump(recipe)
+        except Exception as error:
+            raise UserError(
+                f"model '{name}' cannot be sent to a worker process ({type(error).__name__}: {error}). It holds, or "
+                "its code uses, something such as a lock, a connection or an open file. Create that inside `fit`."
+            ) from error
+        self.content = buffer.getvalue()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"name": self.name, "content": self.content}
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        try:
+            return pickle.loads(self.content)
+        except Exception as error:
+            raise UserError(
+                f"model '{self.name}' cannot be rebuilt in a worker process ({type(error).__name__}: {error}). A "
+                "module that it uses must be importable there; classes of the notebook or script itself are sent."
+            ) from None
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One data set, model, split and training share. Measuring it needs only this and the workload."""
+
+    dataset: str
+    model: str
+    packed: PackedRecipe
+    metric: str
+    tune_folds: int
+    repeats: int
+    folders: tuple[str, ...]  # where import paths are looked up
+    key: str  # changes whenever anything that the outcome depends on does
+    keeps_probabilities: bool = False  # of every class: a single split is tested on its rows
+    seed: int = 0
+    fold: int = 0
+    train_share: float = 1.0
+    split_id: str = ""
+    keeps_choice: bool = False  # its worker remembers the recipe that it chose, for a task that follows
+    # What to do in place of measuring, untimed. It returns the row of the outcome.
+    task: "Callable[[Measurer, Cell], dict[str, Any]] | None" = None
+    follows: str = ""  # the key of the cell that the task asks about; if that one failed, the task is dropped
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Columns of `runs.csv`, and arrays with an entry for each test row."""
+
+    row: dict[str, Any]
+    arrays: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @staticmethod
+    def failure(status: str, message: str) -> "Outcome":
+        return Outcome({"status": status, "message": message})
+
+
+# JOINED: Measure one cell.
 
 WARM_UP_TRAIN_ROWS = 100
 WARM_UP_TEST_ROWS = 10
@@ -42,7 +114,7 @@ class Measurer:
 
     def __init__(self, work: Workload, store: FeatureStore | None = None, stem: Path | None = None) -> None:
         self.work, self.builder = work, work.builder(store, stem)
-        self._splits: dict[int, list[Rows]] = {}
+        self._splits: dict[int, list[SplitRows]] = {}
         self._warmed: set[str] = set()
         self._chosen: dict[str, Recipe] = {}
 
@@ -57,13 +129,11 @@ class Measurer:
 
     def measure(self, cell: Cell) -> Outcome:
         row: dict[str, Any] = {}
-        recipe = cell.parcel.recipe
+        recipe = cell.packed.recipe
         try:
             with collect_notes() as notes:
-                if cell.probe_of:
-                    return Outcome(self._probe(cell, recipe) | {"status": "ok", "message": ""})
-                if cell.on_all_rows:
-                    return Outcome(self._best_entries(cell, recipe) | {"status": "ok", "message": ""})
+                if cell.task:
+                    return Outcome(cell.task(self, cell) | {"status": "ok", "message": ""})
                 arrays = self._fill(row, cell, recipe)
         except Unsuitable as error:
             return Outcome(row | {"status": "skipped", "message": str(error)})
@@ -82,7 +152,8 @@ class Measurer:
             return " | It was given the samples as they are; with `raw: false` it gets an array of numbers."
         return " | It was given an array of numbers; with `raw: true` it gets the samples as they are."
 
-    def _rows(self, cell: Cell) -> Rows:
+    def split_of(self, cell: Cell) -> SplitRows:
+        """Give the rows on which the cell trains and tests."""
         work = self.work
         if cell.seed not in self._splits:
             with collect_notes():  # the plan has shown them
@@ -90,14 +161,14 @@ class Measurer:
         rows = self._splits[cell.seed][cell.fold]
         if rows.fingerprint() != cell.split_id:
             raise RuntimeError("this worker splits the data differently; install the same library versions")
-        return Rows(share_of(rows.train, work.dataset.y, cell.train_share, cell.seed), rows.test)
+        return SplitRows(subsample_by_class(rows.train, work.dataset.y, cell.train_share, cell.seed), rows.test)
 
     def _fill(self, row: dict[str, Any], cell: Cell, recipe: Recipe) -> dict[str, np.ndarray]:
-        rows, builder = self._rows(cell), self.builder
+        rows, builder = self.split_of(cell), self.builder
         row |= {"n_train": len(rows.train), "n_test": len(rows.test), "engine": builder.engine(recipe)}
         choice = self._tuned(row, cell, recipe, rows.train) if has_choices(recipe, builder) else Choice(recipe)
         recipe = choice.recipe
-        if cell.is_probed:
+        if cell.keeps_choice:
             self._chosen[cell.key] = recipe
         shared = builder.shared_output(recipe)
         if shared.notes and builder.family(recipe) != "trivial":
@@ -126,20 +197,18 @@ class Measurer:
         row |= self._scores(rows, prediction)
         if choice.single:
             row["single_score"] = self._score_single(choice, pipeline.model, rows, cell.metric)
-        elif is_automatic(cell.parcel.recipe, builder):
+        elif is_automatic(cell.packed.recipe, builder):
             row["single_score"] = row[cell.metric]
         return _arrays(rows, labels, prediction, cell.keeps_probabilities) if cell.train_share == 1 else {}
 
-    def _probe(self, cell: Cell, recipe: Recipe) -> dict[str, Any]:
-        """If another process measured the cell, the same choices are made again."""
-        from bench.runner.probes.models import probe_model
-
-        rows = self._rows(cell)
-        if cell.probe_of in self._chosen:
-            recipe = self._chosen.pop(cell.probe_of)
-        elif has_choices(recipe, self.builder):
-            recipe = self._tuned({}, cell, recipe, rows.train).recipe
-        return probe_model(self.work, self.builder, recipe, rows, cell)
+    def chosen_recipe(self, cell: Cell) -> Recipe:
+        """Give the recipe that the cell which this one follows chose. If another process measured it, choose again."""
+        recipe = cell.packed.recipe
+        if cell.follows in self._chosen:
+            return self._chosen.pop(cell.follows)
+        if has_choices(recipe, self.builder):
+            return self._tuned({}, cell, recipe, self.split_of(cell).train).recipe
+        return recipe
 
     def _tuned(self, row: dict[str, Any], cell: Cell, recipe: Recipe, train: np.ndarray) -> Choice:
         """The shared steps of the candidates that lose are charged to the search; the winner's, to the features."""
@@ -151,7 +220,7 @@ class Measurer:
         row["engine"] = self.builder.engine(choice.recipe)
         return choice
 
-    def _score_single(self, choice: Choice, blend: Any, rows: Rows, metric: str) -> float:
+    def _score_single(self, choice: Choice, blend: Any, rows: SplitRows, metric: str) -> float:
         """Of the best single recipe, on the test rows and off the clock. Mostly the blend has just asked it."""
         single, labels = choice.single, self.builder.labels
         assert single is not None
@@ -164,9 +233,9 @@ class Measurer:
             prediction = self._one_pass(single, take(X, rows.train), labels[rows.train], take(X, rows.test))[1]
         return labels[rows.test].score(metric, prediction)
 
-    def _best_entries(self, cell: Cell, recipe: Recipe) -> dict[str, Any]:
-        """An `auto_` model's best recipe and its best single one, as entries of a config."""
-        choice = self.work.choose_on_all_rows(recipe, self.builder, cell.tune_folds, cell.metric)
+    def best_entries(self, cell: Cell) -> dict[str, Any]:
+        """Choose an `auto_` model's best recipe and its best single one on all rows, as entries of a config."""
+        choice = self.work.choose_on_all_rows(cell.packed.recipe, self.builder, cell.tune_folds, cell.metric)
         entries = {"best": choice.recipe.entry(), "simple": (choice.single or choice.recipe).entry()}
         return {"entries": json.loads(json.dumps(entries))}
 
@@ -181,13 +250,13 @@ class Measurer:
         with collect_notes(), suppress(Exception):
             self._one_pass(recipe, take(train, few), labels[few], take(train, few[:WARM_UP_TEST_ROWS]))
 
-    def _scores(self, rows: Rows, prediction: Prediction) -> dict[str, float]:
+    def _scores(self, rows: SplitRows, prediction: Prediction) -> dict[str, float]:
         dataset, true = self.work.dataset, self.builder.labels[rows.test]
         scores = {metric: true.score(metric, prediction) for metric in METRICS}
         commonest = np.bincount(dataset.y[rows.train]).argmax()
         scores["majority_accuracy"] = float((true.codes == commonest).mean())
-        if true.shares is not None and prediction.probabilities is not None:
-            by_label = metrics.pearson(true.shares, prediction.probabilities).tolist()
+        if true.soft_labels is not None and prediction.probabilities is not None:
+            by_label = metrics.pearson(true.soft_labels, prediction.probabilities).tolist()
             scores |= {f"pearson_{label}": r for label, r in zip(dataset.classes, by_label, strict=True)}
         if dataset.optimal is not None:
             scores["bayes_optimal_accuracy"] = float((dataset.optimal[rows.test] == true.codes).mean())
@@ -199,12 +268,43 @@ class Measurer:
         return scores
 
 
-def _arrays(rows: Rows, labels: Labels, prediction: Prediction, keeps_probabilities: bool) -> dict[str, np.ndarray]:
+def _arrays(
+    rows: SplitRows, labels: Labels, prediction: Prediction, keeps_probabilities: bool
+) -> dict[str, np.ndarray]:
     arrays = {"rows": rows.test.astype(np.int32), "predicted": prediction.codes}
-    if (chances := prediction.probabilities) is not None:
-        arrays["p_predicted"] = chances[np.arange(len(chances)), prediction.codes]
-        if labels.shares is not None or keeps_probabilities:
-            arrays["shares"] = chances
+    if (probabilities := prediction.probabilities) is not None:
+        arrays["p_predicted"] = probabilities[np.arange(len(probabilities)), prediction.codes]
+        if labels.soft_labels is not None or keeps_probabilities:
+            arrays["shares"] = probabilities
         if labels.positive is not None:
-            arrays["p_positive"] = chances[:, labels.positive].copy()
+            arrays["p_positive"] = probabilities[:, labels.positive].copy()
     return arrays
+
+
+# JOINED: A cell's rows, out of the data file that all of a run's processes map.
+
+LARGE_BYTES = 2**27
+STRETCH_BYTES = 2**25
+
+
+def resident_rows(X: Any, rows: np.ndarray) -> Any:
+    """The rows, in memory before the clock starts, so that no model pays for reading the file."""
+    if isinstance(X, Branches):
+        return Branches(tuple(resident_rows(part, rows) for part in X.parts))
+    mapping = getattr(X, "_mmap", None) if isinstance(X, np.ndarray) else None
+    if mapping is None:
+        return take(X, rows)
+    X = np.asarray(X)
+    if are_consecutive(rows):
+        view = take(X, rows)
+        view.ravel("K")[:: mmap.PAGESIZE // view.itemsize].max()  # touches every page
+        return view
+    if X.nbytes < LARGE_BYTES or not hasattr(mmap, "MADV_DONTNEED"):
+        return X[rows]
+    # Each stretch of the file is let go once it is copied, or the process would hold the data twice.
+    copy = np.empty((len(rows), *X.shape[1:]), X.dtype)
+    for stretch in blocks(len(X), STRETCH_BYTES // X[0].nbytes):
+        inside = np.flatnonzero((rows >= stretch.start) & (rows < stretch.stop))
+        copy[inside] = X[rows[inside]]
+        mapping.madvise(mmap.MADV_DONTNEED)
+    return copy

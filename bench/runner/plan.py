@@ -3,7 +3,7 @@
 import pickle
 import sys
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -13,31 +13,25 @@ import joblib
 import numpy as np
 import xxhash
 
-from bench.catalogue.factories import Prototype
-from bench.catalogue.metrics import METRICS
-from bench.catalogue.models import Family
 from bench.config.entries import DatasetSettings
-from bench.config.settings import Config
+from bench.config.load import Config
+from bench.data.audit import leaking_columns
 from bench.data.audit.copies import sketch_of
-from bench.data.audit.dataset import leaking_columns
 from bench.data.audit.leaks import find_leaks
 from bench.data.dataset import Dataset
-from bench.errors import UserError, some
-from bench.features.encoders.weights import library_versions
-from bench.identity.modules import foreign_source, own_code
-from bench.identity.values import Fingerprints
-from bench.imports import import_object, is_import_path, split_path
-from bench.notes import collect_notes
+from bench.errors import UserError, collect_notes, some
+from bench.features.embed import library_versions
 from bench.pipeline.builder import chooses
 from bench.pipeline.recipe import Recipe
-from bench.runner.cell import Cell, Outcome, Parcel
-from bench.runner.encoders import encoders_for, pin_encoders
+from bench.registry import METRICS, Family
+from bench.runner.measure import Cell, Measurer, Outcome, PackedRecipe
 from bench.runner.splits import make_splits, seeds_of
-from bench.runner.workload import Workload, load_workload
+from bench.runner.workload import Workload, encoders_for, load_workload, pin_encoders
+from bench.utils.fingerprints import Fingerprints, foreign_source, own_code
+from bench.utils.imports import import_object, is_import_path, split_path
+from bench.utils.options import Prototype
 
 MAX_CELLS = 1_000_000
-MOST_PROBED_SPLITS = 3
-ENOUGH_PROBED_ROWS = 300
 
 
 @dataclass(frozen=True)
@@ -54,23 +48,18 @@ class Planned:
     leak_reasons: dict[str, str]
     sketch: dict[str, int]
     code: dict[str, str]  # for each model, a fingerprint of the modules that its config names
+    n_test: int  # the first split's test rows
+    probes: Sequence[Cell] = ()  # the cells that `explain` adds
 
     @cached_property
     def families(self) -> dict[str, Family]:
         builder = self.work.builder()
         return {name: builder.family(recipe) for name, recipe in self.recipes.items()}
 
-    @property
-    def probes(self) -> list[Cell]:
-        probed = (cell for cell in self.cells if cell.is_probed)
-        return [
-            replace(cell, key=f"probe {cell.metric} {cell.key}", is_probed=False, probe_of=cell.key) for cell in probed
-        ]
-
     def on_all_rows(self, models: Collection[str], outcomes: dict[str, Outcome]) -> list[Cell]:
         """For each of these models that has a score, a cell that makes its choices once more, on the whole data set."""
         scored = {cell.model: cell for cell in self.cells if outcomes[cell.key].row["status"] == "ok"}
-        return [replace(scored[model], on_all_rows=True) for model in models if model in scored]
+        return [replace(scored[model], task=Measurer.best_entries) for model in models if model in scored]
 
     def spilled_to(self, file: Path) -> "Planned":
         """Move the arrays to a file that this process and its workers all map, rather than each hold a copy."""
@@ -94,7 +83,7 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
     try:
         with collect_notes() as notes:
             work = load_workload(settings, recipes.values())
-            if METRICS[config.metric].needs == "shares" and work.dataset.shares is None:
+            if METRICS[config.metric].needs == "soft_labels" and work.dataset.soft_labels is None:
                 raise UserError(f"`metric: {config.metric}` needs labels that are distributions: `label: [a, b, ...]`.")
             _warn_of_frozen_parts(recipes)
             splits, tested = [], np.zeros(len(work.dataset.classes), dtype=bool)
@@ -139,28 +128,14 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
     }
     work = work if raw else work.without_given()
     leaks, sketch = find_leaks(work.dataset, work.groups), sketch_of(work.dataset)
-    planned = Planned(
-        settings, work, content, recipes, cells, notes, leaks, leaking_columns(work.dataset), sketch, code
-    )
-    return _with_probes(planned, n_test=splits[0][-1]) if config.explain else planned
-
-
-def _with_probes(planned: Planned, n_test: int) -> Planned:
-    """Of the models that a verdict may be about, on the first split; or the first few, if they are small."""
-    splits = list(dict.fromkeys((cell.seed, cell.fold) for cell in planned.cells))
-    splits = splits[: min(MOST_PROBED_SPLITS, -(-ENOUGH_PROBED_ROWS // n_test))]
-    models = [model for model, family in planned.families.items() if family not in ("yardstick", "trivial")]
-
-    def is_probed(cell: Cell) -> bool:
-        return cell.train_share == 1 and cell.model in models and (cell.seed, cell.fold) in splits
-
-    return replace(planned, cells=[replace(cell, is_probed=is_probed(cell)) for cell in planned.cells])
+    reasons, n_test = leaking_columns(work.dataset), splits[0][-1]
+    return Planned(settings, work, content, recipes, cells, notes, leaks, reasons, sketch, code, n_test)
 
 
 def _warn_of_untested(dataset: Dataset, tested: np.ndarray) -> None:
     sizes = np.bincount(dataset.y, minlength=len(tested))
     names = [f"'{dataset.classes[code]}' ({sizes[code]:,} in all)" for code in np.flatnonzero(~tested)]
-    if names and dataset.shares is None:
+    if names and dataset.soft_labels is None:
         warnings.warn(
             f"no split has a test row of the class {some(names)}, so no score says how it fares.", stacklevel=2
         )
@@ -184,8 +159,8 @@ def _template(
     code = list(map(fingerprints.of_module, _modules(_names_in(recipe))))
     tuning = (config.metric, config.tune_folds) if chooses(recipe) else None
     in_order = replace(recipe, params=dict(sorted(recipe.params.items())))
-    parcel, key = Parcel(model, recipe), fingerprints.of(setting, dataset, model, in_order, code, tuning)
-    return Cell(dataset, model, parcel, config.metric, config.tune_folds, config.timing.repeats, config.folders, key)
+    packed, key = PackedRecipe(model, recipe), fingerprints.of(setting, dataset, model, in_order, code, tuning)
+    return Cell(dataset, model, packed, config.metric, config.tune_folds, config.timing.repeats, config.folders, key)
 
 
 def _names_in(recipe: Recipe) -> list[str]:

@@ -7,17 +7,17 @@ from math import ceil
 import numpy as np
 import xxhash
 
-from bench.config.sections import Split
+from bench.config.entries import Split
 from bench.data.dataset import Dataset
 from bench.errors import UserError, some
-from bench.pipeline.folds import deal, folds_of, forward_folds
+from bench.pipeline.folds import assign_groups, folds_of, forward_folds
 
 FEW_COPIES = 0.15  # of a class
 MAX_LEFT_OUT = 0.8  # of the training rows, as copies of test rows
 
 
 @dataclass(frozen=True)
-class Rows:
+class SplitRows:
     train: np.ndarray
     test: np.ndarray
 
@@ -38,7 +38,7 @@ def times_of(dataset: Dataset) -> np.ndarray:
     return np.arange(len(dataset)) if dataset.times is None else dataset.times
 
 
-def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed: int) -> list[Rows]:
+def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed: int) -> list[SplitRows]:
     """One split for a holdout or a given split; one for each fold of a k-fold, or each period."""
     method, n = method_of(dataset, split), len(dataset)
     if method == "given":
@@ -62,7 +62,7 @@ def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed:
     shares = [1 / split.folds] * split.folds if method == "kfold" else [test_share, 1 - test_share]
     if len(np.unique(groups)) < len(shares) or test_share >= 1:
         raise UserError(f"{len(np.unique(groups))} group(s) of {n} rows are too few for this split.")
-    folds = [Rows(*fold) for fold in folds_of(deal(groups, strata, shares, seed))]
+    folds = [SplitRows(*fold) for fold in folds_of(assign_groups(groups, strata, shares, seed))]
     return folds if method == "kfold" else folds[:1]
 
 
@@ -73,21 +73,21 @@ def has_few_copies(dataset: Dataset, groups: np.ndarray) -> bool:
     return dataset.groups is None and bool((sizes - n_groups <= FEW_COPIES * sizes).all())
 
 
-def with_copies_moved(rows: Rows, groups: np.ndarray) -> Rows:
+def with_copies_moved(rows: SplitRows, groups: np.ndarray) -> SplitRows:
     """Each copy goes to the side of its first occurrence, so one stray copy does not redraw the whole split."""
     _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
     is_tested, both = np.isin(first, rows.test)[inverse], np.concatenate([rows.train, rows.test])
-    return Rows(both[~is_tested[both]], both[is_tested[both]])
+    return SplitRows(both[~is_tested[both]], both[is_tested[both]])
 
 
-def _given(dataset: Dataset, groups: np.ndarray | None) -> Rows:
+def _given(dataset: Dataset, groups: np.ndarray | None) -> SplitRows:
     if dataset.is_test is None or dataset.is_test.all() or not dataset.is_test.any():
         raise UserError("`method: given` needs a test part: a `test` file, or train/ and test/ folders.")
     advice = "Spell the classes alike in both parts"
     return _kept_apart(dataset, groups, np.flatnonzero(~dataset.is_test), np.flatnonzero(dataset.is_test), advice)
 
 
-def _by_time(dataset: Dataset, groups: np.ndarray | None, split: Split) -> list[Rows]:
+def _by_time(dataset: Dataset, groups: np.ndarray | None, split: Split) -> list[SplitRows]:
     """Without ties, the periods of scikit-learn's `TimeSeriesSplit`."""
     n, times = len(dataset), times_of(dataset)
     size = n // (split.folds + 1)
@@ -116,7 +116,9 @@ def _unsorted_dates(dataset: Dataset) -> list[str]:
     return [] if any(dataset.X[name].dropna().is_monotonic_increasing for name in dates) else dates
 
 
-def _kept_apart(dataset: Dataset, groups: np.ndarray | None, train: np.ndarray, test: np.ndarray, advice: str) -> Rows:
+def _kept_apart(
+    dataset: Dataset, groups: np.ndarray | None, train: np.ndarray, test: np.ndarray, advice: str
+) -> SplitRows:
     """Without the training rows that share a group with a test row. `advice` is for parts with no class in common."""
     if groups is not None and (shared := np.isin(groups[train], groups[test])).any():
         if dataset.groups is None and shared.mean() > MAX_LEFT_OUT:
@@ -139,24 +141,24 @@ def _kept_apart(dataset: Dataset, groups: np.ndarray | None, train: np.ndarray, 
         if unseen.all():
             raise UserError(f"{message} {advice}.")
         warnings.warn(message, stacklevel=2)
-    return Rows(train, test)
+    return SplitRows(train, test)
 
 
-def _splits_by_rows(strata: np.ndarray, split: Split, method: str, seed: int) -> list[Rows]:
+def _splits_by_rows(strata: np.ndarray, split: Split, method: str, seed: int) -> list[SplitRows]:
     """The very splits that scikit-learn makes."""
     from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 
     rows, stratify = np.arange(len(strata)), strata if split.stratify else None
     try:
         if method == "holdout":
-            return [Rows(*train_test_split(rows, test_size=split.test_size, random_state=seed, stratify=stratify))]
+            return [SplitRows(*train_test_split(rows, test_size=split.test_size, random_state=seed, stratify=stratify))]
         folds = (StratifiedKFold if split.stratify else KFold)(split.folds, shuffle=True, random_state=seed)
-        return [Rows(*pair) for pair in folds.split(rows, strata)]
+        return [SplitRows(*pair) for pair in folds.split(rows, strata)]
     except ValueError as error:
         raise UserError(f"{len(rows)} samples cannot be split so: {error}. Change `split`.") from None
 
 
-def share_of(train: np.ndarray, y: np.ndarray, share: float, seed: int) -> np.ndarray:
+def subsample_by_class(train: np.ndarray, y: np.ndarray, share: float, seed: int) -> np.ndarray:
     """That share of each class's training rows, at least one. A larger share contains a smaller one."""
     if share == 1:
         return train

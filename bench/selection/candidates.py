@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bench.catalogue.models import MODELS, Family
 from bench.features.tables import text_columns
 from bench.pipeline.recipe import Recipe, Step
-from bench.rows import Kind, spread_rows
+from bench.registry import MODELS, Family
+from bench.utils.rows import DataKind, spread_rows
 
 KNN_GRID: dict[str, Any] = {"n_neighbors": [3, 6, 12, 25, 50, 100], "weights": ["linear", "cubic", "distance"]}
 WIDE = 50  # columns of numbers; from here on, projections are worth a try
@@ -39,7 +39,7 @@ MAX_CHARACTERS_TIMES_CLASSES = 100_000_000
 
 
 @dataclass(frozen=True)
-class Size:
+class DataSize:
     """Of the training rows. It alone decides the effort, so that a rerun gives the same answer."""
 
     rows: int
@@ -77,7 +77,7 @@ def step(name: str, /, **params: Any) -> Step:
     return Step(name, params)
 
 
-def on_columns(size: Size) -> Iterator[Candidate]:
+def on_columns(size: DataSize) -> Iterator[Candidate]:
     if size.columns > 1 and size.rows * size.columns**2 * size.classes <= MAX_PAIR_WORK:
         yield candidate("weighted TAN on eight bins", "weighted_nb", step("bins", n_bins=8), tree=True, alpha=3)
         yield candidate("AODE on five bins", "aode", step("bins", n_bins=5), alpha=2)
@@ -103,7 +103,7 @@ def on_columns(size: Size) -> Iterator[Candidate]:
     yield knn("class frequencies", step("coordinates", kind="frequencies"))
 
 
-def on_counts(size: Size, is_richest: bool = True) -> Iterator[Candidate]:
+def on_counts(size: DataSize, is_richest: bool = True) -> Iterator[Candidate]:
     """KNN on TF-IDF seldom helps but on the richest terms."""
     presence, tfidf = step("term_weights", kind="presence"), step("term_weights", kind="tfidf")
     yield candidate("multinomial NB on {}", "multinomial_nb", presence, alpha=[0.05, 0.5])
@@ -117,7 +117,7 @@ def on_counts(size: Size, is_richest: bool = True) -> Iterator[Candidate]:
         yield knn("TF-IDF of {}", tfidf, metric="cosine")
 
 
-def on_wide_rows(size: Size, **pca_options: Any) -> Iterator[Candidate]:
+def on_wide_rows(size: DataSize, **pca_options: Any) -> Iterator[Candidate]:
     """Both families meet images and other wide rows on a few dozen axes."""
     pca = step("fast_pca", **pca_options)
     yield knn("{} after PCA", pca)
@@ -138,7 +138,9 @@ def on_embeddings() -> Iterator[Candidate]:
 Form = tuple[str, tuple[Step, ...], Iterator[Candidate]]  # its name, the steps that make it, and what to try on it
 
 
-def candidates_for(family: Family, kind: Kind, X: Any, size: Size, pretrained: bool | str = False) -> list[Candidate]:
+def candidates_for(
+    family: Family, kind: DataKind, X: Any, size: DataSize, pretrained: bool | str = False
+) -> list[Candidate]:
     """`pretrained` adds those on an encoder's vectors: the default's, or the named one's."""
     if kind == "table":
         size = replace(size, columns=X.shape[1] - len(text_columns(X)), numbers=X.select_dtypes("number").shape[1])
@@ -153,14 +155,14 @@ def candidates_for(family: Family, kind: Kind, X: Any, size: Size, pretrained: b
     ]
 
 
-def _within(recipe: Recipe, size: Size) -> Recipe:
+def _within(recipe: Recipe, size: DataSize) -> Recipe:
     if "n_neighbors" not in recipe.grid:
         return recipe
     neighbours = tuple(k for k in recipe.grid["n_neighbors"] if k <= size.max_neighbours) or (1,)
     return replace(recipe, grid=recipe.grid | {"n_neighbors": neighbours})
 
 
-def _forms(kind: Kind, X: Any, size: Size) -> Iterator[Form]:
+def _forms(kind: DataKind, X: Any, size: DataSize) -> Iterator[Form]:
     if kind == "text":
         yield from _text_forms((), X, size)
     elif kind == "images":
@@ -175,7 +177,7 @@ def _forms(kind: Kind, X: Any, size: Size) -> Iterator[Form]:
         yield from _text_forms((step("text_column", name=name),), X[name].dropna(), size, f" of {name}", words_only)
 
 
-def _column_forms(X: pd.DataFrame | np.ndarray, size: Size) -> Iterator[Form]:
+def _column_forms(X: pd.DataFrame | np.ndarray, size: DataSize) -> Iterator[Form]:
     is_wide = size.numbers >= WIDE
     if not is_wide or (size.columns <= MAX_BINNED_COLUMNS and size.rows * size.columns <= MAX_BINNED_CELLS):
         yield "the columns", (), on_columns(size)
@@ -196,7 +198,7 @@ def _column_forms(X: pd.DataFrame | np.ndarray, size: Size) -> Iterator[Form]:
 
 
 def _text_forms(
-    first: tuple[Step, ...], documents: Any, size: Size, of: str = "", words_only: bool = False
+    first: tuple[Step, ...], documents: Any, size: DataSize, of: str = "", words_only: bool = False
 ) -> Iterator[Form]:
     """The ways to count terms that this much text can afford."""
     characters = sum(map(len, documents))
@@ -211,7 +213,7 @@ def _text_forms(
         yield name + of, (*first, counts), on_counts(size, is_richest=name == list(terms)[-1] and not words_only)
 
 
-def _image_forms(images: np.ndarray, size: Size) -> Iterator[Form]:
+def _image_forms(images: np.ndarray, size: DataSize) -> Iterator[Form]:
     has_shapes, has_colours = min(images.shape[1:3]) >= MIN_SIDE_FOR_HOG, images.ndim == 4
     hog, colours = (step("hog"),), (step("color_histogram"),)
     yield "pixels", (step("thumbnail"),), on_wide_rows(size)
@@ -223,7 +225,7 @@ def _image_forms(images: np.ndarray, size: Size) -> Iterator[Form]:
         yield "colours and HOG", (Step("union", {"weights": (1, 2)}, (colours, hog)),), on_wide_rows(size)
 
 
-def _encoded_forms(kind: Kind, X: Any, size: Size, pretrained: bool | str) -> Iterator[Form]:
+def _encoded_forms(kind: DataKind, X: Any, size: DataSize, pretrained: bool | str) -> Iterator[Form]:
     embed = step("embed") if pretrained is True else step("embed", model=pretrained)
     sources: dict[str, tuple[Step, ...]] = {"embeddings": (embed,)} if kind in ("images", "text") else {}
     if kind == "table":

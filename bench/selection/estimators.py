@@ -1,30 +1,34 @@
 """`AutoNB` and `AutoKNN`. A run calls `choose` in their place; as scikit-learn estimators, `fit` does."""
 
+import warnings
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from bench.catalogue.metrics import METRICS
-from bench.errors import Unsuitable
-from bench.features.encoders.weights import default_encoder, pinned
-from bench.features.shared import SharedFeatures
-from bench.features.store import FeatureStore
-from bench.models.base import Classifier
+from bench.data.dataset import Schema
+from bench.data.tables.columns import read_features, typed_by_schema
+from bench.data.tables.sheet import frame_to_sheet
+from bench.errors import Unsuitable, some
+from bench.features.embed import default_encoder, pinned
+from bench.features.shared import FeatureStore, SharedFeatures
+from bench.models.base import DTYPES, Classifier
 from bench.pipeline.builder import Builder
 from bench.pipeline.folds import inner_folds
-from bench.pipeline.labels import Labels
-from bench.pipeline.prediction import Prediction
+from bench.pipeline.labels import Labels, Prediction
 from bench.pipeline.recipe import Recipe
+from bench.registry import METRICS
 from bench.selection.choice import choose
-from bench.selection.samples import first_samples, later_samples
+from bench.utils.rows import DataKind
+from bench.utils.spelling import as_strings
 
 FOLDS = 5
 
-Metric: Any = Literal[tuple(name for name, spec in METRICS.items() if spec.needs != "shares")]
+MetricName: Any = Literal[tuple(name for name, spec in METRICS.items() if spec.needs != "soft_labels")]
 
 
 class Auto(Classifier):
@@ -34,7 +38,7 @@ class Auto(Classifier):
     _model: str  # its name in a config
 
     def __init__(
-        self, *, metric: Metric | None = None, pretrained: bool | str = False, random_state: int | None = 0
+        self, *, metric: MetricName | None = None, pretrained: bool | str = False, random_state: int | None = 0
     ) -> None:
         self.metric = metric
         self.pretrained = pretrained
@@ -71,8 +75,8 @@ class Auto(Classifier):
         pipeline, X = self.pipeline_.after_encoders(SharedFeatures(later_samples(self, X, self.kind_, self.schema_)))
         return pipeline.predict(X)
 
-    def evidence(self, X: Any) -> np.ndarray:
-        return self._prediction(X).leanings
+    def class_scores(self, X: Any) -> np.ndarray:
+        return self._prediction(X).soft_predictions
 
     def predict(self, X: Any) -> np.ndarray:
         codes = self._prediction(X).codes
@@ -103,3 +107,59 @@ class AutoKNN(Auto):
     """
 
     _model = "auto_knn"
+
+
+# JOINED: What is passed to an estimator, as one of the kinds of samples that a run has.
+
+SOURCE = "X"
+
+
+def first_samples(model: Classifier, X: Any) -> tuple[DataKind, Any, Schema]:
+    """A DataFrame's columns get their types as a file's would, and its ids are left out."""
+    kind = _kind_of(X)
+    if kind != "table":
+        return kind, _plain(model, X, kind, reset=True), Schema()
+    frame, schema, left_out = read_features(frame_to_sheet(_frame(model, X, reset=True), SOURCE))
+    if left_out:
+        warnings.warn(f"left out as ids or dates: {some(left_out)}.", stacklevel=3)
+    return kind, frame, schema
+
+
+def later_samples(model: Classifier, X: Any, kind: DataKind, schema: Schema) -> Any:
+    if kind != "table":
+        return _plain(model, X, kind, reset=False)
+    sheet = frame_to_sheet(_frame(model, X, reset=False), SOURCE)
+    with warnings.catch_warnings(action="ignore"):  # of new categories, which every fold of a cross-validation has
+        return typed_by_schema(sheet, schema)
+
+
+def _kind_of(X: Any) -> DataKind:
+    if isinstance(X, pd.DataFrame):
+        return "table"
+    if sparse.issparse(X):
+        return "numbers"
+    array = np.asarray(X, dtype=object if isinstance(X, list | tuple) and X and _holds_text(X[:1]) else None)
+    if array.dtype.kind in "OU" and _holds_text(array[:100]):
+        return "text" if array.ndim == 1 else "table"
+    return "images" if array.dtype == np.uint8 and (array.ndim == 3 or array.shape[3:] == (3,)) else "numbers"
+
+
+def _holds_text(rows: Any) -> bool:
+    return any(isinstance(value, str) for value in np.asarray(rows, dtype=object).ravel())
+
+
+def _frame(model: Classifier, X: Any, reset: bool) -> pd.DataFrame:
+    """By position, as scikit-learn's estimators take it. They check any names."""
+    X = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X, dtype=object)).infer_objects()
+    validate_data(model, X, reset=reset, skip_check_array=True)
+    return X.set_axis(getattr(model, "feature_names_in_", [f"x{n}" for n in range(X.shape[1])]), axis=1)
+
+
+def _plain(model: Classifier, X: Any, kind: DataKind, reset: bool) -> Any:
+    if kind == "numbers":
+        finite = True if sparse.issparse(X) else "allow-nan"
+        X = validate_data(model, X, reset=reset, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=finite)
+        return sparse.csr_array(X, dtype=float) if sparse.issparse(X) else X
+    if _kind_of(X) != kind:
+        raise ValueError(f"X must hold {kind}, as it did in `fit`")
+    return np.asarray(X) if kind == "images" else as_strings(X).fillna("").to_numpy(dtype=object)

@@ -8,16 +8,15 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bench.catalogue.factories import text_of
 from bench.errors import Unsuitable
 from bench.features.chain import Chain, Transformer
 from bench.pipeline.adapters import Counting, Own, predict_grid
 from bench.pipeline.builder import Builder
 from bench.pipeline.folds import Fold
-from bench.pipeline.labels import Labels
-from bench.pipeline.prediction import Prediction
+from bench.pipeline.labels import Labels, Prediction
 from bench.pipeline.recipe import Recipe, Values
-from bench.rows import spread_rows, take
+from bench.utils.options import text_of
+from bench.utils.rows import spread_rows, take
 
 Read = Callable[[Prediction, Labels], Any]  # what to keep of the prediction for a fold's validation rows
 Fitted = tuple[list[Transformer], list[Any]]  # steps, and their output for each part of a fold
@@ -26,7 +25,7 @@ Fitted = tuple[list[Transformer], list[Any]]  # steps, and their output for each
 def _arrays(prediction: Prediction, truth: Labels) -> list[np.ndarray]:
     """All that a blend or a decision needs of it, so that the model that made it can be freed."""
     log_likelihoods = [prediction.log_likelihoods] if prediction.get_log_likelihoods else []
-    return [prediction.leanings, *log_likelihoods]
+    return [prediction.soft_predictions, *log_likelihoods]
 
 
 @dataclass

@@ -1,18 +1,105 @@
-"""Fit one of a config's models on all of a data set."""
+"""The winner of a finished run, and the config that trains it."""
 
+import os
 import warnings
 from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
 
 from loky import cpu_count
 
-from bench.config.settings import Config
+from bench.config.load import Config, load_config
 from bench.errors import Unsuitable, UserError, some, suggest
-from bench.features.store import FeatureStore
-from bench.runner.encoders import pin_as_scored
+from bench.features.shared import FeatureStore
+from bench.registry import PYTHON_DATA, REFERENCE
+from bench.results.manifest import StoredRecipe, StoredStep
 from bench.runner.machine import cpu_name
-from bench.runner.workload import load_workload
+from bench.runner.workload import load_workload, pin_as_scored
 from bench.selection.choice import has_choices
-from bench.serving.trained import TrainedModel, whole_sample_encoder
+from bench.serving.model import TrainedModel, whole_sample_encoder
+from bench.stats.analysis import AnalysedRun, DatasetResults
+from bench.utils.files import BEST_FILE, recorded_folders
+
+
+def train_from_run(
+    run: AnalysedRun, config: Config | None, folder: Path | None, dataset: str | None, model: str | None
+) -> TrainedModel:
+    """Train a finished run's winner, or another of its models.
+
+    `config` is the run's own, if it is still at hand; `folder` is where the run was read from.
+    """
+    data = DatasetResults(run, pick(dataset, run.info.datasets, "dataset"))
+    info = data.info
+    if model and info.best and model.startswith(("best_", "simple_")) and model not in info.pipelines:
+        best_file = (folder or Path()) / BEST_FILE
+        raise UserError(f"'{model}' is no model of this run. For its recipes, train from {best_file}.")
+    model = pick(model, info.pipelines, "model") if model else _winner(data)
+    config = config or _config_of(data, model, folder)
+    return train(config, data.name, model, info.fingerprint, info.encoders.get(model, ()))
+
+
+def _winner(data: DatasetResults) -> str:
+    if not data.best_first:
+        raise UserError(f"no model has a score on {data.name}, so there is no winner to train.")
+    leader = data.best_first[0]
+    winner = next((model for model in data.best_first if data.families[model] not in (REFERENCE, "trivial")), leader)
+    if winner != leader:
+        message = f"{leader} scored better than {winner}, but only as a reference model; --model picks it."
+        warnings.warn(message, stacklevel=2)
+    return winner
+
+
+def _config_of(data: DatasetResults, name: str, folder: Path | None) -> Config:
+    """Rebuild, from the manifest, a config with just this data set and model."""
+    stored, recipe = data.run.info.config, data.recipes[name]
+    [dataset] = (entry for entry in stored.datasets if entry.name == data.name)
+    if dataset.loader == PYTHON_DATA:
+        raise _not_stored("its data")
+    split_keys = {"seeds", "duplicates", "method", "by"} if dataset.split.method == "time" else {"seeds", "duplicates"}
+    entry = dataset.model_dump(include={"loader", "name", "positive"}) | dataset.options
+    entry |= {"features": _steps(dataset.features), "split": dataset.split.model_dump(include=split_keys)}
+    if dataset.loader == "images" and data.info.encoders:  # another model's encoder may have settled it
+        entry["size"] = data.info.shape[2:0:-1]
+    model = _entry(recipe, name) | recipe.model_dump(include={"engine", "raw", "threshold", "calibrate"})
+    members = zip(recipe.members, recipe.weights, strict=True)
+    model["members"] = [_entry(member, member.model) | {"weight": weight} for member, weight in members]
+    model |= {"name": name, "tune": recipe.grid}
+    settings = {"datasets": [entry], "models": [model], "metric": stored.metric, "tune_folds": stored.tune_folds}
+    return load_config(_with_home(settings), also=recorded_folders(stored.folders, folder))
+
+
+def _with_home(value: Any) -> Any:
+    """A manifest writes the home folder as `~`, in a model's parameters too."""
+    if isinstance(value, dict):
+        return {key: _with_home(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_home, value))
+    return os.path.expanduser(value) if isinstance(value, str) and value.startswith(("~/", "~\\")) else value
+
+
+def _entry(recipe: StoredRecipe, name: str) -> dict[str, object]:
+    if recipe.source:
+        raise _not_stored(f"the model '{name}'")
+    return {"model": recipe.model, "params": recipe.params, "features": _steps(recipe.steps)}
+
+
+def _steps(stored: list[StoredStep]) -> list[object]:
+    steps: list[object] = []
+    for step in stored:
+        if step.source:
+            raise _not_stored(f"the step {step.name}")
+        steps.append(
+            {"union": list(map(_steps, step.parts)), **step.params} if step.parts else {step.name: step.params}
+        )
+    return steps
+
+
+def _not_stored(what: str) -> UserError:
+    advice = "Pass what `run` or `compare` returned to `bench.train`"
+    return UserError(f"this run was given {what} as a Python object, which its folder does not hold. {advice}.")
+
+
+# JOINED: Fit one of a config's models on all of a data set.
 
 PREVIEW_LENGTH = 60
 

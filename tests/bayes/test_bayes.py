@@ -9,8 +9,7 @@ from PIL import Image
 from scipy import stats
 
 from bench import UserError
-from bench.bayes.beta import Beta
-from bench.bayes.coin import parse_tosses, simulate, updates
+from bench.bayes.beta import Beta, parse_tosses, simulate, updates
 from bench.bayes.network import load_network
 from tests.helpers import cli, measure, write
 
@@ -72,7 +71,7 @@ def test_the_commands(asia, tmp_path):
 def test_separation_agrees_with_networkx(asia):
     import networkx
 
-    from bench.bayes.separation import separation
+    from bench.bayes.network import separation
 
     assert "collider at either is not observed" in separation(asia, "tub", "smoke", set()).reasons[0]
     assert "fork at smoke is observed" in separation(asia, "lung", "bronc", {"smoke"}).reasons[0]

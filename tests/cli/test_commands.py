@@ -6,9 +6,7 @@ import pandas as pd
 import pytest
 
 import bench
-from bench.catalogue.loaders import LOADERS
-from bench.catalogue.models import MODELS
-from bench.catalogue.steps import STEPS
+from bench.registry import LOADERS, MODELS, STEPS
 from tests.helpers import ROOT, arrays_entry, blobs, cli, write, write_config
 
 FILES = "runs.csv predictions.csv summary.csv per_class.csv comparisons.csv duplicates.csv manifest.json report.html"

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 import bench
 from bench.config.load import load_config
 from bench.data.tables.loader import table
-from bench.options import options_of
+from bench.utils.options import options_of
 from tests.helpers import blobs, cli, measure, write
 
 N = 150
@@ -35,9 +35,9 @@ def voyage(tmp_path_factory):
     return folder, frame, cli("compare", "voyage.csv", "--label", "survived", "--seeds", 2, cwd=folder).stdout
 
 
-def test_it_ends_with_the_verdict_the_recipes_and_the_yardstick(voyage):
+def test_it_ends_with_the_verdict_the_recipes_and_the_reference_model(voyage):
     folder, _, printed = voyage
-    for words in ("Left out 'PassengerId'", "auto_nb relies on", "auto_knn relies on", "The best yardstick is"):
+    for words in ("Left out 'PassengerId'", "auto_nb relies on", "auto_knn relies on", "The best reference model is"):
         assert words in printed
     results = bench.load_results(folder / "results/voyage")
     assert results.summary.model.tolist() == ["auto_nb", "auto_knn", "logistic", "boosting", "majority"]

@@ -1,7 +1,7 @@
 import pytest
 
 from bench import UserError
-from bench.config.examples import example_names
+from bench.cli.run_commands import example_names
 from bench.config.load import load_config
 from tests.helpers import ROOT, write
 

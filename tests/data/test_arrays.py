@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bench import UserError
-from bench.data.labels import encode_labels
+from bench.data.dataset import encode_labels
 from tests.helpers import arrays_entry, blobs, load, measure, write
 
 

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from bench import UserError
-from bench.data.images import decoding, stack
+from bench.data import image_files, image_loader
 from tests.helpers import labels_of, load, write
 
 NOISE = np.random.default_rng(0).integers(0, 256, (40, 30, 3), dtype=np.uint8)
@@ -27,7 +27,7 @@ def folder(root, *names):
 
 
 def pixels_of(data, color=False):
-    return decoding.decode_image(data, "x", color)[0]
+    return image_files.decode_image(data, "x", color)[0]
 
 
 def test_pure_red_is_76_in_grey_and_first_in_colour():
@@ -133,7 +133,7 @@ def test_train_and_test_folders_give_the_split(tmp_path):
 def test_the_cache_goes_by_content(tmp_path, monkeypatch):
     first = load("images", path=folder(tmp_path, "a/1.png", "b/1.png"))[0]
     with monkeypatch.context() as patch:
-        patch.setattr(stack, "decode_image", None)
+        patch.setattr(image_loader, "decode_image", None)
         assert (load("images", path=tmp_path)[0].X == first.X).all()
     before = (tmp_path / "a/1.png").stat()
     os.utime(write(tmp_path / "a/1.png", encoded(NOISE[::-1])), ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -172,7 +172,7 @@ def test_images_keep_their_labels_when_unreadable_ones_are_left_out(tmp_path):
 def test_a_cut_jpeg_is_refused_despite_an_end_marker(options, mode, share):
     whole = encoded(Image.fromarray(np.tile(NOISE, (3, 3, 1))).convert(mode), "JPEG", **options)
     assert pixels_of(whole + b"a trailer").shape == (120, 90)
-    with pytest.raises(decoding.BadImage, match="truncated"):
+    with pytest.raises(image_files.BadImage, match="truncated"):
         pixels_of(whole[: int(share * len(whole))] + b"\xff\xd9")
 
 
@@ -185,5 +185,5 @@ def test_a_16_bit_tiff_in_which_white_is_zero():
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 def test_16_bit_colour_keeps_its_low_bits(suffix):
     data = cv2.imencode(suffix, NOISE[..., ::-1].astype(np.uint16))[1].tobytes()
-    pixels, needed = decoding.decode_image(data, "x", True, depth=8)
+    pixels, needed = image_files.decode_image(data, "x", True, depth=8)
     assert (pixels.tolist(), needed) == (NOISE.tolist(), 8)

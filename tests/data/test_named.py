@@ -15,7 +15,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 from bench import UserError
-from bench.data.named.download import SOURCES, Source, content_digest, fetch
+from bench.data.archives import SOURCES, Source, content_digest, fetch
 from tests.helpers import load, write
 
 CONTENT = b"ham\thello\nspam\twin\n"
@@ -137,5 +137,5 @@ def test_emotions(real):
     real("emotions")
     dataset = load("emotions")[0]
     assert np.bincount(dataset.is_test).tolist() == [246, 1000]
-    assert dataset.shares[0] == pytest.approx(np.array([22, 2, 60, 0, 64, 0]) / 148)
+    assert dataset.soft_labels[0] == pytest.approx(np.array([22, 2, 60, 0, 64, 0]) / 148)
     assert any("Beckham & Posh" in text for text in dataset.X)

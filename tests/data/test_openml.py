@@ -9,7 +9,6 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from bench import UserError
-from bench.data.named import openml
 from tests.helpers import labels_of, load, write
 
 ARFF = """@relation r
@@ -29,10 +28,10 @@ ARFF = """@relation r
 def site(tmp_path, monkeypatch):
     monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setattr("bench.data.named.download.RETRIES", 0)
+    monkeypatch.setattr("bench.data.archives.RETRIES", 0)
     server = ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "site"))
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    monkeypatch.setattr(openml, "SITE", address := f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setattr("bench.data.named.SITE", address := f"http://127.0.0.1:{server.server_port}")
     about = {"format": "ARFF", "url": f"{address}/r.arff", "md5_checksum": hashlib.md5(ARFF.encode()).hexdigest()}
     roles = {"is_target": "share", "is_row_identifier": "row", "is_ignore": ""}
     columns = [

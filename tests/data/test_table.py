@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bench import UserError
 from bench.data.tables import sheet
-from bench.data.tables.numbers import parse_number
+from bench.data.tables.notations import parse_number
 from tests.helpers import labels_of, load, measure, write
 
 CLEAN = "size,price,colour,label\n1.5,1200,red,yes\n2.25,,blue,no\n-3,15000,red,no\n4,7,,yes\n"
@@ -141,7 +141,7 @@ def test_options(tmp_path):
 
 def test_several_label_columns_become_shares(tmp_path):
     dataset, notes = table(tmp_path, "x,joy,fear\n1,30,10\n2,0,0\n3,0,2\n", label=("joy", "fear"))
-    assert (dataset.classes, dataset.shares.tolist()) == (("fear", "joy"), [[0.25, 0.75], [1, 0]])
+    assert (dataset.classes, dataset.soft_labels.tolist()) == (("fear", "joy"), [[0.25, 0.75], [1, 0]])
     assert "1 row" in notes
 
 

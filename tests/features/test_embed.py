@@ -12,12 +12,11 @@ from sklearn.model_selection import cross_val_score
 
 import bench
 from bench.config.load import load_config
-from bench.features.embed import Embed, Encoder
-from bench.features.encoders.weights import IMAGE_ENCODER, TEXT_ENCODER, folder_of
-from bench.features.store import FeatureStore
-from bench.pandas_versions import TEXT
+from bench.features.embed import IMAGE_ENCODER, TEXT_ENCODER, Embed, Encoder, folder_of
+from bench.features.shared import FeatureStore
 from bench.runner.plan import plan_run
 from bench.serving.inputs import read_batches
+from bench.utils.spelling import TEXT
 from tests.encoders import save_image_encoder, save_text_encoder
 from tests.helpers import LOANS, NO_OPTIONS, ONE_SPLIT, cli, measure, predicted, reopened, trained, write, write_config
 

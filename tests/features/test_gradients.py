@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.features.gradients import block_vector, cell_histograms
+from bench.features.images import block_vector, cell_histograms
 
 feature = pytest.importorskip("skimage.feature")
 

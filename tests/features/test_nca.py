@@ -3,7 +3,7 @@ import pytest
 from scipy import optimize, special
 from scipy.spatial.distance import cdist
 
-from bench.features import nca
+from bench.features import numeric
 
 
 @pytest.mark.parametrize("n_rows", [20, 130])
@@ -15,15 +15,15 @@ def test_the_gradient_is_that_of_the_loss_by_finite_differences(n_rows):
         mapped = X @ flat.reshape(3, 3)
         distances = cdist(mapped, mapped, "sqeuclidean") + np.diag(np.full(n_rows, np.inf))
         right = (special.softmax(-distances, axis=1) * (y[:, None] == y)).sum(axis=1)
-        return -np.log(right[: nca.QUERIES] + nca.MIN_PROBABILITY).mean()
+        return -np.log(right[: numeric.QUERIES] + numeric.MIN_PROBABILITY).mean()
 
     expected = optimize.approx_fprime(matrix.ravel(), loss, 1e-7).reshape(3, 3)
-    np.testing.assert_allclose(nca._gradient(matrix, X, y), expected, atol=1e-5)
+    np.testing.assert_allclose(numeric._gradient(matrix, X, y), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("diagonal", [False, True])
 def test_it_stretches_the_column_that_tells_the_classes_apart(diagonal):
     y = np.arange(300) % 2
     X = np.random.default_rng(0).normal(size=(300, 5)) + np.outer(y, [0, 0, 3, 0, 0])
-    lengths = np.linalg.norm(nca.NCA(diagonal).fit(X, y).matrix, axis=1)
+    lengths = np.linalg.norm(numeric.NCA(diagonal).fit(X, y).matrix, axis=1)
     assert lengths[2] > 2 * np.delete(lengths, 2).max()

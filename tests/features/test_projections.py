@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from bench.features.projections import Discriminants
+from bench.features.numeric import Discriminants
 from tests.helpers import blobs
 
 

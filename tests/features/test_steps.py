@@ -7,10 +7,10 @@ from sklearn import feature_selection
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
 from bench.features.images import ColorHistogram, Hog
-from bench.features.selection import Select
+from bench.features.numeric import Select
 from bench.features.tables import Encode
 from bench.features.text import Counts
-from bench.pipeline.assembly import assemble
+from bench.pipeline.builder import assemble
 from bench.pipeline.recipe import Step
 from tests.helpers import ONE_SPLIT, blobs, measure
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import bench
 from bench.features.chain import Transformer
 from bench.features.images import Hog
-from bench.features.store import FeatureStore
+from bench.features.shared import FeatureStore
 from tests.helpers import measure, write
 
 X = np.arange(40.0).reshape(20, 2)

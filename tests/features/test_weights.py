@@ -8,9 +8,9 @@ from types import SimpleNamespace
 import pytest
 
 import bench
-from bench.features.encoders import weights
+from bench.features import embed
 from bench.pipeline.recipe import Recipe, Step
-from bench.runner.encoders import pin_as_scored
+from bench.runner.workload import pin_as_scored
 from tests.helpers import write
 
 COMMIT = "a" * 40
@@ -39,31 +39,31 @@ def hub(monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(root.parent))
     monkeypatch.setattr(client, "model_info", model_info)
     monkeypatch.setattr(client, "snapshot_download", snapshot_download)
-    monkeypatch.setattr(weights, "library_versions", dict)
+    monkeypatch.setattr(embed, "library_versions", dict)
     return state
 
 
 def test_only_what_is_needed_is_downloaded_and_only_once(hub):
-    assert weights.pinned("some/model") == weights.pinned(f"some/model@{COMMIT}") == f"some/model@{COMMIT}"
+    assert embed.pinned("some/model") == embed.pinned(f"some/model@{COMMIT}") == f"some/model@{COMMIT}"
     found = {file.relative_to(hub.snapshot).as_posix() for file in hub.snapshot.rglob("*") if file.is_file()}
     assert (found, hub.asked) == (set(FILES), 1)
     (hub.snapshot / "vocab.txt").unlink()
-    assert (weights.folder_of("some/model") / "vocab.txt").exists()
+    assert (embed.folder_of("some/model") / "vocab.txt").exists()
 
 
 def test_offline_a_cached_one_works_and_any_other_is_named(hub, tmp_path, monkeypatch):
-    weights.pinned("some/model")
+    embed.pinned("some/model")
     hub.is_online = False
     monkeypatch.setenv("BENCH_CACHE", str(tmp_path / "another"))
-    assert weights.folder_of("some/model") == hub.snapshot
+    assert embed.folder_of("some/model") == hub.snapshot
     for name in ("some/other", f"some/model@{'b' * 40}"):
         with pytest.raises(bench.UserError, match=r"is not in the cache.*\(no route\)"):
-            weights.pinned(name)
+            embed.pinned(name)
 
 
 def test_training_from_a_run_takes_the_revision_that_it_scored(hub, monkeypatch):
-    monkeypatch.setattr("bench.runner.encoders.library_versions", dict)
-    weights.pinned("some/model")
+    monkeypatch.setattr("bench.runner.workload.library_versions", dict)
+    embed.pinned("some/model")
     scored = f"some/model@{'b' * 40}"
     shutil.copytree(hub.snapshot, hub.snapshot.with_name("b" * 40))
     recipe = Recipe("knn", steps=(Step("embed", {"model": "some/model"}),))
@@ -73,30 +73,30 @@ def test_training_from_a_run_takes_the_revision_that_it_scored(hub, monkeypatch)
 
 def test_a_folder_is_found_beside_the_config_and_known_by_its_content(hub, tmp_path):
     write(tmp_path / "project/mine/config.json", "{}")
-    first = weights.pinned("mine", ["/", str(tmp_path / "project")])
+    first = embed.pinned("mine", ["/", str(tmp_path / "project")])
     write(tmp_path / "project/mine/README.md", "notes")
-    assert weights.pinned(first) == first
+    assert embed.pinned(first) == first
     write(tmp_path / "project/mine/model.safetensors", "other")
     mistakes = {first: "holds other weights", str(tmp_path): "holds no encoder", "./gone": "no such folder"}
     for name, words in (mistakes | {"two words": "neither a folder nor a name"}).items():
         with pytest.raises(bench.UserError, match=words):
-            weights.pinned(name)
+            embed.pinned(name)
 
 
 def test_without_the_extra_the_message_names_its_command(monkeypatch):
     def version(name):
         raise PackageNotFoundError(name)
 
-    monkeypatch.setattr(weights, "version", version)
+    monkeypatch.setattr(embed, "version", version)
     with pytest.raises(bench.UserError, match=r'torch is not installed.*pip install "nbknn-bench\[embeddings\]"'):
-        weights.library_versions.__wrapped__()
+        embed.library_versions.__wrapped__()
 
 
 def test_the_revision_stays_when_another_program_moves_the_branch(hub):
-    first = weights.pinned("some/model")
+    first = embed.pinned("some/model")
     shutil.copytree(hub.snapshot, hub.snapshot.with_name("b" * 40))
     write(hub.snapshot.parent.parent / "refs/main", "b" * 40)
-    assert weights.pinned("some/model") == first
+    assert embed.pinned("some/model") == first
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_the_revision_stays_when_another_program_moves_the_branch(hub):
     ],
 )
 def test_pickled_weights_need_a_torch_that_loads_them_safely(tmp_path, monkeypatch, torch, file, is_safe):
-    monkeypatch.setattr(weights, "library_versions", lambda: {"torch": torch})
+    monkeypatch.setattr(embed, "library_versions", lambda: {"torch": torch})
     write(tmp_path / "2_Dense" / file, "")
     with nullcontext() if is_safe else pytest.raises(bench.UserError, match="torch 2.10 or later"):
-        weights.check_weights(tmp_path)
+        embed.check_weights(tmp_path)

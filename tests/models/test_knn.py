@@ -10,13 +10,11 @@ from sklearn.neighbors import KNeighborsClassifier
 from threadpoolctl import threadpool_limits
 
 from bench.models import KNN
-from bench.models.search import leaves, projection
-from bench.models.search.byte_products import numkong
-from bench.models.search.byte_screen import ByteScreen
-from bench.models.search.distances import Space
-from bench.models.search.float_screen import Float32Screen, FloatScreen
-from bench.models.search.projection import ByteProjectionScreen, ProjectionScreen
-from bench.models.search.scan import scan
+from bench.models.search import float_screens
+from bench.models.search.distances import Space, numkong
+from bench.models.search.float_screens import ByteProjectionScreen, Float32Screen, FloatScreen, ProjectionScreen
+from bench.models.search.screens import ByteScreen
+from bench.models.search.shortlist import scan
 
 METRICS = ["euclidean", "manhattan", "cosine"]
 
@@ -89,8 +87,8 @@ def test_every_screen_tile_size_and_row_order_gives_the_same_answer(make, seed, 
     train, queries = rows[:300], rows[300:]
     train = train[train[:, 0].argsort()] if ordered else train
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(leaves, "LEAF_ROWS", 16)
-        patch.setattr(projection, "WIDEST_FOR_COMPONENTS", 100 if pivots else 1000)
+        patch.setattr(float_screens, "LEAF_ROWS", 16)
+        patch.setattr(float_screens, "WIDEST_FOR_COMPONENTS", 100 if pivots else 1000)
         screen = make(Space(train, queries, "euclidean"))
         screen.tile_rows, screen.replaceable = tile_rows, False
         if isinstance(screen, ProjectionScreen):
@@ -149,7 +147,7 @@ def test_large_searches_with_any_threads_and_without_simd(rows):
 def test_pixels_have_the_same_neighbours_and_distances_without_numkong(monkeypatch, metric, n, repeats):
     rows = np.tile(pictures(n), repeats)
     answers = [KNN(5, metric=metric).fit(rows[20:], np.arange(n - 20) % 2).kneighbors(rows[:20])]
-    monkeypatch.setattr("bench.models.search.byte_products.numkong", None)
+    monkeypatch.setattr("bench.models.search.distances.numkong", None)
     answers.append(KNN(5, metric=metric).fit(rows[20:], np.arange(n - 20) % 2).kneighbors(rows[:20]))
     np.testing.assert_array_equal(*answers)
 

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn import naive_bayes
 
 from bench import models
-from bench.models.reference import BatchedGaussianNB
+from bench.models.gaussian import BatchedGaussianNB
 
 
 @pytest.mark.parametrize("name", ["GaussianNB", "MultinomialNB", "BernoulliNB", "ComplementNB"])

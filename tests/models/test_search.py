@@ -10,10 +10,10 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
-from bench.models import KNN
-from bench.models.search import Index, copies, float_screen, text_screen, tree
+from bench.models import KNN, search
+from bench.models.search import Index, float_screens, text_screens, tree
 from bench.models.search.distances import Space
-from bench.models.search.float_screen import Float32Screen
+from bench.models.search.float_screens import Float32Screen
 from bench.models.search.shortlist import Shortlist
 
 SEEDS = st.integers(0, 10**6)
@@ -49,7 +49,7 @@ def test_copies_are_searched_once_and_keep_their_order(metric, form, seed, k, st
 
 
 def test_rows_that_only_share_a_key_are_not_copies(monkeypatch):
-    monkeypatch.setattr(copies, "_keys", lambda X: X[:, 0])
+    monkeypatch.setattr(search, "_keys", lambda X: X[:, 0])
     rows = np.random.default_rng(0).integers(0, 2, (1300, 2)).astype(float)
     index = Index(rows[:700], "euclidean", 5)
     assert index.copies
@@ -82,9 +82,9 @@ def shaped(shape, seed, n, width):
 def test_both_trees(shape, metric, kind, seed, width, k):
     train, queries = shaped(shape, seed, 2500, width)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tree, "LEAST_FOR_FLOAT32", 0 if kind is tree.Float32Tree else 10**9)
-        patch.setattr(tree, "FEWEST_VALUES", 0)
-        patch.setattr(copies, "FEWEST_ROWS", 10**9)
+        patch.setattr(tree, "MIN_FOR_FLOAT32", 0 if kind is tree.Float32Tree else 10**9)
+        patch.setattr(tree, "MIN_VALUES", 0)
+        patch.setattr(search, "MIN_ROWS", 10**9)
         index = Index(train, metric, k)
     assert type(index.tree.first) is kind
     check(index, train, queries, k)
@@ -97,8 +97,8 @@ def test_both_trees(shape, metric, kind, seed, width, k):
 def test_groups_of_dense_rows_in_ragged_strips_and_tiles(shape, metric, seed, width, k, n):
     train, queries = shaped(shape, seed, n, width)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(float_screen, "STRIP_ROWS", 64)
-        patch.setattr(float_screen, "PANEL_ROWS", 16)
+        patch.setattr(float_screens, "STRIP_ROWS", 64)
+        patch.setattr(float_screens, "PANEL_ROWS", 16)
         patch.setattr(Float32Screen, "tile_rows", 320)
         check(Index(train, metric, k), train, queries, k)
 
@@ -126,11 +126,11 @@ def texts(seed, n, weights):
 def test_text(weights, metric, seed, k, tile_rows):
     rows = texts(seed, 700, weights)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(text_screen, "QUERIES_AT_ONCE", 16)
-        patch.setattr(text_screen, "TERMS_AT_ONCE", 10 ** (1 + seed % 4))
-        patch.setattr(text_screen.TextScreen, "tile_rows", tile_rows)
+        patch.setattr(text_screens, "QUERIES_AT_ONCE", 16)
+        patch.setattr(text_screens, "TERMS_AT_ONCE", 10 ** (1 + seed % 4))
+        patch.setattr(text_screens.TextScreen, "tile_rows", tile_rows)
         index = Index(rows[:660], metric, k)
-        assert isinstance(next(iter(index.screens.values())), text_screen.TextScreen)
+        assert isinstance(next(iter(index.screens.values())), text_screens.TextScreen)
         check(index, rows[:660], rows[660:], k)
 
 

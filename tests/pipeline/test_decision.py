@@ -15,8 +15,7 @@ from sklearn.multiclass import OutputCodeClassifier
 import bench
 from bench.config.load import load_config
 from bench.pipeline.decision import Calibration, Decision
-from bench.pipeline.labels import Labels
-from bench.pipeline.prediction import Prediction
+from bench.pipeline.labels import Labels, Prediction
 from tests.helpers import ONE_SPLIT, blobs, measure, reopened, trained
 
 Y = (np.arange(1500) % 10 == 0).astype(int)
@@ -41,9 +40,9 @@ def test_calibration_recovers_the_true_probabilities_and_keeps_the_order():
 @given(st.lists(st.tuples(st.integers(0, 5), st.booleans()), min_size=2, max_size=40), st.integers(0, 1))
 def test_no_threshold_beats_the_learned_one_on_its_own_rows(rows, positive):
     votes, codes = np.array([*rows, (0, False), (5, True)]).T
-    chances = np.c_[5 - votes, votes] / 5
-    decision = Decision.learned(chances, Labels(codes, None, 2, positive), False, "balanced_accuracy")
-    said = decision.applied(Prediction(codes, len(codes), 2, [0, 1], chances.copy)).codes
+    probabilities = np.c_[5 - votes, votes] / 5
+    decision = Decision.learned(probabilities, Labels(codes, None, 2, positive), False, "balanced_accuracy")
+    said = decision.applied(Prediction(codes, len(codes), 2, [0, 1], probabilities.copy)).codes
     best = max(balanced_accuracy_score(codes, votes >= least) for least in range(1, 6))
     assert balanced_accuracy_score(codes, said) >= best - 1e-12
 
@@ -121,11 +120,11 @@ def test_other_thresholds_are_refused(value):
 def test_a_saved_model_keeps_both(tmp_path):
     live = trained({"data": (X, Y)}, {"model": "gaussian_nb", "threshold": "auto", "calibrate": True})
     saved = reopened(live, tmp_path)
-    chances, threshold = saved.predict_proba(X)[:, 1], float(saved.steps[-1].split()[1])
+    probabilities, threshold = saved.predict_proba(X)[:, 1], float(saved.steps[-1].split()[1])
     np.testing.assert_array_equal(saved.predict_proba(X), live.predict_proba(X))
-    assert chances.mean() == pytest.approx(0.1, abs=0.01)
-    assert ((saved.predict(X) == 1) == (chances >= threshold)).mean() > 0.998
-    assert (saved.apply(X, threshold=0.5).predicted == "1").tolist() == (chances >= 0.5).tolist()
+    assert probabilities.mean() == pytest.approx(0.1, abs=0.01)
+    assert ((saved.predict(X) == 1) == (probabilities >= threshold)).mean() > 0.998
+    assert (saved.apply(X, threshold=0.5).predicted == "1").tolist() == (probabilities >= 0.5).tolist()
     assert re.search(
         r"; calibration [+-][\d.]+; all before the threshold$", saved.apply(X[:1], None, True).explanation[0]
     )

@@ -11,7 +11,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from bench.features.selection import Select
+from bench.features.numeric import Select
 from bench.features.tables import Encode
 from bench.features.text import Counts
 from bench.models import KNN

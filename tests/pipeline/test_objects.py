@@ -22,7 +22,7 @@ from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from bench import UserError
-from bench.catalogue.factories import Prototype
+from bench.utils.options import Prototype
 from tests.helpers import LOANS, ONE_SPLIT, blobs, measure
 
 FRAME = pd.read_csv(LOANS["path"]).drop(columns=LOANS["ignore"])

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 import bench
 from bench.report import export
-from bench.report.latex import latex, latex_table
+from bench.report.export import latex, latex_table
 from bench.report.publish import publish_run
 from bench.results.folder import open_for_writing
 from tests.helpers import ONE_SPLIT, blobs, cli, measure, write

@@ -10,9 +10,10 @@ from PIL import Image
 from scipy import sparse
 
 import bench
+from bench.gate.baseline import baseline_of
+from bench.gate.check import publish_check
 from bench.report.heatmaps import draw_heatmaps
-from bench.report.publish import publish_check, publish_run, rebuild_reports
-from bench.results.baseline import baseline_of
+from bench.report.publish import publish_run, rebuild_reports
 from bench.results.folder import open_for_writing
 from tests.helpers import arrays_entry, blobs, measure
 

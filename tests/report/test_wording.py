@@ -10,41 +10,40 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from bench.analysis.gate.findings import Finding
-from bench.report import gate
-from bench.report.advice import next_steps
-from bench.report.formats import duration
-from bench.report.html import report_html
+from bench.gate.findings import Finding, headline, junit_xml
 from bench.report.publish import rebuild_reports
-from bench.report.verdicts import verdict_for
-from tests.helpers import LOANS, ONE_SPLIT, ROOT, blobs, measure
+from bench.report.sections.cautions import cautions_for
+from bench.report.sections.verdict import next_steps
+from bench.report.writers import report_html
+from bench.utils.wording import duration
+from tests.helpers import LOANS, ONE_SPLIT, ROOT, blobs, cautions_on, measure, verdict_on
 
 
 def test_the_sentence_is_from_the_winners_side():
     results = measure(datasets=[blobs()], models=["majority", "knn"])
     results.runs[["fit_seconds", "predict_seconds"]] = np.repeat([[6.0, 1.0], [2.0, 20.0]], 10, axis=0)
-    pair, sentence = results.comparisons.iloc[0], verdict_for(results, "data").sentence
+    pair, sentence = results.comparisons.iloc[0], verdict_on(results)
     assert f"difference {-pair.difference:+.3f}, 95% interval {-pair.high:+.3f} to {-pair.low:+.3f}" in sentence
     assert sentence.endswith("knn is 3.0x faster to prepare and fit, and 20x slower to predict.")
 
 
 def test_a_tie_is_no_lead():
     results = measure(datasets=[blobs()], models=["knn", {"model": "knn", "name": "same"}], split=ONE_SPLIT)
-    assert verdict_for(results, "data").sentence.startswith("knn ties with same, so")
+    assert verdict_on(results).startswith("knn ties with same, so")
 
 
 @pytest.mark.parametrize(("accuracy", "cautions"), [(0.805, 1), (0.83, 0)])
 def test_barely_is_a_tenth_of_the_majoritys_errors(accuracy, cautions):
     results = measure(datasets=[blobs(gap=9)], models=["knn", "gaussian_nb"], split=ONE_SPLIT)
     results.runs[["accuracy", "balanced_accuracy", "majority_accuracy"]] = [[accuracy, 0.8, 0.8], [0.9, 0.9, 0.8]]
-    found = verdict_for(results, "data").cautions
+    found = cautions_on(results)
     assert [text.startswith("knn barely beats") for text in found] == [True] * cautions
 
 
 def test_each_data_set_has_its_own_failures_warnings_and_mistakes():
     datasets = [{"name": "signed", "data": blobs(gap=0.5)}, LOANS]
     results = measure(datasets=datasets, models=["knn", "gaussian_nb", "multinomial_nb"], split=ONE_SPLIT)
-    assert ["negative" in str(verdict_for(results, name).cautions) for name in ("signed", "table")] == [True, False]
+    assert ["negative" in str(cautions_on(results, name)) for name in ("signed", "table")] == [True, False]
     page = report_html(results, {})
     assert "swamps" in page and "the ranks are by family" in page
     first, second = page.split('id="data-2"')
@@ -61,8 +60,8 @@ def test_a_mistakes_thumbnail_is_small_and_keeps_its_colours():
 
 def test_a_cell_that_gains_on_one_metric_and_loses_on_another_fails():
     findings = [Finding(kind, "d", "m", "seed 0", "") for kind in ("improvement", "regression")]
-    assert gate.headline(findings) == "Regression check FAILED: 1 regressed, 1 improved"
-    assert ElementTree.fromstring(gate.junit_xml(findings)).get("failures") == "1"
+    assert headline(findings) == "Regression check FAILED: 1 regressed, 1 improved"
+    assert ElementTree.fromstring(junit_xml(findings)).get("failures") == "1"
 
 
 def test_durations():
@@ -75,12 +74,9 @@ def test_a_leak_comes_first_and_holds_back_the_advice():
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), columns=["lag", "change"])
     dataset = {"name": "d", "data": frame.assign(up=frame.change > 0), "label": "up"}
     results = measure(datasets=[dataset], models=["multinomial_nb", "gaussian_nb", "knn"], split=ONE_SPLIT)
-    verdict = verdict_for(results, "d")
-    assert ["leak" in verdict.cautions[0], "skipped" in verdict.cautions[-1]] == [True, True]
-    assert next_steps(results, "d", verdict) == (
-        "Deal with the first caution and run again, before you choose a model.",
-        "",
-    )
+    cautions = cautions_for(data := results.datasets["d"])
+    assert ["leak" in cautions[0].text, "skipped" in cautions[-1].text] == [True, True]
+    assert next_steps(data, cautions) == ("Deal with the first caution and run again, before you choose a model.", "")
 
 
 def test_a_run_of_format_1_gets_todays_report(tmp_path):

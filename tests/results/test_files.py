@@ -8,12 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bench
+from bench.gate.baseline import baseline_of, read_baseline, write_baseline
 from bench.report.publish import publish_run
-from bench.results.baseline import baseline_of, read_baseline, write_baseline
-from bench.results.csv_files import read_csv, write_csv
 from bench.results.folder import locate, open_for_writing
 from bench.results.journal import open_journal
-from bench.results.store import confusion_stems
+from bench.results.store import confusion_stems, read_csv, write_csv
 from tests.helpers import ROOT, write
 
 OURS = {"format_version": 1, "versions": {"nbknn-bench": "1.0.0"}}

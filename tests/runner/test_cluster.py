@@ -55,7 +55,7 @@ def test_same_predictions_though_a_worker_is_killed_and_timeouts_hold(cluster, t
     mark, sent, plain = tmp_path / "mark", [], cluster_module.ClusterPool._finish
 
     def spy(self, slot, function, *arguments, **options):
-        if function is cluster_module.Site.receive:
+        if function is cluster_module.RemoteWorker.receive:
             sent.append((slot, arguments[1]))
         return plain(self, slot, function, *arguments, **options)
 

@@ -6,10 +6,9 @@ from sklearn import metrics as theirs
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import FunctionTransformer
 
-from bench.analysis.classes import confusions
-from bench.pipeline.labels import Labels
-from bench.pipeline.prediction import Prediction
-from bench.runner import memory
+from bench.pipeline.labels import Labels, Prediction
+from bench.runner import machine
+from bench.stats.summary import confusions
 from tests.helpers import ONE_SPLIT, ROOT, arrays_entry, blobs, load, measure
 
 CLASSIC = {"seeds": [22], "stratify": False}
@@ -40,7 +39,7 @@ def test_the_classic_config_on_real_data(real):
 def test_the_sms_vocabulary_is_built_after_the_split(real):
     from sklearn.model_selection import train_test_split
 
-    from bench.pipeline.assembly import assemble
+    from bench.pipeline.builder import assemble
     from bench.pipeline.recipe import Step
 
     real("sms")
@@ -68,19 +67,21 @@ def test_emotions_beat_the_published_result(real):
 def test_metrics_agree_with_scikit_learn(seed, n_classes):
     random = np.random.default_rng(seed)
     true, votes = np.arange(30) % n_classes, random.integers(0, 3, (30, n_classes)) + np.eye(n_classes)[0]
-    chances, shares = votes / votes.sum(axis=1, keepdims=True), random.dirichlet(np.ones(n_classes), 30)
-    predicted = chances.argmax(axis=1)
+    probabilities, shares = votes / votes.sum(axis=1, keepdims=True), random.dirichlet(np.ones(n_classes), 30)
+    predicted = probabilities.argmax(axis=1)
     labels, answer = (
         Labels(true, shares, n_classes, None),
-        Prediction(predicted, 30, n_classes, range(n_classes), lambda: chances),
+        Prediction(predicted, 30, n_classes, range(n_classes), lambda: probabilities),
     )
     expected = {
         "accuracy": theirs.accuracy_score(true, predicted),
         "balanced_accuracy": theirs.balanced_accuracy_score(true, predicted),
         "macro_f1": theirs.f1_score(true, predicted, average="macro"),
-        "roc_auc": theirs.roc_auc_score(true, chances[:, 1] if n_classes == 2 else chances, multi_class="ovr"),
-        "log_loss": theirs.log_loss(true, chances),
-        "pearson": np.mean([np.corrcoef(a, b)[0, 1] for a, b in zip(shares.T, chances.T, strict=True)]),
+        "roc_auc": theirs.roc_auc_score(
+            true, probabilities[:, 1] if n_classes == 2 else probabilities, multi_class="ovr"
+        ),
+        "log_loss": theirs.log_loss(true, probabilities),
+        "pearson": np.mean([np.corrcoef(a, b)[0, 1] for a, b in zip(shares.T, probabilities.T, strict=True)]),
     }
     assert {metric: labels.score(metric, answer) for metric in expected} == pytest.approx(expected)
 
@@ -127,7 +128,7 @@ def test_a_class_missing_from_the_test_part_keeps_its_place(tmp_path):
 @pytest.mark.parametrize("kernel", [True, False])
 def test_each_cell_has_its_own_peak_memory(monkeypatch, kernel):
     if not kernel:
-        monkeypatch.setattr(memory, "_reset_kernel_mark", lambda: False)
+        monkeypatch.setattr(machine, "_reset_kernel_mark", lambda: False)
     hungry = {"model": "tests.troublemakers.Trouble", "params": {"how": "hungry"}}
     runs = measure(datasets=["faces"], models=[hungry, "knn"], split=ONE_SPLIT).runs
     assert runs.peak_mb[0] > (190 if kernel else 60) > 50 > runs.peak_mb[1]

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from bench import UserError
-from bench.config.sections import Split
+from bench.config.entries import Split
 from bench.data.dataset import Dataset
-from bench.runner.splits import Rows, make_splits, share_of
+from bench.runner.splits import SplitRows, make_splits, subsample_by_class
 
 
 def dataset(y, **more):
@@ -54,14 +54,14 @@ def test_a_given_split_needs_a_test_part():
 
 def test_learning_curve_shares_are_nested_and_keep_every_class():
     y, train = np.repeat([0, 1], [95, 5]), np.arange(100)[::-1]
-    small, large = (share_of(train, y, share, 0) for share in (0.05, 0.4))
+    small, large = (subsample_by_class(train, y, share, 0) for share in (0.05, 0.4))
     assert set(small) < set(large)
     assert (np.bincount(y[small]).tolist(), len(large)) == ([5, 1], 40)
 
 
 def test_a_share_is_of_each_class():
     y = np.repeat([0, 1, 2], [60, 30, 10])
-    assert np.bincount(y[share_of(np.arange(100), y, 0.1, 0)]).tolist() == [6, 3, 1]
+    assert np.bincount(y[subsample_by_class(np.arange(100), y, 0.1, 0)]).tolist() == [6, 3, 1]
 
 
 @pytest.mark.filterwarnings("error")
@@ -74,4 +74,4 @@ def test_a_given_split_leaves_out_training_rows_of_a_tested_group():
 
 def test_a_splits_fingerprint_covers_both_sides():
     splits = [([0, 1], [2]), ([0, 3], [2]), ([0, 1], [3]), ([0], [1, 2])]
-    assert len({Rows(*map(np.array, split)).fingerprint() for split in splits}) == 4
+    assert len({SplitRows(*map(np.array, split)).fingerprint() for split in splits}) == 4

@@ -1,7 +1,7 @@
 import os
 from functools import partial
 
-from bench.runner.worker import Worker
+from bench.runner.pools import Worker
 
 
 def test_lent_work_runs_in_the_worker_or_here_if_that_is_gone():

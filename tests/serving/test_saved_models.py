@@ -11,12 +11,11 @@ import pytest
 from PIL import Image
 
 import bench
-from bench.atomic import replacing
-from bench.data.schema import Schema
-from bench.notes import collect_notes
-from bench.serving.inputs import read_batches
-from bench.serving.model_file import HEADER, save_model, untrusted_classes
-from bench.serving.samples import as_samples
+from bench.data.dataset import Schema
+from bench.errors import collect_notes
+from bench.serving.inputs import as_samples, read_batches
+from bench.serving.model import HEADER, save_model, untrusted_classes
+from bench.utils.files import replacing
 from tests.helpers import LIBRARY_TREES, NO_OPTIONS, ROOT, arrays_entry, blobs, cli, load, reopened, trained, write
 
 MESSAGES = (
@@ -112,10 +111,10 @@ FIXTURES = {
 @pytest.mark.filterwarnings("ignore:column .shop.. training had no")
 @pytest.mark.parametrize("file", FIXTURES)
 def test_models_of_every_format_open_and_predict_as_they_did(file):
-    samples, chances = FIXTURES[file]
+    samples, probabilities = FIXTURES[file]
     model = bench.load_model(ROOT / file)
     samples = np.uint8(samples) if model.kind == "images" else samples
-    np.testing.assert_allclose(model.predict_proba(samples), chances, atol=1e-6)
+    np.testing.assert_allclose(model.predict_proba(samples), probabilities, atol=1e-6)
 
 
 def test_a_model_of_a_scikit_learn_with_other_attributes(tmp_path):
@@ -199,7 +198,7 @@ def test_trees_with_unchecked_indices_need_trust(tmp_path, model):
 
 
 def test_a_later_save_removes_the_draft_of_a_killed_one_but_not_of_a_live_one(tmp_path):
-    script = "import os, pathlib, bench.atomic as a\nwith a.replacing(pathlib.Path('m')) as draft: os._exit(1)"
+    script = "import os, pathlib, bench.utils.files as a\nwith a.replacing(pathlib.Path('m')) as draft: os._exit(1)"
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path)
     assert len(list(tmp_path.glob(".*.partial"))) == 1
     with replacing(tmp_path / "other") as live:

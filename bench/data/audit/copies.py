@@ -5,17 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import xxhash
-from scipy import sparse
+from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
-from bench.data.audit.near_images import near_images
-from bench.data.audit.near_rows import near_rows
-from bench.data.audit.near_text import near_texts
-from bench.data.audit.repeats import copies_but_for_one_column, repeats_are_copies
+from bench.data.audit.near_copies import near_images, near_rows, near_texts
 from bench.data.dataset import Dataset
-from bench.pandas_versions import is_text
-from bench.rows import first_rows
-from bench.words import SAMPLED_TEXTS, words_of
+from bench.data.tables.columns import MOSTLY_UNIQUE_SHARE
+from bench.models.bins import is_number
+from bench.utils.rows import first_rows, spread_rows
+from bench.utils.spelling import SAMPLED_TEXTS, is_text, words_of
 
 MAX_SPARSE_COLUMNS = 200  # wider sparse rows, such as word counts, are only checked for being identical
 MIN_MESSAGE_WORDS = 7  # on average
@@ -121,3 +119,105 @@ def sketch_of(dataset: Dataset) -> dict[str, int]:
     for key, code in sorted(zip(map("{:08x}".format, hashes[rows]), dataset.y[rows].tolist(), strict=True)):
         sketch[key] = code if sketch.get(key, code) == code else -1
     return sketch
+
+
+# JOINED: Whether a table's identical rows are copies, or different cases that coincide by chance.
+# JOINED:
+# JOINED: Two voters may well cast the same 16 votes, while two customers hardly ever have the same 25 measurements. Chance
+# JOINED: leaves traces: it makes more rows that nearly coincide, and it repeats rows an irregular number of times.
+
+MAX_PROFILED_ROWS = 20_000
+MAX_PROBED_ROWS = 40
+SIGNIFICANCE = 1e-3
+MIN_EXCESS = 1.25  # identical pairs, over those that independent columns would give
+NEAR_MISS = 3  # in the units of `_differences`
+MAX_COLUMNS = 64  # among more, one column hardly parts two rows, and `near_rows` finds them
+MIN_COPIES = 10
+SAME_LABELS = 0.95
+COUNT_NOISE = 1.5  # three standard deviations of the square root of a Poisson count
+
+
+def first_identical(table: pd.DataFrame) -> np.ndarray:
+    """For each row, the first row that is identical to it."""
+    contents = pd.factorize(pd.util.hash_pandas_object(table, index=False).to_numpy())[0]
+    return first_rows(contents)[contents]
+
+
+def repeats_are_copies(table: pd.DataFrame, y: np.ndarray, original: np.ndarray) -> bool:
+    """Judge the table as a whole. `original` (n_rows,) is the first row that is identical to each row."""
+    distinct, counts = np.unique(original, return_counts=True)
+    if not _exceed_independence(table, y, counts):
+        return False
+    return _are_too_regular(counts) or _are_isolated(table.iloc[distinct], np.flatnonzero(counts > 1))
+
+
+def copies_but_for_one_column(table: pd.DataFrame, y: np.ndarray) -> np.ndarray:
+    """Find pairs (n_pairs, 2) of rows that differ only in a column that hardly repeats, such as the time of entry."""
+    no_pairs = np.empty((0, 2), dtype=int)
+    if not 1 < table.shape[1] <= MAX_COLUMNS:
+        return no_pairs
+    sample = table.iloc[spread_rows(len(y), MAX_PROFILED_ROWS)]
+    n_values = sample.nunique()
+    if n_values.max() < MOSTLY_UNIQUE_SHARE * len(sample):
+        return no_pairs
+    rest = table.drop(columns=n_values.idxmax())
+    original = first_identical(rest)
+    later = np.flatnonzero(original != np.arange(len(y)))
+    share_labels = len(later) >= MIN_COPIES and np.mean(y[later] == y[original[later]]) >= SAME_LABELS
+    if not share_labels or not repeats_are_copies(rest, y, original):
+        return no_pairs
+    return np.column_stack([later, original[later]])
+
+
+def _exceed_independence(table: pd.DataFrame, y: np.ndarray, counts: np.ndarray) -> bool:
+    """Whether more pairs of rows are identical than would be if the columns were independent within each class."""
+    observed = (counts * (counts - 1) / 2).sum()
+    if not observed:
+        return False
+    rows = spread_rows(len(y), MAX_PROFILED_ROWS)
+    labels = y[rows].astype(np.int64)
+    class_sizes = np.bincount(labels).clip(min=1)
+    p_identical, p_identical_in_class = 1.0, np.ones(len(class_sizes))
+    for _, column in table.iloc[rows].items():
+        codes = pd.factorize(column, use_na_sentinel=False)[0]
+        p_identical *= ((np.bincount(codes) / len(rows)) ** 2).sum()
+        cells, sizes = np.unique(labels * len(rows) + codes, return_counts=True)
+        equal_pairs = np.bincount(cells // len(rows), sizes * (sizes - 1.0), len(class_sizes))
+        p_identical_in_class *= equal_pairs / (class_sizes * (class_sizes - 1.0)).clip(min=1)
+    p_same_class = (class_sizes / len(rows)) ** 2
+    expected = len(y) ** 2 / 2 * max(p_identical, p_same_class @ p_identical_in_class)
+    return bool(observed > MIN_EXCESS * expected and special.pdtrc(observed - 1, expected) < SIGNIFICANCE)
+
+
+def _are_too_regular(counts: np.ndarray) -> bool:
+    """Whether too many rows occur exactly k times, for some k, as in a file that was joined to itself.
+
+    If N(k) rows occur k times by chance, then k N(k)² is at most (k + 1) N(k - 1) N(k + 1), however the columns depend
+    on each other. That is the Cauchy-Schwarz inequality for a mixture of Poisson counts.
+    """
+    roots = np.sqrt(np.append(np.bincount(counts), 0))
+    lowest, highest = (roots - COUNT_NOISE).clip(min=0) ** 2, (roots + COUNT_NOISE) ** 2
+    k = np.arange(2, len(roots) - 1)
+    return bool((k * lowest[k] ** 2 > (k + 1) * highest[k - 1] * highest[k + 1]).any())
+
+
+def _are_isolated(distinct: pd.DataFrame, repeated: np.ndarray) -> bool:
+    """Whether most of the `repeated` rows of `distinct` have no near miss among its other rows."""
+    columns = [(pd.factorize(own, sort=is_number(own))[0], is_number(own)) for _, own in distinct.items()]
+    columns.sort(key=lambda column: -column[0].max())  # the most varied rule out the most rows
+    probed = repeated[spread_rows(len(repeated), MAX_PROBED_ROWS)]
+    n_isolated = 0
+    for row in probed:
+        near, distances = np.delete(np.arange(len(distinct)), row), np.zeros(len(distinct) - 1)
+        for ranks, is_ordered in columns:
+            distances += _differences(ranks[near], ranks[row], is_ordered)
+            near, distances = near[distances < NEAR_MISS], distances[distances < NEAR_MISS]
+            if not len(near):
+                n_isolated += 1
+                break
+    return n_isolated > len(probed) / 2
+
+
+def _differences(ranks: np.ndarray, rank: int, is_ordered: bool) -> np.ndarray:
+    """1 for another category or the next number, and 1 more for each doubling of the steps between two numbers."""
+    return np.log2(1 + np.abs(ranks - rank)) if is_ordered else ranks != rank

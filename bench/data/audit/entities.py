@@ -12,12 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bench.data.audit.repeats import first_identical, repeats_are_copies
-from bench.data.tables.roles import ID_NAME, is_counter, is_even, name_key
+from bench.data.audit.copies import first_identical, repeats_are_copies
+from bench.data.tables.columns import ID_NAME, is_counter, is_even, name_key
 from bench.models.bins import is_number
-from bench.pandas_versions import is_text
-from bench.rows import spread_rows
-from bench.words import lowered, words_of
+from bench.utils.rows import spread_rows
+from bench.utils.spelling import is_text, lowered, words_of
 
 ENTITY_NAME = re.compile(
     r"(.* )?(subj(ect)?|patient|participant|person|customer|client|user|member|student|employee|speaker|author|writer"

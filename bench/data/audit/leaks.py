@@ -9,14 +9,14 @@ import pandas as pd
 from scipy import special
 
 from bench.data.dataset import Dataset
-from bench.data.tables.roles import ID_NAME, MEASURE_NAME, MOSTLY_UNIQUE_SHARE, is_counter, is_even, name_key
+from bench.data.tables.columns import ID_NAME, MEASURE_NAME, MOSTLY_UNIQUE_SHARE, is_counter, is_even, name_key
 from bench.models.bins import FEW_VALUES, is_number, level_counts, mdl_cuts
-from bench.pandas_versions import is_text
-from bench.rows import spread_rows
+from bench.utils.rows import spread_rows
+from bench.utils.spelling import is_text
 
-MOST_ROWS = 5000
-LEAST_ROWS_OF_OTHER_CLASSES = 15  # outside the commonest class; fewer can be matched by chance
-MOST_MISTAKES_LEFT = 0.05  # of those made by always answering the commonest class
+MAX_ROWS = 5000
+MIN_ROWS_OF_OTHER_CLASSES = 15  # outside the commonest class; fewer can be matched by chance
+MAX_MISTAKES_LEFT = 0.05  # of those made by always answering the commonest class
 
 MIN_TREND = 0.6
 MIN_RISING_VALUES = 8
@@ -35,7 +35,7 @@ SIGNIFICANCE = 1e-4
 
 def plain_measurements(table: pd.DataFrame) -> set[str]:
     """The columns of fractions that have no blanks and no trend. That spares a wide table the checks below."""
-    sample = table.iloc[spread_rows(len(table), MOST_ROWS)].select_dtypes("number")
+    sample = table.iloc[spread_rows(len(table), MAX_ROWS)].select_dtypes("number")
     X, positions = sample.to_numpy(), np.arange(len(sample)) - (len(sample) - 1) / 2
     is_high = np.greater(X, np.median(X, axis=0))
     trend = np.abs(positions @ is_high) / np.abs(positions / 2).sum().clip(min=1)  # 1 if the later half is the higher
@@ -151,11 +151,11 @@ def find_leaks(dataset: Dataset, groups: np.ndarray | None = None) -> dict[str, 
         return {}
     # One row of each group, as a value that only tells the groups apart says nothing of a new one.
     rows = np.arange(len(dataset)) if groups is None else np.unique(groups, return_index=True)[1]
-    rows = rows[spread_rows(len(rows), MOST_ROWS)]
+    rows = rows[spread_rows(len(rows), MAX_ROWS)]
     y, leaks = dataset.y[rows], {}
     to_beat = len(y) - np.bincount(y).max()
-    for name, column in dataset.X.iloc[rows].items() if to_beat >= LEAST_ROWS_OF_OTHER_CLASSES else ():
-        if not is_text(column) and (mistakes := _mistakes(column, y, to_beat)) <= MOST_MISTAKES_LEFT * to_beat:
+    for name, column in dataset.X.iloc[rows].items() if to_beat >= MIN_ROWS_OF_OTHER_CLASSES else ():
+        if not is_text(column) and (mistakes := _mistakes(column, y, to_beat)) <= MAX_MISTAKES_LEFT * to_beat:
             leaks[name] = 1 - mistakes / len(y)
     return leaks
 

@@ -2,22 +2,32 @@
 
 import re
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from bench.data.labels import unify_spellings
-from bench.data.schema import ColumnType, Notation
-from bench.data.tables.numbers import MISSING
+from bench.data.dataset import ColumnType, Notation, Schema, schema_of, unify_spellings
+from bench.data.folders import IMAGE_SUFFIXES
+from bench.data.tables.layout import MAX_FOOTER_ROWS, STATISTIC, TOTAL, looks_like_footer
+from bench.data.tables.notations import (
+    BLANKS,
+    MISSING,
+    NO_MEASUREMENT,
+    UnclearDates,
+    is_missing_number,
+    looks_like_date,
+    looks_like_number,
+    parse_number,
+)
 from bench.data.tables.quantities import QuantityReader
-from bench.data.tables.sheet import Cells
-from bench.errors import some
-from bench.pandas_versions import TEXT
-from bench.spelling import value_key
-from bench.words import SAMPLED_TEXTS, are_phrases
+from bench.data.tables.sheet import Cells, Sheet, column_key
+from bench.errors import UserError, some
+from bench.utils.spelling import SAMPLED_TEXTS, TEXT, are_phrases, as_text, is_text, value_key
 
-LEAST_WORDS = 3  # on average, in free text
+MIN_WORDS = 3  # on average, in free text
 DIGITS = re.compile(r"[\d.,\s]+")
 PADDED = re.compile(r"\s*0\d+\s*", re.ASCII)
 MIN_OF_ONE_LENGTH = 0.8  # of the codes, as a spreadsheet may have taken the zeros off some
@@ -47,7 +57,7 @@ class ColumnReader(QuantityReader):
         if found:
             numbers, self.notations[name] = found
             return pd.Series(numbers, copy=False)
-        if wanted is None and are_phrases(cells.values[cells.codes[:SAMPLED_TEXTS]], LEAST_WORDS):
+        if wanted is None and are_phrases(cells.values[cells.codes[:SAMPLED_TEXTS]], MIN_WORDS):
             return self._texts(name)
         return self._categories(cells)
 
@@ -61,7 +71,7 @@ class ColumnReader(QuantityReader):
         if self.sheet.has_numbers(name):
             return False
         first = np.asarray(self.sheet.columns[name][:SAMPLED_TEXTS], dtype=object)
-        return self.are_many_words(pd.unique(first)) and are_phrases(first, LEAST_WORDS)
+        return self.are_many_words(pd.unique(first)) and are_phrases(first, MIN_WORDS)
 
     def _categories(self, cells: Cells) -> pd.Series:
         source, declared = self.sheet.source, cells.name in self.sheet.declared
@@ -97,3 +107,231 @@ def _are_padded(cells: Cells, numbers: np.ndarray) -> bool:
         return False
     cells.warn(f"has codes such as {padded[0]!r}, so it is categorical; if they are amounts, list it under `numeric`")
     return True
+
+
+# JOINED: Columns that are no features, such as ids. They say nothing about a new row, yet can sway a model.
+
+Role = Literal[
+    "an id",
+    "a date or time",
+    "dates whose day and month cannot be told apart; set `day_first: true` or `day_first: false`",
+]
+
+ID_NAME = re.compile(r"(.* )?(id|uuid|guid)|id( .*)?|index|idx|row ?(n(o|umber)|names?)?|unnamed: 0|#|no\.?")
+NUMBER_NAME = re.compile(r"(.* )?(number|num|no\.?|nr\.?|code|key|ref|serial|#)|\w+id")  # an id if its values differ
+MEASURE_NAME = re.compile(r"\b(salary|wage|income|price|cost|amount|balance|revenue|sales|population|mileage)s?\b")
+NO_NAME = "column_1"
+DATE_NAME = re.compile(r"(.* )?(date|datetime|timestamp)( .*)?")
+CAMEL_CASE = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+MIN_ROWS = 20
+SAMPLED_ROWS = 2000
+UNIQUE_SHARE = 0.98
+MOSTLY_UNIQUE_SHARE = 0.9  # some samples were entered twice
+COUNTING_SHARE = 0.9
+EVEN_SPREAD = 0.35  # of the range, that the middle half covers: a half for ids, and less for measurements, which bunch
+MIN_LONG_ID = 10_000
+MAX_KINDS = 20  # an id with no more values, such as `store_id`, is a category
+UNIX_SECONDS = (5e8, 4e9)  # the years 1985 to 2096
+UNIX_MILLISECONDS = (5e11, 4e12)
+
+
+def name_key(name: str) -> str:
+    """`CustomerId` and `customer_id` are both `customer id`."""
+    return column_key(CAMEL_CASE.sub(" ", name))
+
+
+def role_of(name: str, column: pd.Series, is_first: bool) -> Role | None:
+    """None for a feature."""
+    key = name_key(name)
+    if not (DATE_NAME.fullmatch(key) or ID_NAME.fullmatch(key)) and _is_surely_a_feature(column):
+        return None
+    values = column.dropna()
+    if not len(values) or is_text(column):
+        return None
+    is_number = column.dtype.kind == "f"
+    if DATE_NAME.fullmatch(key):
+        return "a date or time"
+    if ID_NAME.fullmatch(key):
+        return "an id"
+    is_whole = is_number and (values == np.rint(values)).all()
+    distinct = values.nunique() / len(values) if len(values) >= MIN_ROWS and (is_whole or not is_number) else 0
+    if not is_number:
+        return "an id" if distinct >= UNIQUE_SHARE else None
+    if distinct >= MOSTLY_UNIQUE_SHARE and _are_id_numbers(name, values, distinct, is_first):
+        return "an id"
+    return "a date or time" if _are_unix_times(values) else None
+
+
+def _is_surely_a_feature(column: pd.Series) -> bool:
+    """What can be told without a pass over all the rows."""
+    if column.dtype.kind == "f":
+        sample = column.to_numpy()[:SAMPLED_ROWS]
+        return bool(((sample != np.rint(sample)) & (sample < UNIX_SECONDS[0])).any())
+    return column.dtype == "category" and len(column.cat.categories) < UNIQUE_SHARE * column.iloc[:SAMPLED_ROWS].count()
+
+
+def _are_id_numbers(name: str, values: pd.Series, distinct: float, is_first: bool) -> bool:
+    """Of whole numbers that mostly differ. So do prices and incomes, so it takes a second sign."""
+    unique, long = distinct >= UNIQUE_SHARE, values.min() >= MIN_LONG_ID
+    if NUMBER_NAME.fullmatch(name_key(name)) or (name == NO_NAME and (unique or long)):
+        return True
+    counts_up = (np.diff(np.sort(values)) == 1).mean() > COUNTING_SHARE
+    of_one_length = long and len(str(int(values.min()))) == len(str(int(values.max())))
+    is_ordered = values.is_monotonic_increasing and not _are_unix_times(values)
+    leads = is_first and is_even(values) and (of_one_length or is_ordered) and not MEASURE_NAME.search(name_key(name))
+    return bool(unique and (counts_up or leads))
+
+
+def is_even(values: pd.Series) -> bool:
+    """Whether the numbers are spread over their range as ids are."""
+    low, first_quartile, third_quartile, high = np.quantile(values, [0, 0.25, 0.75, 1])
+    return bool(third_quartile - first_quartile >= EVEN_SPREAD * (high - low))
+
+
+def _are_unix_times(values: pd.Series) -> bool:
+    spans = [UNIX_SECONDS, UNIX_MILLISECONDS] if len(values) >= MIN_ROWS else [UNIX_MILLISECONDS]
+    return any(low <= values.min() and values.max() <= high for low, high in spans)
+
+
+def warn_if_useless(sheet: Sheet, name: str, column: pd.Series, notation: Notation) -> None:
+    if column.array.isna().all():
+        warnings.warn(f"{sheet.source}: column '{name}' has no values. Formulas need a saved result.", stacklevel=2)
+    elif notation.clock:
+        form = "minutes:seconds" if notation.clock == "minutes" else "hours:minutes"
+        message = f"column '{name}' holds times or durations, and is read as a number, with 12:30 as {form}"
+        warnings.warn(f"{sheet.source}: {message}.", stacklevel=2)
+    elif notation.is_date:
+        message = f"column '{name}' looks like a date or time, and is read as days since 1970"
+        warnings.warn(f"{sheet.source}: {message}; list it under `ignore` to leave it out.", stacklevel=2)
+    elif column.dtype == "category" and are_image_names(column.cat.categories):
+        message = f"column '{name}' names image files. To learn from their pixels, use `loader: images`"
+        warnings.warn(f"{sheet.source}: {message}.", stacklevel=2)
+    elif role := role_of(name, column, name == next(iter(sheet.columns))):
+        message = f"column '{name}' looks like {role}, which can mislead a model"
+        warnings.warn(f"{sheet.source}: {message}; list it under `ignore` to leave it out.", stacklevel=2)
+
+
+def read_columns(
+    reader: ColumnReader, names: list[str], types: Mapping[str, ColumnType]
+) -> tuple[dict[str, pd.Series], dict[str, Role]]:
+    """Type every column that can be read, and give the role of those that look like no feature.
+
+    A date that can be read is a number, and an id with few values is a category: neither gets a role. Nor does
+    a column whose type the user has set.
+    """
+    columns: dict[str, pd.Series] = {}
+    roles: dict[str, Role] = {}
+    for name in names:
+        if name in types:
+            columns[name] = reader.read(name, types[name])
+            continue
+        try:
+            column = reader.read(name)
+        except UnclearDates:
+            roles[name] = "dates whose day and month cannot be told apart; set `day_first: true` or `day_first: false`"
+            continue
+        except UserError:
+            if not ID_NAME.fullmatch(name_key(name)):
+                raise
+            column = reader.read(name, "category")  # numbers, and a few with a letter
+        role = role_of(name, column, name == next(iter(reader.sheet.columns)))
+        is_measurement = column.dtype.kind == "f" and (role == "a date or time" or reader.notations[name].is_date)
+        if role and not is_measurement and column.nunique() > min(MAX_KINDS, len(column) / 2):
+            roles[name] = role
+        columns[name] = column
+    return columns, roles
+
+
+def read_features(sheet: Sheet) -> tuple[pd.DataFrame, Schema, dict[str, Role]]:
+    """A table without labels. If it holds nothing but ids, they are short texts, such as names."""
+    reader = ColumnReader(sheet)
+    columns, left_out = read_columns(reader, list(sheet.columns), {})
+    features = {name: column for name, column in columns.items() if name not in left_out}
+    if not features:
+        features, left_out = {name: reader.read(name, type_if_alone(reader, name)) for name in left_out}, {}
+    return (frame := pd.DataFrame(features)), schema_of(frame, reader.notations), left_out
+
+
+def type_if_alone(reader: ColumnReader, name: str) -> Literal["number", "text"]:
+    return "number" if reader.read(name).dtype.kind == "f" else "text"
+
+
+def are_image_names(values: Sequence[str]) -> bool:
+    sample = values[:100]
+    return sum(value.strip().lower().endswith(IMAGE_SUFFIXES) for value in sample) > len(sample) / 2
+
+
+def is_counter(column: pd.Series) -> bool:
+    """Whether it counts the rows, perhaps starting again, as in files that were joined end to end."""
+    return (
+        column.dtype.kind in "fiu" and len(column) >= MIN_ROWS and bool((np.diff(column) == 1).mean() > COUNTING_SHARE)
+    )
+
+
+# JOINED: New rows, with the types, notations and categories of the table that a model learned from.
+
+MIN_SUMMED = 5
+
+
+def typed_by_schema(sheet: Sheet, schema: Schema, day_first: bool | None = None) -> pd.DataFrame:
+    reader, columns = ColumnReader(sheet, schema.decimal, schema.missing, day_first, exact_case=True), {}
+    for name, kind in schema.columns.items():
+        own, levels = sheet.find(name, "this model"), schema.categories.get(name, [])
+        # Where training's format declared `NA` to be a category, it is one.
+        words = MISSING.intersection(level.lower() for level in levels) if schema.missing is None else None
+        reader.missing = tuple(word for word in BLANKS if word.lower() not in words) if words else schema.missing
+        column = reader.read(own, kind, schema.notations.get(name))
+        if kind == "category":
+            spelled = {value_key(level): level for level in levels} | {level: level for level in levels}
+            # A spreadsheet or pandas takes the zeros off a code.
+            spelled = {str(int(level)): level for level in levels if PADDED.fullmatch(level)} | spelled
+            known = {value: spelled.get(value, spelled.get(value_key(value))) for value in column.cat.categories}
+            if unseen := [value for value, level in known.items() if level is None]:
+                fate = "counted as missing" if schema.new_is_missing else "left out of the evidence"
+                warnings.warn(f"column '{name}': training had no {some(map(repr, unseen))}; {fate}.", stacklevel=2)
+            if not schema.new_is_missing:
+                known, levels = known | {value: value for value in unseen}, levels + unseen
+            column = pd.Series(pd.Categorical(column.astype(object).map(known), levels))
+        columns[name] = column
+    return pd.DataFrame(columns)
+
+
+def without_notes(sheet: Sheet, schema: Schema) -> Sheet:
+    """Leave out last rows that look like a total or a note, but only if they could not be samples."""
+    end = len(sheet)
+    while end > max(1, len(sheet) - MAX_FOOTER_ROWS) and _is_note(sheet, end - 1, schema):
+        end -= 1
+    if end < len(sheet):
+        warnings.warn(f"{sheet.where(end)}: is skipped with all below it, as a total or a note.", stacklevel=2)
+    return sheet.take(np.arange(end))
+
+
+def _is_note(sheet: Sheet, row: int, schema: Schema) -> bool:
+    cells = {name: as_text(column[row]).strip() for name, column in sheet.columns.items()}
+    if not any(cells.values()):  # a blank row above a total goes with it
+        return row + 1 < len(sheet)
+    if not looks_like_footer(list(cells.values()), len(cells)):
+        return _holds_sums(sheet, row, cells, schema)
+    column, cell = next((name, cell) for name, cell in cells.items() if cell)
+    name = next((name for name in schema.columns if sheet.lookup(name) == column), "")
+    if schema.columns.get(name) == "number":
+        is_value = looks_like_number(cell) or looks_like_date(cell) or cell in (schema.missing or ())
+        is_gap = is_missing_number(cell) or NO_MEASUREMENT.fullmatch(cell.lower())
+        return not (is_value or is_gap) or _holds_sums(sheet, row, cells, schema)
+    if cell in schema.categories.get(name, ()) or cell in sheet.columns[column][:row]:
+        return False
+    is_remark = len(cell.split()) >= MIN_WORDS or ": " in cell or STATISTIC.fullmatch(cell)
+    return bool((is_remark and schema.columns.get(name) != "text") or TOTAL.fullmatch(cell))
+
+
+def _holds_sums(sheet: Sheet, row: int, cells: dict[str, str], schema: Schema) -> bool:
+    """Whether the row has gaps, and each of its numbers is the sum of several above it."""
+    marks = {sheet.lookup(name): notation.decimal for name, notation in schema.notations.items()}
+    numbers = [name for name, cell in cells.items() if looks_like_number(cell)]
+
+    def is_sum(name: str) -> bool:
+        *above, total = (parse_number(cell, marks.get(name) or ".") or 0 for cell in sheet.text(name)[: row + 1])
+        return bool(np.count_nonzero(above) >= MIN_SUMMED and total and np.isclose(sum(above), total))
+
+    return bool(numbers) and not all(cells.values()) and all(map(is_sum, numbers))

@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bench.data.tables.layout import MOST_TITLE_ROWS, SAMPLE_ROWS, Body, count_names, find_table
-from bench.data.tables.numbers import BLANKS, decimal_marks, looks_like_number
+from bench.data.tables.layout import MAX_TITLE_ROWS, SAMPLE_ROWS, Body, count_names, find_table
+from bench.data.tables.notations import BLANKS, decimal_marks, looks_like_number
 from bench.data.tables.sheet import LABEL_NAMES, Reading, Row, Sheet, check_size, column_key
 from bench.errors import UserError
-from bench.pandas_versions import EXACT_FLOATS, WHOLE_ROWS
-from bench.rows import blocks
+from bench.utils.rows import blocks
+from bench.utils.spelling import EXACT_FLOATS, WHOLE_ROWS
 
 DELIMITERS = "\t;|,"  # a comma comes last, as it also turns up in numbers and sentences
 SPACES = " "  # any run of spaces and tabs
@@ -157,7 +157,7 @@ def _delimiter_of(data: bytes, reading: Reading) -> str:
 
     def fit(delimiter: str) -> tuple[int, bool]:
         rows = first_rows(data, delimiter)
-        names = max((count_names(cells, like.names) for cells in rows[:MOST_TITLE_ROWS]), default=0)
+        names = max((count_names(cells, like.names) for cells in rows[:MAX_TITLE_ROWS]), default=0)
         return names, any(len(cells) >= len(reading.needed) for cells in rows)
 
     return max([like.delimiter or ("," if guess == SPACES else guess), guess], key=fit)

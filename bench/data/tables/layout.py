@@ -10,21 +10,20 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from bench.data.schema import Decimal, Layout
-from bench.data.tables.dates import looks_like_date
-from bench.data.tables.numbers import MISSING, is_missing_number, looks_like_number, parse_bound
+from bench.data.dataset import Decimal, Layout
+from bench.data.tables.notations import MISSING, is_missing_number, looks_like_date, looks_like_number, parse_bound
 from bench.data.tables.sheet import Reading, Row, Sheet, check_size, column_key, distinct_names, rows_of
 from bench.errors import UserError, some
-from bench.spelling import as_text
+from bench.utils.spelling import as_text
 
 TOTAL = re.compile(r"(?:(?:grand |sub)?total[se]?|sum|summe|gesamt|合计|合計)(?: \(.*\))?:?", re.IGNORECASE)
 STATISTIC = re.compile(r"(?:average|avg|mean|median|min|max|count|mittelwert|moyenne|promedio|平均):?", re.IGNORECASE)
-MOST_FOOTER_ROWS = 10
+MAX_FOOTER_ROWS = 10
 SENTENCE_WORDS = 2.5  # on average
 SAMPLE_ROWS = 2000
 SAMPLE_VALUES = 100
-MOST_TITLE_ROWS = 50
-MOST_WORDS_IN_A_NAME = 8
+MAX_TITLE_ROWS = 50
+MAX_WORDS_IN_A_NAME = 8
 FULL_SHARE = 0.6  # of the cells that most rows fill; a title has fewer
 NUMERIC_SHARE = 0.8
 
@@ -85,7 +84,7 @@ def table_in_rows(rows: list[list[str]], source: str, reading: Reading) -> Sheet
 def find_table(rows: Iterable[Row], source: str, delimiter: str, reading: Reading, read_body: BodyReader) -> Sheet:
     """Work out the layout from the first rows, and then read the body. `delimiter` is empty for a spreadsheet."""
     not_blank = (row for row in rows if any(map(str.strip, row[1])))
-    head = list(islice(not_blank, SAMPLE_ROWS + 2 * MOST_TITLE_ROWS + (reading.header or 0)))
+    head = list(islice(not_blank, SAMPLE_ROWS + 2 * MAX_TITLE_ROWS + (reading.header or 0)))
     if not head:
         raise UserError(f"{source}: is empty.")
     check_size(source, 1, max(len(cells) for _, cells in head))
@@ -164,7 +163,7 @@ def looks_like_footer(cells: list[str], width: int) -> bool:
 
 def _without_footer(body: Body, source: str, width: int) -> Body:
     end = len(body)
-    while end > max(1, len(body) - MOST_FOOTER_ROWS) and looks_like_footer(body.row(end - 1), width):
+    while end > max(1, len(body) - MAX_FOOTER_ROWS) and looks_like_footer(body.row(end - 1), width):
         end -= 1
     first = body.columns[0]
     if end == len(body) or looks_like_footer(body.row(end - 1), width) or (first[-1] and first[-1] in first[:end]):
@@ -213,7 +212,7 @@ def find_header(rows: list[Row], width: int, source: str, reading: Reading) -> t
     start = _first_full_row(rows, width, expected)
     if header is None:
         header = _is_header(rows[start : start + SAMPLE_ROWS], expected)
-        if header and not expected and any(len(cell.split()) > MOST_WORDS_IN_A_NAME for cell in rows[start][1]):
+        if header and not expected and any(len(cell.split()) > MAX_WORDS_IN_A_NAME for cell in rows[start][1]):
             message = f"line {rows[start][0]} is taken as the header; set `header: false` if it is data"
             warnings.warn(f"{source}: {message}.", stacklevel=2)
     while not header and start and len(above := rows[start - 1][1]) >= width and filled(above) > 1:
@@ -229,7 +228,7 @@ def _after_an_earlier_file(rows: list[Row], width: int, reading: Reading) -> tup
     """Its names mark the header. Without them, a row is taken for a title or a header only on good evidence."""
     assert reading.like
     names = set(reading.like.names)
-    best = max(range(min(len(rows), MOST_TITLE_ROWS)), key=lambda index: count_names(rows[index][1], names))
+    best = max(range(min(len(rows), MAX_TITLE_ROWS)), key=lambda index: count_names(rows[index][1], names))
     cells = rows[best][1]
     some_will_do = not all(map(looks_like_number, names)) and 2 * count_names(cells, names) >= filled(cells)
     if some_will_do or count_names(cells, reading.needed) == len(reading.needed):
@@ -280,7 +279,7 @@ def _first_full_row(rows: list[Row], width: int, expected: Collection[str]) -> i
             return False
         return len(cells) >= width or width > 3 or _is_header_one_short(rows[index : index + SAMPLE_VALUES])
 
-    full = list(filter(is_full, range(min(len(rows), MOST_TITLE_ROWS))))
+    full = list(filter(is_full, range(min(len(rows), MAX_TITLE_ROWS))))
     named = next((index for index in full if expected and _names_a_column(rows[index][1], rows, expected)), None)
     if named is not None:
         return named

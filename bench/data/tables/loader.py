@@ -2,29 +2,41 @@
 
 import re
 import warnings
+import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 from scipy import sparse
 
-from bench.data.dataset import Dataset
-from bench.data.labels import encode_labels
-from bench.data.schema import ColumnType, Notation, Schema, schema_of
-from bench.data.tables.columns import PADDED, ColumnReader
-from bench.data.tables.files import read_sheet
-from bench.data.tables.formats.libsvm import fitted_to, holds_libsvm, read_libsvm
-from bench.data.tables.options import TableOptions, table_signature
-from bench.data.tables.roles import NO_NAME, name_key, warn_if_useless
-from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet
+from bench.data.dataset import ColumnType, Dataset, Layout, Notation, Schema, encode_labels, schema_of
+from bench.data.tables.columns import NO_NAME, PADDED, ColumnReader, name_key, warn_if_useless
+from bench.data.tables.delimited import read_delimited
+from bench.data.tables.formats import (
+    fitted_to,
+    holds_libsvm,
+    is_json,
+    is_libsvm,
+    is_orange,
+    read_arff,
+    read_json,
+    read_libsvm,
+    read_orange,
+)
+from bench.data.tables.layout import filled, table_in_rows
+from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet, check_size, frame_to_sheet
+from bench.data.tables.table_options import TableOptions, table_signature
 from bench.data.tables.targets import guess_label, has_words_first, labelled_rows, read_labels
-from bench.errors import UserError, brief
-from bench.options import check_options
-from bench.pandas_versions import is_text
-from bench.spelling import value_key
+from bench.errors import UserError, brief, import_extra, some, suggest
+from bench.utils.files import MAX_BYTES, as_utf8, decode, read_bytes
+from bench.utils.options import check_options
+from bench.utils.spelling import as_text, is_text, value_key
 
 DECLARED_TYPES: dict[str, ColumnType] = {"categorical": "category", "numeric": "number", "text": "text"}
 YEAR_LAST = re.compile(r"\s*\d{1,4}[.,]?(19|20)\d\d\s*")  # such as 02.2023 or 09022023
@@ -125,7 +137,7 @@ def sheet_dataset(
         y,
         classes,
         samples=None if len(rows) == len(whole) else rows,
-        shares=shares,
+        soft_labels=shares,
         groups=groups_in(reader.sheet, group) if group else None,
         times=times_in(reader, time) if time else None,
         is_test=rows >= min(whole.later) if whole.later else None,
@@ -179,3 +191,164 @@ def times_in(reader: ColumnReader, name: str) -> np.ndarray:
 
 def no_time_column(source: str) -> UserError:
     return UserError(f"{source}: has no columns for `by` to name. Without `by`, the samples' own order is their time.")
+
+
+# JOINED: Read a table file of any supported format.
+
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".arff", *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES, *JSON_SUFFIXES)
+SAMPLED_BYTES = 2**17
+LABEL = re.compile(r"(?<!\S)__label__(\S+)(?: ,(?!\S))?")
+
+
+def read_sheet(path: Path, reading: Reading) -> Sheet:
+    suffix = path.suffix.lower()
+    if path.is_dir():
+        files = some(sorted(file.name for file in path.rglob("*") if file.is_file()))
+        raise UserError(
+            f"{path.name}: holds {files or 'nothing'}, not one table. Unpack any archive, and give one file."
+        )
+    if suffix == ".numbers":
+        raise UserError(f"{path}: .numbers files are not supported. Export it as xlsx or CSV.")
+    if suffix in PARQUET_SUFFIXES:
+        return read_parquet(path, reading)
+    if suffix in WORKBOOK_SUFFIXES:
+        return read_workbook(path, reading)
+    return sheet_in(read_bytes(path), path.name, reading, path.absolute() if path.is_file() else None)
+
+
+def sheet_in(content: bytes, source: str, reading: Reading, path: Path | None = None) -> Sheet:
+    """Read any format that is text. `source` is the file's name, and `path` where it can be read again."""
+    data, encoding = as_utf8(content, source, reading.encoding, reading.like.encoding if reading.like else None)
+    start = re.sub("\r\n?", "\n", data[:SAMPLED_BYTES].decode(errors="ignore"))
+    suffix = Path(source).suffix.lower()
+    if suffix == ".arff" or re.match(r"(?:\s|%.*\n){0,1000}+@relation\b", start, re.IGNORECASE):
+        sheet = read_arff(decode(data, source, "utf-8"), source)
+    elif suffix in JSON_SUFFIXES or is_json(start):
+        sheet = read_json(decode(data, source, "utf-8"), source, reading)
+    elif is_fasttext(start):
+        sheet = read_fasttext(decode(data, source, "utf-8"), source)
+    elif is_libsvm(start):
+        raise UserError(f"{source}: is in the libsvm format, which has no named columns. Use `loader: table` alone.")
+    elif reading.header in (None, True) and is_orange(start, source):
+        sheet = read_orange(decode(data, source, "utf-8"), source, reading)
+    else:
+        is_unchanged = data is content or encoding in ("utf-8", "utf-8-sig")
+        sheet = read_delimited(data, source, reading, path if is_unchanged else None)
+    return replace(sheet, layout=replace(sheet.layout, encoding=encoding))
+
+
+def is_fasttext(text: str) -> bool:
+    """A delimited file may have such labels too; a delimiter then follows them."""
+    return bool(re.match(r"\s*__label__[^\s,;]+ |\s*[^\n\t,;]* __label__[^\s,;]+ *\n", text[:10_000]))
+
+
+def read_fasttext(text: str, source: str) -> Sheet:
+    lines = {number: line for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+    columns = {
+        "label": np.array([";".join(LABEL.findall(line)) for line in lines.values()], dtype=object),
+        "text": np.array([LABEL.sub("", line).strip() for line in lines.values()], dtype=object),
+    }
+    return Sheet(source, columns, np.array(list(lines)), Layout(tuple(columns)), label=("label",))
+
+
+def read_parquet(path: Path, reading: Reading) -> Sheet:
+    """An index with a name is a column, as it would be in a CSV file."""
+    parquet = import_extra("pyarrow.parquet", "tables", "Reading Parquet")
+    data = read_bytes(path)
+    try:
+        file = parquet.ParquetFile(BytesIO(data), coerce_int96_timestamp_unit="us")  # in ns, Spark's years wrap
+        check_size(path.name, file.metadata.num_rows, file.metadata.num_columns)
+        frame = file.read().to_pandas(integer_object_nulls=True)
+    except UserError:
+        raise
+    except Exception as error:  # damage can surface anywhere in the reader
+        raise UserError(f"{path}: is not a valid Parquet file ({error}).") from None
+    if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(named)
+    return frame_to_sheet(frame, path.name, reading.expected)
+
+
+# JOINED: Read the right sheet of an Excel or OpenDocument workbook, by calamine.
+
+MIN_ROWS = 3  # of a table, with its header; fewer are notes
+
+SheetRows = list[list[str]]
+
+
+def read_workbook(path: Path, reading: Reading) -> Sheet:
+    sheets = _sheets(path, reading)
+    name = next(iter(sheets)) if len(sheets) == 1 else _choose(sheets, path.name, reading)
+    sheet = table_in_rows(sheets[name], path.name, reading)
+    if zeros := [column for column, cells in sheet.columns.items() if len(cells) >= MIN_ROWS and set(cells) == {"0"}]:
+        advice = "If a script wrote formulas there, calculate them in a spreadsheet and save the file"
+        warnings.warn(f"{path.name}: every cell of column {some(map(repr, zeros))} is 0. {advice}.", stacklevel=2)
+    return replace(sheet, layout=replace(sheet.layout, sheet=name))
+
+
+def _sheets(path: Path, reading: Reading) -> dict[str, SheetRows]:
+    """The one that the user named; or else those that are visible, or that an earlier file used."""
+    data, earlier = BytesIO(read_bytes(path)), reading.like and reading.like.sheet
+    try:
+        if zipfile.is_zipfile(data) and sum(part.file_size for part in zipfile.ZipFile(data).filelist) > 2 * MAX_BYTES:
+            raise ValueError("it unpacks past the limit of 2 GiB")
+        book = CalamineWorkbook.from_filelike(BytesIO(data.getvalue()))
+        listed = {sheet.name: sheet.visible for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet}
+        usual = [name for name, state in listed.items() if state == SheetVisibleEnum.Visible or name == earlier]
+        names = [name for name in listed if name == reading.sheet] if reading.sheet else usual
+        sheets = {name: _rows(book.get_sheet_by_name(name)) for name in names}
+    except Exception as error:  # damage can surface anywhere in the reader
+        raise UserError(f"{path}: is not a valid workbook ({error}). Save it again, as xlsx or CSV.") from None
+    if not sheets:
+        raise UserError(f"{path}: has no sheet '{reading.sheet or ''}'. {suggest(reading.sheet, listed)}")
+    return sheets
+
+
+def _rows(sheet: CalamineSheet) -> SheetRows:
+    """A cell that is merged down a column stands for each of its rows."""
+    rows = [list(map(as_text, values)) for values in sheet.to_python(skip_empty_area=False)]
+    done = set()
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in range(top + 1, min(bottom + 1, len(rows))):
+            if (row, column) in done:
+                raise ValueError("merged cells overlap")
+            done.add((row, column))
+            if any(rows[row]) and column < len(rows[top]):
+                rows[row][column] = rows[top][column]
+    return rows
+
+
+def _choose(sheets: dict[str, SheetRows], source: str, reading: Reading) -> str:
+    """The only sheet with the wanted columns. To be labelled, the only one of those that has no labels."""
+    tables: dict[str, Sheet] = {}
+    for name, rows in sheets.items():
+        with suppress(UserError), warnings.catch_warnings(action="ignore"):
+            tables[name] = table_in_rows(rows, source, reading)
+    wanted = reading.needed or reading.expected
+    large = [name for name, rows in sheets.items() if sum(filled(cells) > 1 for cells in rows) >= MIN_ROWS]
+    fitting = [name for name, table in tables.items() if wanted and all(map(table.lookup, wanted))]
+    fitting = fitting if reading.like else [name for name in fitting if name in large]
+    labelled = [name for name, table in tables.items() if _has_labels(table, reading.label or LABEL_NAMES)]
+    choices = fitting or large or list(tables) or list(sheets)
+    if reading.every_row and (unlabelled := [name for name in fitting if name not in labelled]):
+        likely, reason = unlabelled, "which has the model's columns, and rows without a label"
+    elif reading.like and reading.like.sheet in choices:
+        likely, reason = [str(reading.like.sheet)], "as in training"
+    elif fitting:
+        likely, reason = fitting, f"the only one with the column {some(map(repr, wanted))}"
+    else:
+        likely, reason = [name for name in choices if name in labelled] or choices, "the only one with a label"
+    if len(likely) > 1 and (fitting or large):
+        raise UserError(f"{source}: has tables on several sheets. Set `sheet` to one of: {', '.join(likely)}.")
+    if others := [name for name in dict.fromkeys([*fitting, *large]) if name != likely[0]]:
+        message = f"read the sheet '{likely[0]}', {reason}, and not {some(map(repr, others))}"
+        warnings.warn(f"{source}: {message}; set `sheet` if that is wrong.", stacklevel=2)
+    return likely[0]
+
+
+def _has_labels(table: Sheet, names: tuple[str, ...]) -> bool:
+    """Whether a column of one of these names is mostly filled."""
+    return any(2 * filled(list(table.text(name))) > len(table) for name in filter(None, map(table.lookup, names)))

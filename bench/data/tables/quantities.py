@@ -9,22 +9,28 @@ from typing import TypeVar
 
 import numpy as np
 
-from bench.data.schema import Decimal, Notation
-from bench.data.tables.dates import COMPACT, UnclearDates, are_dates, day_orders, has_short_year, notation_of, to_days
-from bench.data.tables.numbers import (
+from bench.data.dataset import Decimal, Notation
+from bench.data.tables.notations import (
+    COMPACT,
     CURRENCY,
     DASH,
     ERROR_CELL,
     NO_MEASUREMENT,
     NO_NUMBER,
+    UnclearDates,
+    are_dates,
+    day_orders,
     decimal_marks,
+    has_short_year,
     looks_like_number,
+    notation_of,
     parse_bound,
     parse_number,
+    to_days,
 )
 from bench.data.tables.sheet import Cells, Sheet
 from bench.errors import UserError
-from bench.spelling import TypedNumber
+from bench.utils.spelling import TypedNumber
 
 WITH_UNIT = re.compile(r"\s*[+-]?\d[\d.,]*\s*(?!-\w)[^\d\s.,]{1,8}\s*")
 CODE = re.compile(r"\s*(?:[A-Z].*\d|\d+[A-Z]+\d\w*|\d+[A-JN-SX-Z])\s*")  # such as PC 17599 or 85123A, but not 40K
@@ -35,12 +41,12 @@ SAMPLED_CELLS = 1000
 FEW = 10  # different values; no more than this prove no pattern
 
 # Where a column has both numbers and words.
-MOST_NUMBERED_LEVELS = 20  # more different numbers are measurements, not categories such as 1, 2, 3 and "more"
-MOST_TYPOS = 0.1  # words for each number
+MAX_NUMBERED_LEVELS = 20  # more different numbers are measurements, not categories such as 1, 2, 3 and "more"
+MAX_TYPOS = 0.1  # words for each number
 NOTABLE_NUMBERS = 0.2  # numbers for each word
 
 Quantities = tuple[np.ndarray, Notation]
-Choice = TypeVar("Choice")
+NotationChoice = TypeVar("NotationChoice")
 
 
 @dataclass
@@ -178,8 +184,8 @@ class QuantityReader:
     def _expects_numbers(self, cells: Cells, wordy: np.ndarray, numbers: np.ndarray) -> bool:
         """Whether the numbers are measurements, or the words too few to be categories."""
         n_words, n_numbers = cells.counts[wordy].sum(), cells.counts[~np.isnan(numbers)].sum()
-        are_typos = n_words <= max(1, MOST_TYPOS * n_numbers) and n_numbers > n_words
-        return bool(are_typos or len(np.unique(numbers[~np.isnan(numbers)])) > MOST_NUMBERED_LEVELS)
+        are_typos = n_words <= max(1, MAX_TYPOS * n_numbers) and n_numbers > n_words
+        return bool(are_typos or len(np.unique(numbers[~np.isnan(numbers)])) > MAX_NUMBERED_LEVELS)
 
     def _account_for_words(self, cells: Cells, wordy: np.ndarray, numbers: np.ndarray) -> None:
         """Refuse a column of numbers with stray words, and warn of categories that might be taken for numbers."""
@@ -237,7 +243,9 @@ class QuantityReader:
         return day_orders(list(self._sampled_cells()))[0]
 
 
-def _settle(proven: set[Choice], doubtful: str | None, trained: Choice | None, in_file: set[Choice]) -> Choice | None:
+def _settle(
+    proven: set[NotationChoice], doubtful: str | None, trained: NotationChoice | None, in_file: set[NotationChoice]
+) -> NotationChoice | None:
     """One of two conventions: training's unless the column disproves it, or else the column's own, or the file's."""
     if trained is not None and proven <= {trained}:
         return trained

@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bench.data.labels import are_strings
-from bench.data.schema import Decimal, Layout
+from bench.data.dataset import Decimal, Layout, are_strings
 from bench.errors import UserError, some, suggest
-from bench.spelling import as_text, as_texts, fold
+from bench.utils.spelling import as_text, as_texts, fold
 
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000

@@ -8,20 +8,19 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bench.data.labels import encode_labels, unify_spellings
-from bench.data.tables.columns import ColumnReader
-from bench.data.tables.numbers import ERROR_CELL, is_missing_number, looks_like_number, parse_number
-from bench.data.tables.roles import ID_NAME, name_key
+from bench.data.dataset import encode_labels, unify_spellings
+from bench.data.tables.columns import ID_NAME, ColumnReader, name_key
+from bench.data.tables.notations import ERROR_CELL, is_missing_number, looks_like_number, parse_number
 from bench.data.tables.sheet import LABEL_NAMES, Cells, Sheet
 from bench.errors import UserError, some
-from bench.spelling import fold, label_key, number_in, value_key
+from bench.utils.spelling import fold, label_key, number_in, value_key
 
 FEW_CLASSES = 20
-MOST_CLASSES = 1000
-MOST_GRADES = 10  # such as half stars; more different fractions are measurements
+MAX_CLASSES = 1000
+MAX_GRADES = 10  # such as half stars; more different fractions are measurements
 LIST_MARK = re.compile(r"\s*[;,|]\s*")
-LEAST_ROWS_FOR_A_CASE = 5
-LEAST_SHARE_FOR_A_CASE = 0.25  # of the commoner spelling's rows
+MIN_ROWS_FOR_A_CASE = 5
+MIN_SHARE_FOR_A_CASE = 0.25  # of the commoner spelling's rows
 YES_AND_NO = [("yes", "no"), ("y", "n"), ("true", "false"), ("t", "f"), ("1", "0")]
 YES_AND_NO += [("ja", "nein"), ("oui", "non"), ("sí", "no"), ("是", "否")]
 SHORT_WORDS = ("y", "n", "t", "f", "m", "no", "ok")
@@ -138,7 +137,7 @@ def _apart_by_case(values: np.ndarray, counts: np.ndarray) -> str | None:
     for value, count in zip(values, counts, strict=True):
         families[fold(value)][" ".join(value.split())] += count
     for word, family in families.items():
-        least = max(LEAST_ROWS_FOR_A_CASE, LEAST_SHARE_FOR_A_CASE * max(family.values()))
+        least = max(MIN_ROWS_FOR_A_CASE, MIN_SHARE_FOR_A_CASE * max(family.values()))
         common = [spelling for spelling, count in family.items() if count >= least]
         usual = {word, word.upper(), word.title(), word.capitalize()} if len(word) > 2 or word in SHORT_WORDS else set()
         if len(common) > 1 and len(set(map(str.lower, common))) == 1 and not usual.issuperset(common):
@@ -155,8 +154,8 @@ def _check_classes(cells: Cells, classes: tuple[str, ...], sizes: np.ndarray) ->
             + (f", such as {some(likely)}." if likely else ".")
         )
     if all(map(looks_like_number, classes)):
-        has_fractions = len(classes) > MOST_GRADES and any(re.search("[.,]", name) for name in classes)
-        if has_fractions or (len(classes) > FEW_CLASSES and sizes.min() < LEAST_ROWS_FOR_A_CASE < sizes.max() / 2):
+        has_fractions = len(classes) > MAX_GRADES and any(re.search("[.,]", name) for name in classes)
+        if has_fractions or (len(classes) > FEW_CLASSES and sizes.min() < MIN_ROWS_FOR_A_CASE < sizes.max() / 2):
             cells.warn(
                 f"is the label, but its {len(classes):,} different numbers look like a continuous measurement. "
                 "Each counts as a class of its own: cut them into bands, or set `label`"
@@ -186,10 +185,10 @@ def _a_list_among(classes: tuple[str, ...]) -> str | None:
 
 def count_classes(sheet: Sheet, name: str) -> int:
     """0 if the column cannot hold classes. Many numbers, or any fractions, are measurements."""
-    if len(pd.unique(sheet.columns[name][: 2 * MOST_CLASSES])) > MOST_CLASSES:
+    if len(pd.unique(sheet.columns[name][: 2 * MAX_CLASSES])) > MAX_CLASSES:
         return 0
     cells = sheet.cells(name)
-    if len(cells.values) > min(MOST_CLASSES, len(sheet) / 2):
+    if len(cells.values) > min(MAX_CLASSES, len(sheet) / 2):
         return 0
     values = {value_key(_plainest(cell)) for cell in cells.values[~_gaps_among(cells)]}
     if all(map(looks_like_number, values)) and (len(values) > FEW_CLASSES or any("." in value for value in values)):
@@ -240,7 +239,7 @@ def guess_label(sheet: Sheet, free: list[str], beside_samples: bool = False) -> 
         return Guess(named[0], "going by its name", likely)
     if len(free) == 1 or (len(sizes) == 1 and (beside_samples or last in sizes or not _has_rival(sheet, columns))):
         return Guess(next(iter(sizes), last), "the only column that could hold classes", likely)
-    has_fewest = all(sizes.get(last, MOST_CLASSES) < size for name, size in sizes.items() if name != last)
+    has_fewest = all(sizes.get(last, MAX_CLASSES) < size for name, size in sizes.items() if name != last)
     if all(map(UNNAMED.fullmatch, free)) and last in sizes and has_fewest and not has_words_first(sheet, free):
         return Guess(last, "the last column and the one with the fewest values", likely)
     return Guess(None, "", likely)
@@ -259,7 +258,7 @@ def _may_be_label(sheet: Sheet, name: str) -> bool:
     if not 1 < len(values) <= max(FEW_CLASSES, len(sheet) / 2):
         return False
     are_numbered = len(values) <= len(sheet) / 5 and all(re.fullmatch(r"\d{1,3}", value) for value in values)
-    return are_numbered or len(values) <= MOST_GRADES or not all(map(looks_like_number, values))
+    return are_numbered or len(values) <= MAX_GRADES or not all(map(looks_like_number, values))
 
 
 def _has_rival(sheet: Sheet, names: list[str]) -> bool:

@@ -6,30 +6,35 @@ changes the time and never the answer.
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import sparse
 
 from bench.models.base import Matrix
-from bench.models.search.byte_screen import ByteScreen
-from bench.models.search.copies import find_copies
-from bench.models.search.distances import LONG_ROW, Space, picked
-from bench.models.search.float_screen import Float32Screen, FloatScreen
-from bench.models.search.projection import WIDEST_FOR_COMPONENTS, ByteProjectionScreen, ProjectionScreen
-from bench.models.search.scan import prepare, scan
-from bench.models.search.screens import ManhattanScreen, Screen, SparseScreen
-from bench.models.search.shortlist import TooLoose
-from bench.models.search.text_screen import TextCosineScreen, TextScreen
+from bench.models.search.distances import BLOCK_ELEMENTS, LONG_ROW, Space, picked
+from bench.models.search.float_screens import (
+    WIDEST_FOR_COMPONENTS,
+    ByteProjectionScreen,
+    Float32Screen,
+    FloatScreen,
+    ProjectionScreen,
+)
+from bench.models.search.screens import ByteScreen, ManhattanScreen, Screen, SparseScreen
+from bench.models.search.shortlist import TooLoose, prepare, scan
+from bench.models.search.text_screens import TextCosineScreen, TextScreen
 from bench.models.search.tree import TreeSearch
+from bench.utils.rows import blocks, first_rows
 
 # Where each method starts to pay. These change the time, never the answer.
 WIDEST_FOR_TREE = 12
 TREE_ROWS_PER_VISIT = 40
 TREE_GROWTH = {"euclidean": 1.0, "manhattan": 0.6}  # how often each column doubles the rows that it takes
-LEAST_FOR_TEXT = 500
-LEAST_TO_PROJECT = 8000  # rows; projecting them costs as much as a brute-force search for a hundred queries
-LEAST_TO_PROJECT_WIDE_PIXELS = 1600
-MOST_DIRECTIONS_TO_PROJECT = 24
+MIN_FOR_TEXT = 500
+MIN_TO_PROJECT = 8000  # rows; projecting them costs as much as a brute-force search for a hundred queries
+MIN_TO_PROJECT_WIDE_PIXELS = 1600
+MAX_DIRECTIONS_TO_PROJECT = 24
 
 
 class Index:
@@ -95,18 +100,18 @@ def _screens(space: Space) -> Iterator[type[Screen]]:
     """From the quickest to the tightest."""
     n, width = space.train.shape
     if sparse.issparse(space.train):
-        if space.metric != "manhattan" and space.extent[0] >= 0 and n >= LEAST_FOR_TEXT:
+        if space.metric != "manhattan" and space.extent[0] >= 0 and n >= MIN_FOR_TEXT:
             yield TextCosineScreen if space.metric == "cosine" else TextScreen
         yield SparseScreen
     if space.metric == "manhattan":
         yield ManhattanScreen
     wide, pixels = width > WIDEST_FOR_COMPONENTS, space.bytes and space.metric == "euclidean"
-    if pixels and width >= LONG_ROW and n >= (LEAST_TO_PROJECT_WIDE_PIXELS if wide else LEAST_TO_PROJECT):
+    if pixels and width >= LONG_ROW and n >= (MIN_TO_PROJECT_WIDE_PIXELS if wide else MIN_TO_PROJECT):
         yield ByteProjectionScreen
     elif (
         LONG_ROW <= width <= WIDEST_FOR_COMPONENTS
-        and n >= LEAST_TO_PROJECT
-        and space.known.directions < MOST_DIRECTIONS_TO_PROJECT
+        and n >= MIN_TO_PROJECT
+        and space.known.directions < MAX_DIRECTIONS_TO_PROJECT
     ):
         yield ProjectionScreen
     if space.bytes and width >= LONG_ROW:
@@ -114,3 +119,87 @@ def _screens(space: Space) -> Iterator[type[Screen]]:
     if not wide:
         yield Float32Screen
     yield FloatScreen
+
+
+# JOINED: Identical rows are searched for, and among, only once.
+
+MIN_ROWS = 512
+SAMPLE = 8  # times the root of the rows; if each row has one copy, 32 such pairs then meet in the sample
+MIN_MET = 12
+MAX_DISTINCT = 0.9  # of the rows; with fewer copies, setting them aside costs more than it saves
+
+
+@dataclass(frozen=True)
+class IdenticalRows:
+    """Groups of identical rows, numbered in the order of their first rows."""
+
+    firsts: np.ndarray
+    groups: np.ndarray  # of each row
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.groups)
+
+    @cached_property
+    def members(self) -> tuple[np.ndarray, np.ndarray]:
+        """All rows, by group and then in order, and where each group starts."""
+        groups = self.groups.astype(np.min_scalar_type(len(self.firsts)))  # short numbers sort in linear time
+        return np.argsort(groups, kind="stable"), self.sizes.cumsum() - self.sizes
+
+    def spell_out(self, distances: np.ndarray, groups: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """From each query's k nearest groups, or all of them, to its k nearest rows.
+
+        No other group matters: a row comes after the first of its group, so that one is among the nearest too.
+        """
+        parts = [self._rows(distances[block], groups[block], k) for block in blocks(len(groups), 2**20 // k**2)]
+        return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
+
+    def _rows(self, distances: np.ndarray, groups: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        sizes, (members, starts) = self.sizes[groups], self.members
+        before = sizes.cumsum(axis=1) - sizes
+        before[:, 1:] *= distances[:, 1:] > distances[:, :-1]
+        nearer = np.maximum.accumulate(before, axis=1)  # rows at a smaller distance
+        counts = np.clip(k - nearer, 0, sizes).ravel()
+        firsts = counts.cumsum() - counts
+        place = np.repeat(np.arange(len(counts)), counts)
+        rows = members[(starts[groups.ravel()] - firsts)[place] + np.arange(len(place))]
+        rank = (nearer + k * np.arange(len(groups))[:, None]).ravel()[place]
+        order = np.argsort(rank * len(members) + rows, kind="stable")
+        best = order[firsts[:: groups.shape[1], None] + np.arange(k)]
+        return distances.ravel()[place[best]], rows[best]
+
+
+def find_copies(X: Matrix) -> IdenticalRows | None:
+    """None where there are too few to matter. A copy that is missed costs time, and changes no answer."""
+    n, width = X.shape
+    if n < MIN_ROWS or (X.dtype == np.uint8 and width >= LONG_ROW):  # ties cost the pixels' screen nothing
+        return None
+    sample = np.random.default_rng(0).choice(n, int(SAMPLE * np.sqrt(n)), replace=False)
+    if len(sample) - len(np.unique(_keys(picked(X, sample)))) < MIN_MET:
+        return None
+    first = _first_alike(_keys(X))
+    own = np.arange(n)
+    for block in blocks(n, 16 * BLOCK_ELEMENTS // (1 + X.size // n)):
+        differing = (X[block] != picked(X, first[block])).nonzero()[0] + block.start
+        first[differing] = differing
+    leads = first == own
+    return IdenticalRows(own[leads], (leads.cumsum() - 1)[first]) if leads.mean() <= MAX_DISTINCT else None
+
+
+def _keys(X: Matrix) -> np.ndarray:
+    """A number for each row, which other rows seldom share."""
+    weights = _weights(X.shape[1])
+    return X @ weights if sparse.issparse(X) else np.einsum("ij,j->i", X, weights)
+
+
+@cache
+def _weights(width: int) -> np.ndarray:
+    return np.random.default_rng(0).uniform(1, 2, width)
+
+
+def _first_alike(keys: np.ndarray) -> np.ndarray:
+    """For each row, the first with the same key."""
+    import pandas as pd
+
+    codes = pd.factorize(keys, use_na_sentinel=False)[0]
+    return first_rows(codes)[codes]

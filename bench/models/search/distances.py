@@ -1,13 +1,14 @@
 """The distances that define the answer. They use no BLAS, so they round alike on every CPU."""
 
+import sys
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from bench.models.base import Matrix
-from bench.models.search.byte_products import byte_gaps
-from bench.rows import blocks, spread_rows
+from bench.utils.rows import blocks, spread_rows
 
 BLOCK_ELEMENTS = 2**16
 LONG_ROW = 256  # columns; from here on, a pass over the rows costs more than the bookkeeping around it
@@ -18,7 +19,7 @@ WORTH_LOOKING_UP = 1000  # sparse entries to multiply, for each query
 LARGEST = 1e150  # squares of larger values overflow
 
 
-class Rows:
+class RowSet:
     """One side of a search, and what is worked out about it once."""
 
     def __init__(self, matrix: Matrix) -> None:
@@ -67,7 +68,7 @@ class Space:
 
     def __init__(self, train: Matrix, queries: Matrix, metric: str) -> None:
         self.train, self.queries, self.metric = train, queries, metric
-        self.known, self.asked = Rows(train), Rows(queries)
+        self.known, self.asked = RowSet(train), RowSet(queries)
 
     def asking(self, queries: Matrix) -> "Space":
         """The same training rows, with other queries."""
@@ -173,7 +174,7 @@ def row_sums(rows: Matrix) -> np.ndarray:
 
 
 def unit_rows(rows: Matrix) -> Matrix:
-    """Rows of length 1. Dividing by the largest value first makes parallel rows equal to the last bit."""
+    """RowSet of length 1. Dividing by the largest value first makes parallel rows equal to the last bit."""
     if not sparse.issparse(rows):
         rows = rows / _nonzero(np.abs(rows).max(axis=1))[:, None]
         return np.divide(rows, _nonzero(np.sqrt(row_sums(rows * rows)))[:, None], out=rows)
@@ -198,3 +199,76 @@ def cosine_from_dots(dots: np.ndarray, a_squares: np.ndarray, b_squares: np.ndar
     ratio = dots * dots
     ratio /= np.maximum(a_squares, 1) * np.maximum(b_squares, 1)
     return np.maximum(1 - np.copysign(np.sqrt(ratio, out=ratio), dots), 0)
+
+
+# JOINED: Exact products of rows of bytes: NumKong's in integers, or without it float32's, in pieces too short to round.
+
+try:
+    import numkong
+except ImportError:  # it has no wheel for this Python or platform
+    numkong = None  # type: ignore[assignment]
+if sys.platform == "win32":
+    numkong = None  # its wheel there has no SIMD, and floats are several times as fast
+
+BYTE_COLUMNS = 66_048  # 32-bit sums of byte products overflow past 66,051 terms
+PANEL_COLUMNS = 4000  # with `ByteScreen.query_rows`, a panel that stays in a core's cache
+FLOAT_COLUMNS = 512  # so many products of a byte and a centred byte sum to under 2^24
+FLOAT_ELEMENTS = 2**16
+MIDDLE = 128
+
+Packed = list[tuple[slice, Any]]
+
+
+def pack(rows: np.ndarray) -> Packed:
+    """The second side of `byte_dots`, in panels of columns."""
+    width = rows.shape[1]
+    if numkong is None:
+        return [(columns, _centred(rows[:, columns])) for columns in blocks(width, FLOAT_COLUMNS)]
+    panels = blocks(width, 64 * -(-width // (64 * -(-width // PANEL_COLUMNS))))
+    return [(columns, numkong.dots_pack(rows[:, columns])) for columns in panels]
+
+
+def _centred(rows: np.ndarray) -> np.ndarray:
+    """With a last row whose products put the centre back."""
+    panel = np.full((len(rows) + 1, rows.shape[1]), MIDDLE, np.float32)
+    np.subtract(rows, np.float32(MIDDLE), out=panel[:-1])
+    return panel
+
+
+def byte_dots(rows: np.ndarray, packed: Packed) -> np.ndarray:
+    """Dot products (len(rows), packed rows) as whole numbers in float64."""
+    parts = (
+        np.asarray(numkong.dots_packed(rows[:, columns], panel))
+        if numkong
+        else rows[:, columns].astype(np.float32) @ panel.T
+        for columns, panel in packed
+    )
+    total = next(parts).astype(np.float64)
+    for part in parts:
+        total += part
+    return total if numkong else total[:, :-1] + total[:, -1:]
+
+
+def byte_squares(rows: np.ndarray) -> np.ndarray:
+    """Each row's squared length."""
+    if numkong:
+        return np.sum([np.asarray(numkong.dot(rows[:, part], rows[:, part])) for part in _parts(rows)], axis=0)
+    squares = np.empty(len(rows))
+    for block in blocks(len(rows), FLOAT_ELEMENTS // rows.shape[1]):
+        values = rows[block].astype(np.float64)
+        squares[block] = np.vecdot(values, values)
+    return squares
+
+
+def byte_gaps(a: np.ndarray, b: np.ndarray) -> Any:
+    """The squared distance between two rows, or between each pair of rows."""
+    if numkong is None:
+        gaps = np.maximum(a, b) - np.minimum(a, b)
+        return byte_squares(np.atleast_2d(gaps)).reshape(gaps.shape[:-1])
+    if a.shape[-1] <= BYTE_COLUMNS:
+        return numkong.sqeuclidean(a, b)
+    return sum(np.asarray(numkong.sqeuclidean(a[..., part], b[..., part]), np.float64) for part in _parts(a))
+
+
+def _parts(rows: np.ndarray) -> list[slice]:
+    return blocks(rows.shape[-1], BYTE_COLUMNS)

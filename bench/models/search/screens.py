@@ -1,4 +1,4 @@
-"""Screens give a lower bound on the distance of every pair in a block, far faster than measuring them."""
+"""The least bound of each small group of rows says which few groups can hold a query's neighbours."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -9,9 +9,48 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from bench.models.base import Matrix
-from bench.models.search.distances import Space, cosine_from_dots, row_sums
-from bench.models.search.groups import Groups, Pairs
-from bench.models.threads import Map
+from bench.models.search.distances import Space, byte_dots, byte_squares, cosine_from_dots, pack, row_sums
+from bench.utils.rows import Map, blocks
+
+Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]  # queries, columns, and their bounds
+
+
+class Groups:
+    """The bounds of a block of queries on a tile."""
+
+    minima: np.ndarray  # (groups, queries)
+    size: int
+
+    def open(self, group: np.ndarray, query: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The columns and bounds of the listed groups, each (len(group), size)."""
+        raise NotImplementedError
+
+    def ceiling(self, bounds: np.ndarray) -> np.ndarray:
+        """For each query, a guess at the most that a pair with this bound may measure. Measuring then checks it."""
+        raise NotImplementedError
+
+    def complete(self, ceiling: np.ndarray) -> np.ndarray | bool:
+        """Where no row at or above this ceiling can be a neighbour, whatever the others measure."""
+        return False
+
+    def kth(self, k: int) -> np.ndarray:
+        """For each query, a bound that k rows reach. It is seldom above the k-th least."""
+        groups, queries = self.minima.shape
+        count = min(groups, max(64, 12 * k))
+        coarse = self.minima[: groups - groups % count].reshape(-1, count, queries).min(axis=0)
+        return np.partition(np.ascontiguousarray(coarse.T), k - 1, axis=1)[:, k - 1]
+
+    def below(self, cut: np.ndarray, most: int) -> Pairs | None:
+        """The pairs whose bound is under their query's cut, or None if there are more than `most`."""
+        group, query = np.divmod(np.flatnonzero(self.minima < cut), len(cut))
+        if len(group) > most:
+            return None
+        columns, bounds = self.open(group, query)
+        places = np.flatnonzero(bounds < cut[query, None])
+        return (query[places // self.size], columns.take(places), bounds.take(places)) if len(places) <= most else None
+
+
+# JOINED: Screens give a lower bound on the distance of every pair in a block, far faster than measuring them.
 
 EPSILON = float(np.finfo(np.float64).eps)
 TILE_BYTES = 2**25
@@ -143,3 +182,35 @@ def _as_floats(rows: Matrix) -> Matrix:
         return rows.astype(np.float64, copy=False)
     # scikit-learn's sparse distances take 32-bit indices only.
     return sparse.csr_array((rows.data, rows.indices.astype(np.int32), rows.indptr.astype(np.int32)), rows.shape)
+
+
+# JOINED: A screen for pixels: their dot products are exact, and need no float copy of the training rows.
+
+
+class ByteScreen(Screen):
+    """Every pair's exact distance."""
+
+    exact = True
+    query_rows = 72
+
+    def __init__(self, space: Space) -> None:
+        super().__init__(space)
+        self.row_bytes = space.train.shape[1]
+
+    def prepare_queries(self, rows: slice) -> Any:
+        # Packing the queries, which are fewer, leaves the training rows where they lie.
+        return pack(self.space.queries[rows]), byte_squares(self.space.queries[rows])
+
+    def prepare_tile(self, rows: slice, each: Map) -> Any:
+        tile = self.space.train[rows]
+        return tile, np.concatenate(each(byte_squares, [tile[block] for block in blocks(len(tile), 256)]))
+
+    def bounds(self, queries: Any, tile: Any) -> np.ndarray:
+        (packed, query_squares), (rows, squares) = queries, tile
+        dots = np.ascontiguousarray(byte_dots(rows, packed).T)
+        if self.space.metric == "cosine":
+            return cosine_from_dots(dots, query_squares[:, None], squares)
+        dots *= -2
+        dots += squares
+        dots += query_squares[:, None]
+        return dots

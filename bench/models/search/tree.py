@@ -10,12 +10,11 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from bench.models.search.distances import Space
-from bench.models.threads import parallel
-from bench.rows import blocks, spread_rows
+from bench.utils.rows import blocks, parallel, spread_rows
 
-LEAST_TO_ORDER = 2000  # rows
-LEAST_FOR_FLOAT32 = 20_000  # rows; with fewer, loading OpenCV is not repaid
-FEWEST_VALUES = 0.1  # of the sampled rows; FLANN goes on cutting along a column of few values, to no effect
+MIN_TO_ORDER = 2000  # rows
+MIN_FOR_FLOAT32 = 20_000  # rows; with fewer, loading OpenCV is not repaid
+MIN_VALUES = 0.1  # of the sampled rows; FLANN goes on cutting along a column of few values, to no effect
 ROWS_PER_PROPOSAL = 100  # past this, a scan is quicker than a longer list
 PROPOSALS_AT_ONCE = 2**14
 WORK_PER_PROPOSAL = 500  # in array elements
@@ -33,7 +32,7 @@ class Curve:
         self.spaced = sum((cells >> bit & 1) << bit * sample.shape[1] for bit in range(self.bits))
 
     def order(self, rows: np.ndarray) -> np.ndarray:
-        if len(rows) < LEAST_TO_ORDER:
+        if len(rows) < MIN_TO_ORDER:
             return np.arange(len(rows))
         keys = np.zeros(len(rows), np.uint16)
         for block in blocks(len(rows), 2**14):
@@ -88,9 +87,9 @@ class TreeSearch:
         sample = self.train[spread_rows(len(self.train), 256)].astype(np.float64)
         self.curve = Curve(sample)
         self.order = self.curve.order(self.train)
-        varied = all(len(np.unique(column)) >= FEWEST_VALUES * len(sample) for column in sample.T)
+        varied = all(len(np.unique(column)) >= MIN_VALUES * len(sample) for column in sample.T)
         self.first: Tree | Float32Tree
-        if varied and len(self.train) >= LEAST_FOR_FLOAT32:
+        if varied and len(self.train) >= MIN_FOR_FLOAT32:
             ordered = self.train.take(self.order, axis=0)
             self.first = Float32Tree(ordered, self.metric, np.median(sample, axis=0), high - low)
         else:

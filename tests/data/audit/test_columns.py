@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import bench
+from bench.comparison.setup import plan_comparison
 from bench.config.load import load_config
-from bench.contest.contest import plan_contest
 from bench.errors import UserError
 from bench.runner.workload import load_workload
 from tests.helpers import ONE_SPLIT, cli, measure, write
@@ -25,7 +25,7 @@ SPELLINGS = {
 @pytest.fixture
 def audit(tmp_path):
     def keys_and_lines(frame, **flags):
-        contest = plan_contest([write(tmp_path / "t.csv", frame.to_csv(index=False))], label="label", **flags)
+        contest = plan_comparison([write(tmp_path / "t.csv", frame.to_csv(index=False))], label="label", **flags)
         return contest.config["datasets"][0], " ".join(contest.decisions["t"])
 
     return keys_and_lines
@@ -108,7 +108,7 @@ def test_a_column_that_cannot_be_the_group_stays_a_feature_and_still_ties_its_ro
 def test_an_entity_is_found_beside_y_and_by_run():
     frame, subjects = visits(spread=0.5)
     X = frame.drop(columns="label").assign(k=subjects)
-    kept, _, groups = plan_contest([(X, frame.label)]).config["datasets"][0]["data"]
+    kept, _, groups = plan_comparison([(X, frame.label)]).config["datasets"][0]["data"]
     assert ("k" in kept, list(groups)) == (False, subjects)
     results = measure(datasets=[(X, frame.label)], models=["knn"], split=ONE_SPLIT)
     assert "Rows with the same 'k' are near copies" in str(results)

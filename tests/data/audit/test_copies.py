@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.data.audit import near_text
+from bench.data.audit import near_copies
 from bench.data.audit.copies import find_copies, linked
 from bench.data.dataset import Dataset
 from tests.helpers import arrays_entry, blobs, load, measure
@@ -52,8 +52,8 @@ def test_near_texts_are_those_that_comparing_every_pair_finds(endings, shared, a
     texts = np.array(["ab " * shared + "".join(ending) for ending in endings], dtype=object)
     bags = list(map(word_bags, texts))
     pairs = [(a, b) for a, b in combinations(range(len(texts)), 2) if any(bag in bags[b] for bag in bags[a])]
-    with patch.object(near_text, "CHARACTERS_AT_ONCE", at_once):
-        found = near_text.near_texts(texts)
+    with patch.object(near_copies, "CHARACTERS_AT_ONCE", at_once):
+        found = near_copies.near_texts(texts)
     assert linked(len(texts), found).tolist() == linked(len(texts), np.array(pairs, int).reshape(-1, 2)).tolist()
 
 

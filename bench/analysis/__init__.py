@@ -1,1 +1,0 @@
-"""Summaries, verdicts and regression checks: tables in, tables out."""

@@ -1,1 +1,0 @@
-"""The regression gate: a run against a baseline."""

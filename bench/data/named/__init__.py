@@ -1,1 +1,0 @@
-"""Data sets that are asked for by name, and their downloads."""

@@ -1,1 +1,0 @@
-"""File formats other than delimited text."""

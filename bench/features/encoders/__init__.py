@@ -1,1 +1,0 @@
-"""Pretrained networks. Nothing here imports torch until a sample must really be encoded."""

@@ -1,0 +1,1 @@
+"""The regression gate: baselines, the check of a run against one, and the history of scores."""

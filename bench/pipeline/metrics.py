@@ -1,0 +1,105 @@
+"""Scores from class numbers and probabilities. Written out, as a library call would cost more than a cell."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bench.utils.rows import blocks, take
+
+CLASSES_AT_ONCE = 32
+CONSTANT_SPREAD = 1e-12  # predictions that differ by less do so by rounding alone
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    """NaN where the bottom is 0: an undefined share is not a share of 0."""
+    return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom > 0)
+
+
+def accuracy(true: np.ndarray, predicted: np.ndarray) -> float:
+    """The share of the test rows that are labelled rightly."""
+    return float((true == predicted).sum() / len(true))
+
+
+def balanced_accuracy(true: np.ndarray, predicted: np.ndarray) -> float:
+    """The mean recall of the classes that are tested."""
+    hits, support, _ = _class_counts(true, predicted)
+    return float(np.nanmean(ratio(hits, support)))
+
+
+def macro_f1(true: np.ndarray, predicted: np.ndarray) -> float:
+    """The mean F1 of the classes that are tested or predicted."""
+    hits, support, claimed = _class_counts(true, predicted)
+    return float(np.nanmean(ratio(2 * hits, support + claimed)))
+
+
+def mcc(true: np.ndarray, predicted: np.ndarray) -> float:
+    """Matthews' correlation of the true and predicted classes; 0 if either is constant."""
+    hits, support, claimed = (counts / len(true) for counts in _class_counts(true, predicted))
+    spread = (1 - support @ support) * (1 - claimed @ claimed)
+    return float(np.clip((hits.sum() - support @ claimed) / np.sqrt(spread), -1, 1)) if spread > 0 else 0.0
+
+
+def _class_counts(true: np.ndarray, predicted: np.ndarray) -> list[np.ndarray]:
+    """How often each class is predicted rightly, is the true one, and is predicted."""
+    n_classes = max(true.max(), predicted.max()) + 1
+    return [np.bincount(codes, minlength=n_classes) for codes in (true[true == predicted], true, predicted)]
+
+
+def roc_auc(true: np.ndarray, probabilities: np.ndarray) -> float:
+    """The mean one-against-rest area under the ROC curve, over the classes that are tested."""
+    present = np.unique(true)
+    if len(present) < 2:
+        return np.nan
+    areas = []
+    for own, every in _sorted_scores(true, probabilities, present[1:] if probabilities.shape[1] == 2 else present):
+        beaten = np.searchsorted(every, own, "left") + np.searchsorted(every, own, "right")
+        areas.append((beaten.sum() - len(own) ** 2) / len(own) / (2 * (len(every) - len(own))))
+    return float(np.mean(areas))
+
+
+def average_precision(true: np.ndarray, probabilities: np.ndarray, positive: int | None = None) -> float:
+    """The area under the precision-recall curve of the positive class; of more than two classes, the mean."""
+    present = np.unique(true)
+    if len(present) < 2:
+        return np.nan
+    areas = []
+    codes = np.array([1 if positive is None else positive]) if probabilities.shape[1] == 2 else present
+    for own, every in _sorted_scores(true, probabilities, codes):
+        hits, claimed = (len(scores) - np.searchsorted(scores, own, "left") for scores in (own, every))
+        areas.append((hits / claimed).mean())
+    return float(np.mean(areas))
+
+
+def _sorted_scores(true: np.ndarray, probabilities: np.ndarray, codes: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+    """For each of these classes, its probability in its own rows, and in all of them."""
+    for block in blocks(len(codes), CLASSES_AT_ONCE):
+        columns = np.ascontiguousarray(take(probabilities.T, codes[block]))
+        for code, scores in zip(codes[block], columns, strict=True):
+            yield np.sort(scores[true == code]), np.sort(scores)
+
+
+def brier(true: np.ndarray, probabilities: np.ndarray) -> float:
+    """The mean squared error of the probabilities: of one class if there are two, or else summed over all."""
+    errors = np.einsum("rc,rc->r", probabilities, probabilities) - 2 * probabilities[np.arange(len(true)), true] + 1
+    return max(0.0, float(errors.mean())) / (2 if probabilities.shape[1] == 2 else 1)
+
+
+def log_loss(true: np.ndarray, probabilities: np.ndarray) -> float:
+    """The mean of -log p(true class), with p clipped at machine precision as in scikit-learn."""
+    tiny = np.finfo(np.float64).eps
+    return float(-np.log(np.clip(probabilities[np.arange(len(true)), true], tiny, 1 - tiny)).mean())
+
+
+def pearson(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """Each column's correlation: 0 where the prediction is constant, and NaN where the truth is."""
+    a, b = true - true.mean(axis=0), predicted - predicted.mean(axis=0)
+    r = ratio((a * b).sum(axis=0), np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0)))
+    r[np.ptp(predicted, axis=0) < CONSTANT_SPREAD] = 0
+    r[np.ptp(true, axis=0) == 0] = np.nan
+    return r
+
+
+def mean_pearson(true: np.ndarray, predicted: np.ndarray) -> float:
+    """The mean correlation of true and predicted shares, where labels are distributions."""
+    r = pearson(true, predicted)
+    return float(np.nanmean(r)) if np.isfinite(r).any() else np.nan

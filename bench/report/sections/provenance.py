@@ -1,0 +1,64 @@
+"""Where the figures come from: each data set's pipelines and warnings, and the run's machine and method."""
+
+from collections.abc import Iterator
+
+from bench.explain.choices import tuned_values
+from bench.report.blocks import Block, Definitions, Group
+from bench.report.sections.recipes import describe_blends
+from bench.results.manifest import DatasetInfo
+from bench.stats.analysis import AnalysedRun, DatasetResults
+from bench.utils.wording import counted
+
+METHOD = (
+    "All models share the same splits, and learn from training rows only. Intervals over several splits allow for "
+    "overlapping training sets (Nadeau and Bengio), and the headline for the pick of each family's best. On a single "
+    "split, the rows of a group count as one. Two models are equivalent when the whole interval of their difference "
+    "lies within ±{margin}."
+)
+
+
+def describe_setting(info: DatasetInfo) -> str:
+    """Describe a data set and its splits, such as `400 images, 40 classes, 10 stratified holdouts`."""
+    split = info.split
+    manner = ("stratified " if split.stratify else "") + ("grouped " if split.grouped else "")
+    periods = f"{counted(split.n_splits, 'later period')} by {split.by or 'order'}"
+    splits = {
+        "given": "its own test part",
+        "holdout": counted(split.n_splits, f"{manner}holdout"),
+        "kfold": f"{len(split.seeds)} × {manner}{split.folds}-fold",
+        "time": f"{periods}, grouped" if split.grouped else periods,
+    }
+    noun = {"images": "image", "text": "text"}.get(info.kind, "row")
+    return f"{counted(info.shape[0], noun)}, {len(info.classes)} classes, {splits[split.method]}"
+
+
+def of_dataset(data: DatasetResults) -> Iterator[Block]:
+    """Yield each model's steps and choices, the data's source, and every warning."""
+    info, items = data.info, []
+    engines = data.summary.set_index("model").engine
+    blends = describe_blends(data)
+    for model, steps in info.pipelines.items():
+        lines = [" → ".join(steps) + (f" ({engines[model]} engine)" if engines[model] else "")]
+        if chosen := blends.get(model) or tuned_values(data, model):
+            lines.append(f"Chosen: {chosen}")
+        items.append((model, lines))
+    if info.credit:
+        items.append(("Source", [info.credit]))
+    items += [("Shape", [" × ".join(map(str, info.shape))]), ("Fingerprint", [info.fingerprint])]
+    warnings = [*info.notes, *(f"{model}: {message}" for model, message in data.model_warnings.items())]
+    yield Group([Definitions(items + [("Warning", [warning]) for warning in warnings])])
+
+
+def of_run(run: AnalysedRun) -> Block:
+    """Say when, on what and how the run was made."""
+    info, finished = run.info, run.info.created
+    if n_reused := run.runs.reused.sum():
+        finished += f", with {counted(n_reused, 'cell')} reused from an earlier run"
+    facts = {
+        "Finished": finished,
+        "Machine": f"{info.cpu}, {counted(info.threads, 'thread')}, {info.platform}",
+        "Software": ", ".join(f"{name} {version}" for name, version in info.versions.items()),
+        "Commit": info.git_commit,
+        "Method": METHOD.format(margin=info.config.margin),
+    }
+    return Group([Definitions([(term, [text]) for term, text in facts.items() if text])])

@@ -1,1 +1,0 @@
-"""The extra measuring that `explain` asks for. Nothing here is timed, and nothing feeds back into a score."""

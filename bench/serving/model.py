@@ -1,0 +1,326 @@
+"""A fitted pipeline, from raw samples to labels."""
+
+import inspect
+import json
+import os
+import zipfile
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+
+import bench
+from bench.data.dataset import WHITE, Layout, Notation, Schema, label_values
+from bench.data.image_files import originals_of
+from bench.errors import UserError
+from bench.features.chain import Chain, Transformer
+from bench.features.embed import embed_steps, relocated
+from bench.features.shared import SharedFeatures
+from bench.features.tables import TextColumn
+from bench.models.blend import Blend
+from bench.pipeline.adapters import Blended, Raw, adapter_for
+from bench.pipeline.decision import Decision
+from bench.pipeline.pipeline import Pipeline, Training, by_likeness
+from bench.results.folder import check_version
+from bench.results.migrations import migrations_from, newest_version, with_defaults
+from bench.serving.inputs import Photos, as_samples
+from bench.utils.files import replacing
+from bench.utils.imports import import_object, path_of
+from bench.utils.rows import DataKind
+
+
+def whole_sample_encoder(chain: Chain) -> Chain | None:
+    """The step, if any, that makes a vector of a whole image or text."""
+    steps = [step for step in embed_steps(chain) if step.takes != "table"]
+    is_of_column = any(isinstance(step, TextColumn) for step in chain.walk())
+    return Chain(["embed"], [steps[0]]) if steps and not is_of_column else None
+
+
+@dataclass(repr=False)
+class TrainedModel:
+    """Samples are strings for text, paths or uint8 arrays for images, a DataFrame or dicts for a table.
+
+    `classes`, `steps`, `positive`, `predict`, `predict_proba` and `save` are public.
+    """
+
+    class_names: list[str]
+    steps: list[str]
+    positive_name: str | None
+    kind: DataKind
+    schema: Schema
+    pipeline: Pipeline
+    training: Training  # empty unless the model has neighbours to show
+    vectors: np.ndarray | None = None  # the training samples' embeddings, if it has no neighbours of its own
+
+    @property
+    def classes(self) -> list[Any]:
+        """The labels, in the type that they came in."""
+        return label_values(self.class_names) if self.schema.typed_labels else self.class_names
+
+    @property
+    def positive(self) -> Any:
+        return None if self.positive_name is None else self.classes[self.class_names.index(self.positive_name)]
+
+    def predict(self, samples: Any) -> np.ndarray:
+        """The label of each sample, in the type that the training labels came in."""
+        names, classes = self.apply(as_samples(samples, self.kind, self.schema)).predicted, self.classes
+        labels = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+        return labels[pd.Index(self.class_names).get_indexer(names)]
+
+    def predict_proba(self, samples: Any) -> np.ndarray:
+        """Probabilities (n_samples, n_classes), in the order of `classes`."""
+        table = self.apply(as_samples(samples, self.kind, self.schema))
+        return table.drop(columns="predicted").to_numpy(dtype=float)
+
+    def apply(self, X: Any, threshold: float | None = None, explained: bool = False) -> pd.DataFrame:
+        """`predicted`, `p_<class>` (empty if the model has no probabilities), and `explanation` if asked."""
+        samples = self._shared(X)
+        try:
+            rest, prepared = self.pipeline.after_encoders(samples)
+            prediction = rest.predict(prepared)
+            codes, probabilities = prediction.codes, prediction.probabilities
+        except ValueError as error:
+            raise UserError(f"the model cannot label these samples: {error}") from error
+        except AttributeError as error:
+            advice = "If it was saved with another version of scikit-learn, install that one, or train it again"
+            raise UserError(f"the model lacks something that its code needs ({error}). {advice}.") from error
+        if threshold is not None:
+            if self.positive_name is None or probabilities is None:
+                raise UserError("--threshold needs a model with two classes that gives probabilities.")
+            positive = self.class_names.index(self.positive_name)
+            codes = np.where(probabilities[:, positive] >= threshold, positive, 1 - positive)
+        table = pd.DataFrame(probabilities, range(len(codes)), [f"p_{name}" for name in self.class_names], dtype=float)
+        table.insert(0, "predicted", np.array(self.class_names, dtype=object)[codes])
+        if explained:
+            columns = list(self.schema.columns) if self.kind == "table" else None
+            table["explanation"] = self.pipeline.explain(samples, codes, self.class_names, columns, self.training)
+            if unexplained := self._unexplained():
+                table["explanation"] += f"; all before {' and '.join(unexplained)}"
+            if self.vectors is not None and (step := whole_sample_encoder(self.pipeline.chain)):
+                likeness = by_likeness(samples.output_of(step).values, self.vectors, self.training)
+                table["explanation"] = [f"{near}. {why}" for near, why in zip(likeness, table.explanation, strict=True)]
+        return table
+
+    def _unexplained(self) -> list[str]:
+        """The parts of its decision that an explanation leaves out."""
+        decision, parts = self.pipeline.decision, []
+        if decision and decision.calibration and self.pipeline.model.has_neighbours:
+            parts.append("calibration")
+        if decision and decision.bias:
+            parts.append("the threshold")
+        return parts
+
+    def _shared(self, X: Any) -> SharedFeatures:
+        if self.kind != "images":
+            return SharedFeatures(X)
+        pixels, sources = (X.pixels, X.sources) if isinstance(X, Photos) else (X, None)
+        if not embed_steps(self.pipeline.chain):
+            return SharedFeatures(pixels)
+        originals = originals_of(pixels, self.schema, sources if self.schema.from_files else None)
+        return SharedFeatures(pixels, originals=originals)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `load_model` and the `predict` command."""
+
+        save_model(self, Path(path).expanduser())
+
+    def __repr__(self) -> str:
+        return f"TrainedModel({' → '.join(self.steps)})"
+
+
+# JOINED: Saved models: skops archives, which hold data and class names but no code.
+# JOINED:
+# JOINED: The names and attributes of our steps' and models' classes are part of the format. Renaming one needs a row in
+# JOINED: `bench.results.migrations`.
+
+HEADER = "nbknn-bench.json"
+MAX_BYTES = 2**34
+OWN_PACKAGES = ("bench.features.", "bench.models.", "bench.results.old_models.")
+ARRAY_CLASSES = {"numpy.dtype", "scipy.sparse._csr.csr_array"}
+UNCHECKED_TREES = ("Tree", "TreePredictor")  # the ends of their names
+
+
+def save_model(model: TrainedModel, path: Path) -> None:
+    """Plain facts go into a JSON header, which can be read before anything else is."""
+    import skops.io
+
+    if path.exists() and not _has_header(path):
+        raise UserError(f"{path}: exists and is not a saved model. Choose another --out.")
+    header = {
+        "format_version": newest_version("model"),
+        "written_by": bench.__version__,
+        "classes": model.class_names,
+        "typed_labels": model.schema.typed_labels,
+        "steps": model.steps,
+        "positive": model.positive_name,
+        "encoders": sorted({str(step.model) for step in embed_steps(model.pipeline.chain)}),
+        "kind": model.kind,
+        "reading": _reading(model.kind, model.schema),
+        "training": model.training,
+        "taught": model.pipeline.model.class_values,
+        "raw": isinstance(model.pipeline.model, Raw),
+        "decision": model.pipeline.decision and asdict(model.pipeline.decision),
+    }
+    fitted = [model.pipeline.chain, model.pipeline.model.estimator]
+    fitted += [] if model.vectors is None else [model.vectors]
+    with replacing(path) as draft:
+        try:
+            skops.io.dump(fitted, draft, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
+        except (TypeError, ValueError, RecursionError) as error:
+            raise UserError(f"this model holds something that cannot be saved without code: {error}") from error
+        with zipfile.ZipFile(draft, "a", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(HEADER, json.dumps(header))
+
+
+def _reading(kind: str, schema: Schema) -> dict[str, Any]:
+    """The schema as the header has it. `levels` is an image's brightest level, or a table's categories."""
+    if kind == "images":
+        levels = {"levels": schema.white, "depth": schema.depth}
+        return {"size": schema.size, "color": schema.color, "from_files": schema.from_files} | levels
+    if kind == "numbers":
+        return {"width": schema.width, "first_index": schema.first_index}
+    spelling: dict[str, Any] = {
+        "decimal": schema.decimal,
+        "missing": schema.missing,
+        "new_is_missing": schema.new_is_missing,
+    }
+    spelling |= {"layout": asdict(schema.layout), "notations": {k: asdict(own) for k, own in schema.notations.items()}}
+    return {"columns": schema.columns, "levels": schema.categories, "label": schema.label} | spelling
+
+
+def _schema(kind: str, reading: dict[str, Any]) -> Schema:
+    if kind == "images":
+        levels = {"white": reading.get("levels", WHITE), "depth": reading["depth"]}
+        return Schema(size=tuple(reading["size"]), color=reading["color"], from_files=reading["from_files"], **levels)
+    if kind == "numbers":
+        return Schema(width=reading["width"], first_index=reading["first_index"])
+    missing = None if reading["missing"] is None else tuple(reading["missing"])
+    columns, categories, label = reading["columns"], reading.get("levels", {}), tuple(reading["label"])
+    layout = Layout(**reading["layout"])
+    notations = {name: Notation(**notation) for name, notation in reading["notations"].items()}
+    spelling = reading["decimal"], missing, reading["new_is_missing"]
+    return Schema(columns, categories, label, *spelling, replace(layout, names=tuple(layout.names)), notations)
+
+
+def _is_built_in(name: str) -> bool:
+    """Any step or model that is defined in this project, but nothing that its modules merely import."""
+    if not name.startswith(OWN_PACKAGES):
+        return name in ARRAY_CLASSES
+    try:
+        found = import_object(name)
+    except UserError:
+        return False
+    return isinstance(found, type) and path_of(found) == name and issubclass(found, Chain | Transformer | BaseEstimator)
+
+
+def untrusted_classes(path: Path) -> list[str]:
+    """Those that the saved model needs `--trust` for."""
+    import skops.io
+
+    return [name for name in skops.io.get_untrusted_types(file=path) if not _is_built_in(name)]
+
+
+def _has_header(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return HEADER in archive.namelist()
+
+
+def load_model(path: str | os.PathLike[str], *, trust: Collection[str] = ()) -> TrainedModel:
+    """Open a file that `train` wrote. `trust` names any classes of your own that it may import and use."""
+    import skops.io
+
+    path = Path(path).expanduser()
+    try:
+        header = _read_header(path)
+        unknown = skops.io.get_untrusted_types(file=path)
+        migrations = migrations_from("model", header["format_version"])
+        renamed = {old: new for migration in migrations for old, new in migration.classes.items() if old in unknown}
+        if refused := [name for name in unknown if name not in trust and not _is_built_in(renamed.get(name, name))]:
+            why = "which are not built in, and which skops does not trust"
+            if any(name.endswith(UNCHECKED_TREES) for name in refused):
+                why += (
+                    ": a tree's indices are not checked, so a crafted file could crash the program or read its memory"
+                )
+            flags = " ".join(f"--trust {name}" for name in refused)
+            raise UserError(f"{path}: needs classes {why}. If you trust where the file came from, add: {flags}")
+        trusted = [renamed.get(name, name) for name in unknown]
+        chain, estimator, *vectors = skops.io.load(_with_classes(path, renamed) if renamed else path, trusted=trusted)
+        parts = objects_within([chain, estimator])
+        fill_parameters(parts)
+        for upgrade in filter(None, (migration.upgrade for migration in migrations)):
+            import_object(upgrade)(chain, estimator, parts)
+        for step in embed_steps(chain) if header["encoders"] else ():
+            step.model = relocated(str(step.model), path.parent)
+        classes, kind = header["classes"], header["kind"]
+        decision = Decision.from_plain(header["decision"]) if header["decision"] else None
+        model = Blended(estimator) if isinstance(estimator, Blend) else adapter_for(estimator, header["raw"])
+        pipeline = Pipeline(chain, model, len(classes), decision)
+        pipeline.model.class_values = header["taught"]
+        schema = replace(_schema(kind, header["reading"]), typed_labels=header["typed_labels"])
+        steps, positive = header["steps"], header["positive"]
+        return TrainedModel(classes, steps, positive, kind, schema, pipeline, header["training"], *vectors)
+    except UserError:
+        raise
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise UserError(f"{path}: cannot be read ({error.strerror}).") from None
+    except ImportError as error:
+        raise UserError(f"{path}: needs a module that is not installed here ({error}).") from None
+    except Exception as error:  # damage can surface anywhere in the reader
+        raise UserError(f"{path}: is damaged, or not a saved model ({error}). Make one with `train`.") from None
+
+
+def _read_header(path: Path) -> dict[str, Any]:
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+            raise UserError(f"{path}: unpacks past the limit of {MAX_BYTES // 2**30} GiB.")
+        return with_defaults(check_version(json.loads(archive.read(HEADER)), path, "a saved model", "model"), "model")
+
+
+def _with_classes(path: Path, renamed: dict[str, str]) -> BytesIO:
+    """A copy of the archive in which these classes have their new names."""
+
+    def rename(node: dict[str, Any]) -> dict[str, Any]:
+        if new := renamed.get(f"{node.get('__module__')}.{node.get('__class__')}"):
+            node["__module__"], _, node["__class__"] = new.rpartition(".")
+        return node
+
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(content := BytesIO(), "w") as new:
+        for name in old.namelist():
+            data = old.read(name)
+            new.writestr(name, json.dumps(json.loads(data, object_hook=rename)) if name == "schema.json" else data)
+    return content
+
+
+# JOINED: scikit-learn objects that another version of it saved.
+
+LONGEST_LIST = 1000  # a longer one holds words or numbers
+
+
+def objects_within(saved: Any) -> list[Any]:
+    """Every object that a loaded value holds, each once."""
+    pending, seen = [saved], {}
+    while pending:
+        if id(value := pending.pop()) in seen:
+            continue
+        seen[id(value)] = value
+        if isinstance(value, list | tuple | dict) and len(value) <= LONGEST_LIST:
+            pending += value.values() if isinstance(value, dict) else value
+        elif not (inspect.isclass(value) or inspect.isroutine(value)):
+            pending += getattr(value, "__dict__", {}).values()
+    return list(seen.values())
+
+
+def fill_parameters(objects: list[Any]) -> None:
+    """Give each of its estimators the default of every parameter that its own version did not have."""
+    for value in objects:
+        if isinstance(value, BaseEstimator) and type(value).__module__.startswith("sklearn."):
+            for name, parameter in inspect.signature(type(value)).parameters.items():
+                if parameter.default is not parameter.empty and not hasattr(value, name):
+                    setattr(value, name, parameter.default)

@@ -1,0 +1,150 @@
+"""One row for each data set and model."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from bench.pipeline.metrics import ratio
+from bench.registry import METRICS
+from bench.results.manifest import DatasetInfo
+from bench.results.store import StoredRun
+from bench.stats.intervals import Estimate, class_codes, corrected_mean, predictions_in
+
+MEANS = ["majority_accuracy", "bayes_optimal_accuracy", "n_test", "n_test_copies", "accuracy_without_copies"]
+MEDIANS = ["features_seconds", "fit_seconds", "predict_seconds", "tune_seconds", "peak_mb", "model_mb"]
+FEW_UNITS = 100  # in a test part
+WORST_FIRST = ("error", "timeout", "skipped", "ok")
+
+
+def full_cells(runs: pd.DataFrame) -> pd.DataFrame:
+    """The cells that have scores and used all their training rows."""
+    return runs[(runs.status == "ok") & (runs.train_share == 1)]
+
+
+def summary_table(run: StoredRun) -> pd.DataFrame:
+    """A model with no finished cell keeps its row, with its status and the reason."""
+    runs = run.runs
+    taken = ("pearson_low", "pearson_high")  # by the interval, even if a label is named `low`
+    by_label = [name for name in runs.columns if name.startswith("pearson_") and name not in (*taken, *METRICS)]
+    rows = []
+    for (dataset, model), cells in runs[runs.train_share == 1].groupby(["dataset", "model"], sort=False):
+        done = cells[cells.status == "ok"]
+        status = next(status for status in WORST_FIRST if (cells.status == status).any())
+        row: dict[str, Any] = {"dataset": dataset, "model": model, "status": status}
+        row["message"] = next(filter(None, cells.message[cells.status == status]), "")
+        row["engine"] = "+".join(filter(None, cells.engine.unique()))
+        row |= {"n_splits": len(cells), "n_ok": len(done)}
+        for metric in METRICS:
+            mean = _mean(run, done, metric)
+            row |= {metric: mean.value, f"{metric}_low": mean.low, f"{metric}_high": mean.high}
+        row |= done[MEANS + by_label].astype(float).mean().to_dict()
+        row |= {name: done[name].dropna().median() for name in MEDIANS}
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def _mean(run: StoredRun, cells: pd.DataFrame, metric: str) -> Estimate:
+    """On a single split, only accuracy and the run's own metric get an interval, as each takes resampling."""
+    values = cells[metric].dropna().to_numpy(dtype=float)
+    if not len(values):
+        return Estimate(np.nan)
+    is_wanted = len(values) == 1 and metric in ("accuracy", run.info.config.metric)
+    if is_wanted and (answers := predictions_in(run, cells.dropna(subset=metric).iloc[0], metric)):
+        return replace(answers.estimate(), value=values[0])
+    return mean_over(run, cells, values, metric)[0].within(*METRICS[metric].limits)
+
+
+def mean_over(run: StoredRun, cells: pd.DataFrame, values: np.ndarray, metric: str) -> tuple[Estimate, str]:
+    """Of values on the splits of these cells; and the name of its test."""
+    facts, n_test = run.info.datasets[cells.dataset.iloc[0]], cells.n_test.mean()
+    weight, test = overlap_weight(facts, metric, n_test)
+    return corrected_mean(values, cells.n_train.mean(), n_test, weight), test
+
+
+def overlap_weight(facts: DatasetInfo, metric: str, n_test: float) -> tuple[float, str]:
+    """Both departures from 1 keep false winners under 5% in `benchmarks/false_winners.py`.
+
+    Periods share training rows but no test rows. A few groups, or a few rows of a rare class, sway every model when
+    they train and every score when they are tested, which can double the variance.
+    """
+    if facts.split.method == "time":
+        return 0.5, "t over periods"
+    rows, sizes = facts.shape[0], facts.sizes
+    units = min(facts.groups or rows, len(sizes) * min(sizes) if sizes and METRICS[metric].by_class else rows)
+    is_few = units <= rows / 2 and units * n_test / rows < FEW_UNITS
+    return (2, "doubly corrected t") if is_few else (1, "corrected t")
+
+
+# JOINED: What happens to each class, pooled over the splits.
+
+PER_CLASS_COLUMNS = ["dataset", "model", "class", "precision", "recall", "f1", "support"]
+RELIABILITY_BINS = 10
+MIN_IN_A_BIN = 20
+DIGITS = re.compile("([0-9]+)")
+
+
+def natural_order(classes: list[str]) -> list[str]:
+    """For reading: s1, s2, s10. The manifest's order numbers the classes and breaks ties, so it stays as it is."""
+
+    def key(name: str) -> list[Any]:
+        parts = DIGITS.split(name.casefold())
+        return [(len(part.lstrip("0")), part.lstrip("0")) if place % 2 else part for place, part in enumerate(parts)]
+
+    are_numbers = pd.to_numeric(pd.Series(classes), errors="coerce").notna().all()  # these are in order already
+    return classes if are_numbers else sorted(classes, key=key)
+
+
+def confusions(predictions: pd.DataFrame, dataset: str, classes: list[str]) -> dict[str, sparse.csr_array]:
+    """Each model's counts, with true classes in rows. Every class has its row and column, tested or not."""
+    matrices, size = {}, len(classes)
+    for model, rows in predictions[predictions.dataset == dataset].groupby("model", sort=False):
+        cells = class_codes(rows.true, classes), class_codes(rows.predicted, classes)
+        matrices[str(model)] = sparse.csr_array((np.ones(len(rows), int), cells), (size, size))
+    return matrices
+
+
+def per_class_table(predictions: pd.DataFrame, datasets: dict[str, DatasetInfo]) -> pd.DataFrame:
+    parts = []
+    for dataset, facts in datasets.items():
+        matrices = confusions(predictions, dataset, classes := natural_order(facts.classes))
+        for model in facts.pipelines:
+            matrix = matrices.get(model, sparse.csr_array((len(classes), len(classes)), dtype=int))
+            hits, support, claimed = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
+            scores = (ratio(hits, claimed), ratio(hits, support), ratio(2 * hits, support + claimed))
+            values = (dataset, model, classes, *scores, support)
+            parts.append(pd.DataFrame(dict(zip(PER_CLASS_COLUMNS, values, strict=True))))
+    return pd.concat(parts, ignore_index=True)
+
+
+def top_confusions(matrix: sparse.csr_array, classes: list[str], limit: int = 5) -> list[tuple[str, str, int, float]]:
+    """True class, predicted class, count, and the count's share of the true class."""
+    cells, support = matrix.tocoo(), matrix.sum(axis=1)
+    wrong = np.flatnonzero(cells.row != cells.col)
+    worst = wrong[np.argsort(-cells.data[wrong], kind="stable")[:limit]]
+    return [
+        (classes[true], classes[predicted], int(count), count / support[true])
+        for true, predicted, count in zip(cells.row[worst], cells.col[worst], cells.data[worst], strict=True)
+    ]
+
+
+def precision_recall(is_positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Precision and recall at each distinct threshold, from the strictest down."""
+    order = np.argsort(-scores, kind="stable")
+    last = np.flatnonzero(np.diff(scores[order], append=-np.inf))
+    hits = np.cumsum(is_positive[order])[last]
+    return hits / (last + 1), hits / hits[-1]
+
+
+def reliability(is_so: np.ndarray, probabilities: np.ndarray) -> list[tuple[float, float]]:
+    """The mean probability and the share that came true, by tenths. A tenth with few rows joins the next."""
+    bins = np.minimum((probabilities * RELIABILITY_BINS).astype(int), RELIABILITY_BINS - 1)
+    pooled: list[np.ndarray] = []
+    for sums in np.column_stack([np.bincount(bins), np.bincount(bins, probabilities), np.bincount(bins, is_so)]):
+        pooled += [pooled.pop() + sums] if pooled and pooled[-1][0] < MIN_IN_A_BIN else [sums]
+    if len(pooled) > 1 and pooled[-1][0] < MIN_IN_A_BIN:
+        pooled.append(pooled.pop() + pooled.pop())
+    return [(float(said / rows), float(true / rows)) for rows, said, true in pooled]

@@ -1,0 +1,182 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.metrics import precision_recall_curve
+
+from bench.report.sections.verdict import settling_line
+from bench.stats.intervals import corrected_mean, holm, mcnemar
+from bench.stats.summary import precision_recall
+from tests.helpers import ROOT, arrays_entry, blobs, cautions_on, measure, verdict_on
+
+
+def test_the_corrected_t_test_is_the_plain_one_with_a_wider_error():
+    values = np.random.default_rng(0).normal(0.02, 0.02, 10)
+    t = stats.ttest_1samp(values, 0).statistic / np.sqrt(1 + 10 * 20 / 80)
+    estimate = corrected_mean(values, 80, 20)
+    assert estimate.p_value == pytest.approx(2 * stats.t.sf(abs(t), 9))
+    assert (estimate.low, estimate.high) == pytest.approx(stats.t.interval(0.95, 9, values.mean(), values.mean() / t))
+
+
+def test_two_equal_differences_on_a_few_rows_prove_nothing():
+    assert corrected_mean(np.array([0.1, 0.1]), 40, 10).p_value > 0.05
+
+
+@pytest.mark.parametrize(("wins", "losses"), [(9, 2), (3, 3), (0, 7)])
+def test_mcnemar_is_the_exact_binomial_test(wins, losses):
+    first = np.repeat([True, False, True], [wins, losses, 50])
+    second = np.repeat([False, True, True], [wins, losses, 50])
+    assert mcnemar(first, second).p_value == pytest.approx(stats.binomtest(wins, wins + losses).pvalue)
+
+
+def test_holm_by_hand():
+    np.testing.assert_allclose(holm(np.array([0.04, 0.01, np.nan, 0.03])), [0.06, 0.03, np.nan, 0.06])
+
+
+@pytest.mark.parametrize(("seeds", "test"), [([0], "McNemar"), (list(range(10)), "corrected t")])
+def test_the_three_verdicts(seeds, test):
+    models = [
+        "gaussian_nb",
+        "knn",
+        {"model": "knn", "name": "same"},
+        {"model": "knn", "name": "k7", "params": {"n_neighbors": 1}},
+    ]
+    pairs = measure(
+        datasets=["digits"], models=models, split={"seeds": seeds, "test_size": 0.5}, margin=0.004
+    ).comparisons
+    verdicts = pairs.set_index(["model_a", "model_b"]).verdict
+    assert (verdicts["gaussian_nb", "knn"], verdicts["knn", "same"]) == ("knn", "equivalent")
+    assert verdicts["knn", "k7"] == "undecided"
+    assert set(pairs.test) == {test}
+    assert (pairs.p_value >= pairs.p_unadjusted).all()
+
+
+@pytest.mark.parametrize(("metric", "seeds"), [("log_loss", range(5)), ("macro_f1", [0]), ("roc_auc", range(5))])
+def test_other_metrics_name_the_better_model(tmp_path, metric, seeds):
+    entry, split = arrays_entry(tmp_path, *blobs(300)), {"seeds": list(seeds)}
+    results = measure(datasets=[entry], models=["majority", "gaussian_nb"], metric=metric, split=split)
+    assert results.comparisons.verdict[0] == "gaussian_nb"
+    assert verdict_on(results).startswith("gaussian_nb beats majority")
+
+
+def test_naive_bayes_meets_knn_even_when_two_knns_lead():
+    models = ["gaussian_nb", "multinomial_nb", "knn", {"model": "knn", "name": "1nn", "params": {"n_neighbors": 1}}]
+    verdict = verdict_on(measure(datasets=["digits"], models=models), "digits")
+    assert re.match("(knn|1nn) beats multinomial_nb:", verdict)
+
+
+def test_a_model_no_better_than_the_majority_is_called_out(tmp_path):
+    X, y = blobs(300, gap=0)
+    results = measure(datasets=[arrays_entry(tmp_path, X, y == 0)], models=["gaussian_nb", "knn"])
+    assert any("commonest class" in caution for caution in cautions_on(results))
+
+
+def test_the_sms_verdict_says_that_knn_misses_most_of_the_spam(real):
+    real("sms")
+    results = measure(ROOT / "configs/sms.yaml")
+    assert verdict_on(results, "sms").startswith("multinomial_nb beats")
+    assert "knn misses 76% of the class 'spam'" in " ".join(cautions_on(results, "sms"))
+
+
+def test_a_caution_says_when_accuracy_and_balanced_accuracy_disagree():
+    y = (np.arange(1000) % 10 == 0).astype(int)
+    X = np.random.default_rng(0).normal(size=(1000, 1)) + 1.5 * y[:, None]
+    models = [{"model": "gaussian_nb", "params": {"priors": [0.5, 0.5]}}, "knn"]
+    results = measure(datasets=[{"name": "d", "data": (X, y)}], models=models, metric="accuracy")
+    assert "disagree: knn is ahead of gaussian_nb on accuracy" in " ".join(cautions_on(results, "d"))
+
+
+def test_precision_and_recall_agree_with_scikit_learn():
+    random = np.random.default_rng(0)
+    actual, scores = random.random(50) < 0.3, random.integers(0, 8, 50) / 8
+    np.testing.assert_allclose(
+        precision_recall(actual, scores), np.array(precision_recall_curve(actual, scores)[:2])[:, -2::-1]
+    )
+
+
+def test_under_balanced_accuracy_a_model_may_give_up_accuracy():
+    y = (np.arange(1000) % 10 == 0).astype(int)
+    X = np.random.default_rng(0).normal(size=(1000, 1)) + 1.5 * y[:, None]
+    models = [{"model": "gaussian_nb", "params": {"priors": [0.5, 0.5]}}, "majority"]
+    results = measure(datasets=[{"name": "d", "data": (X, y)}], models=models, metric="balanced_accuracy")
+    assert results.summary.accuracy[0] < results.summary.accuracy[1]
+    assert cautions_on(results, "d") == []
+
+
+def test_one_column_that_gives_the_label_away_is_named():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["lag1", "change", "lag2"])
+    dataset = {"name": "d", "data": frame.assign(up=frame.change > 0), "split": {"seeds": [0]}}
+    [caution] = cautions_on(measure(datasets=[dataset], models=["mixed_nb"]), "d")
+    assert caution.startswith("The column 'change' alone gives the label of 100.0% of the rows")
+
+
+def test_other_models_leave_the_headline_as_it_is_and_a_pick_widens_it():
+    def run(*more):
+        return measure(datasets=[blobs(200, gap=0.6)], models=["gaussian_nb", "knn", *more], split={"seeds": range(5)})
+
+    plain, crowded = run(), run("majority", "sklearn.tree.DecisionTreeClassifier")
+    pd.testing.assert_frame_equal(plain.verdicts, crowded.verdicts)
+    assert len({verdict_on(each).partition(";")[0] for each in (plain, crowded)}) == 1
+    [alone], [picked] = plain.verdicts.itertuples(), run({"model": "knn", "name": "twin"}).verdicts.itertuples()
+    assert (picked.p_value, picked.low < alone.low, picked.high > alone.high) == (min(1, 2 * alone.p_value), True, True)
+
+
+def test_the_interval_of_a_difference_stays_within_what_is_possible():
+    results = measure(datasets=[blobs(15, gap=0.3)], models=["gaussian_nb", "knn"], split={"seeds": [0, 1]})
+    assert results.verdicts[["low", "high"]].values.tolist() == [[-1, 1]]
+
+
+@pytest.mark.parametrize(
+    ("difference", "reach", "words"),
+    [
+        (0.02, 0.04, "about 8 times the data (960 samples) would name the winner."),
+        (0.0, 0.01, "about 8 times the data (960 samples) would show that they are equivalent."),
+        (0.003, 0.03, "20 seeds and about "),
+        (0.003, 0.04, "Even 100 times the data might not settle it"),
+        (0.02, 0.021, "20 seeds may name the winner; with "),
+    ],
+)
+def test_how_much_more_data_would_settle_it(difference, reach, words):
+    data = measure(datasets=[blobs()], models=["gaussian_nb", "knn"], split={"seeds": range(5)}).datasets["data"]
+    pair = replace(data.headline_pair, difference=difference, low=difference - reach, high=difference + reach)
+    assert words in settling_line(data, pair)
+
+
+@pytest.mark.parametrize(
+    ("p_value", "knn", "is_narrow"),
+    [
+        (0.04, {}, True),
+        (0.04, {"calibrate": True}, True),
+        (0.01, {}, False),
+        (0.06, {}, False),
+        (0.04, {"tune": {"n_neighbors": [1, 3]}}, False),
+    ],
+)
+def test_a_narrow_win_against_knn_with_a_fixed_k_gets_a_caution(p_value, knn, is_narrow):
+    results = measure(datasets=[blobs()], models=["gaussian_nb", {"model": "knn"} | knn], split={"seeds": [0, 1]})
+    results.comparisons[["difference", "low", "high", "p_unadjusted"]] = [0.05, 0.001, 0.1, p_value]
+    assert any("win is narrow" in each for each in cautions_on(results)) == is_narrow
+
+
+def test_costs_count_the_features():
+    results = measure(datasets=[blobs()], models=["majority", "knn"], split={"seeds": [0, 1]})
+    results.runs[["features_seconds", "fit_seconds", "predict_seconds"]] = np.repeat(
+        [[0.0, 1, 1], [9, 1, 1]], 2, axis=0
+    )
+    assert "knn is 10x slower to prepare and fit" in verdict_on(results)
+    assert results.comparisons[["fit_ratio", "total_ratio"]].values.tolist() == [[1, 2 / 11]]
+
+
+@pytest.mark.parametrize(
+    ("metric", "group_size", "weight"), [("accuracy", 1, 1), ("accuracy", 10, 2), ("roc_auc", 1, 2), ("log_loss", 1, 1)]
+)
+def test_few_groups_or_few_rows_of_a_class_double_the_allowance_for_overlap(metric, group_size, weight):
+    y = np.arange(500) // 10 % 10 == 0
+    data = (np.random.default_rng(0).normal(y[:, None], size=(500, 3)), y, np.arange(500) // group_size)
+    results = measure(datasets=[data], models=["gaussian_nb", "knn"], metric=metric, split={"seeds": range(5)})
+    differences = np.subtract(*results.runs[metric].to_numpy().reshape(2, 5))
+    t = stats.ttest_1samp(differences, 0).statistic / np.sqrt(1 + 5 * weight / 4)
+    assert results.verdicts.p_value[0] == pytest.approx(2 * stats.t.sf(abs(t), 4))
