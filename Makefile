@@ -1,4 +1,6 @@
 PYTHON ?= python3
+DATA ?= datasets/loans.csv
+LABEL ?= $(if $(filter datasets/loans.csv,$(DATA)),repaid)
 VENV := .venv
 BIN := $(VENV)/bin
 LOWEST := .venv-lowest
@@ -10,7 +12,10 @@ TOOLS := hatchling hypothesis ipykernel markdown-it-py nbclient openpyxl playwri
 QUICK := tests/utils/test_pandas_versions.py tests/utils/test_files.py tests/test_journey.py \
 	tests/data/test_images.py tests/data/test_table.py tests/registry/test_models.py
 
-.PHONY: demo test lint lowest lowest-quick lowest-encoders installs benchmarks
+.PHONY: compare demo test lint lowest lowest-quick lowest-encoders installs benchmarks
+
+compare: $(VENV)/.demo
+	$(BIN)/python -m bench compare "$(DATA)" $(if $(LABEL),--label "$(LABEL)")
 
 demo: $(VENV)/.demo
 	$(BIN)/python -m bench run configs/faces.yaml --explain

@@ -42,7 +42,7 @@ class PublicFile:
         return table.drop(columns=list(self.useless_columns), errors="ignore"), labels
 
 
-# docs/compare.md says where each is published.
+# docs/evidence.md says where each is published.
 SUITE = [
     PublicFile("Titanic", "titanic.csv", "Survived", ("PassengerId", "Name", "Ticket", "Cabin")),
     PublicFile("marketing campaign", "marketing.csv", "Response", ("ID", "Dt_Customer")),

@@ -42,8 +42,12 @@ def extended(tmp_path_factory):
     for registry, path, line in re.findall(r"In `(\w+)` of `(\S+)`.*\n\n```text\n(.*)\n", PAGE):
         source = (copy / path).read_text("utf-8")
         (copy / path).write_text(
-            re.sub(rf"\n({registry} = {{|def {registry}\(.*)\n", rf"\g<0>{line}\n", source), "utf-8"
+            re.sub(rf"\n({registry} = [{{[]|def {registry}\(.*)\n", rf"\g<0>{line}\n", source), "utf-8"
         )
+    with (copy / "bench/report/sections/__init__.py").open("r+") as listing:
+        text = listing.read().replace("scores, verdict", "scores, sizes, verdict")
+        listing.seek(0)
+        listing.write(text)
     return copy
 
 
@@ -56,7 +60,11 @@ def test_the_examples_are_listed_validated_and_run(extended):
     datasets = ["ramp", {"loader": "digits", "features": ["brightness"]}]
     models = ["poisson", "knn", {"model": "knn", "name": "k9", "params": {"n_neighbors": 9}}]
     write_config(extended, datasets=datasets, models=models, metric="worst_recall", split={"seeds": [0, 1]})
-    assert re.search(r"(knn|k9) leads poisson.*: worst recall", cli("run", "config.yaml", cwd=extended).stdout)
+    printed = cli("run", "config.yaml", cwd=extended).stdout
+    assert re.search(r"(knn|k9) leads poisson.*: worst recall", printed)
+    assert re.search(r"\nhigh +50\b", printed)
+    assert "| high | 50 |" in (extended / "results/config/summary.md").read_text("utf-8")
+    assert "Class sizes" in (extended / "results/config/report.html").read_text("utf-8")
     manifest = json.loads((extended / "results/config/manifest.json").read_text())
     assert manifest["datasets"]["ramp"]["families"]["poisson"] == "nb"
 

@@ -11,7 +11,7 @@ from bench.results.store import COLUMNS, all_columns
 from bench.utils.options import options_of
 from tests.helpers import ROOT, write
 
-PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "datasets/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "datasets/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def anchors(page):

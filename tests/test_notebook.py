@@ -1,4 +1,4 @@
-"""A real kernel runs the example notebook, the example of docs/python.md, and classes of a notebook's own."""
+"""A real kernel runs the example notebook, the example of docs/how-to/python.md, and classes of a notebook's own."""
 
 import re
 import shutil
@@ -36,7 +36,9 @@ def test_a_notebook_passes_its_own_objects_and_displays_the_result(tmp_path, mon
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     shutil.copy(ROOT / "datasets/loans.csv", tmp_path)
-    example = re.search(r"```python\n(import .*?)```", (ROOT / "docs/python.md").read_text("utf-8"), re.DOTALL)[1]
+    example = re.search(r"```python\n(import .*?)```", (ROOT / "docs/how-to/python.md").read_text("utf-8"), re.DOTALL)[
+        1
+    ]
     sources = [
         example,
         OWN_CLASS + "first = reused()",

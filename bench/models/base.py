@@ -14,9 +14,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from bench.errors import UserError
-from bench.utils.rows import blocks, take
+from bench.utils.rows import Matrix, blocks, take
 
-Matrix = Any  # a 2-D numpy array or a CSR matrix
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Priors = Sequence[NonNegative] | None
 # Pixels and float32 stay as they are: a float64 copy would cost more than the whole fit.

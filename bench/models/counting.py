@@ -12,16 +12,8 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_non_negative
 
 from bench.errors import Unsuitable
-from bench.models.base import (
-    LearnsDistributions,
-    Matrix,
-    NaiveBayes,
-    NonNegative,
-    Priors,
-    log,
-    smoothed_log_probabilities,
-)
-from bench.utils.rows import blocks
+from bench.models.base import LearnsDistributions, NaiveBayes, NonNegative, Priors, log, smoothed_log_probabilities
+from bench.utils.rows import Matrix, blocks
 
 BLOCK_ELEMENTS = 2**20
 MAX_DENSE_CLASSES = 16

@@ -9,8 +9,8 @@ from sklearn import naive_bayes
 from sklearn.utils import Tags
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from bench.models.base import LearnsDistributions, Matrix, NaiveBayes, NonNegative, Priors
-from bench.utils.rows import blocks, parallel
+from bench.models.base import LearnsDistributions, NaiveBayes, NonNegative, Priors
+from bench.utils.rows import Matrix, blocks, parallel
 
 EPSILON = np.finfo(np.float64).eps
 TRUSTED_ERROR = 1e-6  # in log-probability

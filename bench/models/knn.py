@@ -10,9 +10,9 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from bench.errors import Unsuitable
-from bench.models.base import SCORES_AT_ONCE, LearnsDistributions, Matrix
+from bench.models.base import SCORES_AT_ONCE, LearnsDistributions
 from bench.models.search import Index
-from bench.utils.rows import blocks
+from bench.utils.rows import Matrix, blocks
 
 DistanceName = Literal["minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1", "cosine"]
 

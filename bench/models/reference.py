@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
 
-from bench.models.base import Classifier, Matrix
-from bench.utils.rows import small_products
+from bench.models.base import Classifier
+from bench.utils.rows import Matrix, small_products
 
 MAX_SPARSE_COLUMNS = 100
 USUAL_LEAF, SMALLEST_LEAF = 20, 2  # rows

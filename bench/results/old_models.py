@@ -8,12 +8,11 @@ from scipy import sparse
 
 from bench.features.chain import Chain, Transformer
 from bench.features.tables import Bins
-from bench.models.base import Matrix
 from bench.models.blend import Blend
 from bench.models.knn import KNN
 from bench.models.semi_naive import AODE, FARTHEST
 from bench.models.tabular import TableNB
-from bench.utils.rows import blocks
+from bench.utils.rows import Matrix, blocks
 
 RADIUS = 2000
 PAIRS_AT_ONCE = 2**20

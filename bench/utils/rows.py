@@ -6,12 +6,19 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from threadpoolctl import ThreadpoolController
 
 DataKind = Literal["images", "text", "table", "numbers"]
+Matrix: TypeAlias = np.ndarray | sparse.csr_array  # (n_samples, n_features)
+Samples: TypeAlias = np.ndarray | pd.DataFrame | sparse.csr_array  # of any kind, with a sample in each row
+# What passes from step to step: samples, or a step's own form of them, such as `Binned`. Each step declares what it
+# `takes` and `gives`, and those are checked as the chain is built, so no one type says more.
+Features: TypeAlias = Any
 
 
 def are_consecutive(rows: np.ndarray) -> bool:

@@ -12,7 +12,6 @@ from functools import cache, cached_property
 import numpy as np
 from scipy import sparse
 
-from bench.models.base import Matrix
 from bench.models.search.distances import BLOCK_ELEMENTS, LONG_ROW, Space, picked
 from bench.models.search.float_screens import (
     WIDEST_FOR_COMPONENTS,
@@ -25,7 +24,7 @@ from bench.models.search.screens import ByteScreen, ManhattanScreen, Screen, Spa
 from bench.models.search.shortlist import TooLoose, prepare, scan
 from bench.models.search.text_screens import TextCosineScreen, TextScreen
 from bench.models.search.tree import TreeSearch
-from bench.utils.rows import blocks, first_rows
+from bench.utils.rows import Matrix, blocks, first_rows
 
 # Where each method starts to pay. These change the time, never the answer.
 WIDEST_FOR_TREE = 12

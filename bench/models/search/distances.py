@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bench.models.base import Matrix
-from bench.utils.rows import blocks, spread_rows
+from bench.utils.rows import Matrix, blocks, spread_rows
 
 BLOCK_ELEMENTS = 2**16
 LONG_ROW = 256  # columns; from here on, a pass over the rows costs more than the bookkeeping around it

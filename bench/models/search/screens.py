@@ -8,9 +8,8 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from bench.models.base import Matrix
 from bench.models.search.distances import Space, byte_dots, byte_squares, cosine_from_dots, pack, row_sums
-from bench.utils.rows import Map, blocks
+from bench.utils.rows import Map, Matrix, blocks
 
 Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]  # queries, columns, and their bounds
 

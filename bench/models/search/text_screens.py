@@ -9,10 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from bench.models.base import Matrix
 from bench.models.search.distances import Space, row_sums, with_values
 from bench.models.search.screens import Groups, Screen
-from bench.utils.rows import Map
+from bench.utils.rows import Map, Matrix
 
 Queries = tuple[np.ndarray, Matrix]  # their common columns, then two for the squares; and their rare ones
 COMMON_SHARE = 0.06  # of the rows; a column that more of them fill is multiplied densely
