@@ -44,7 +44,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     clock = Clock()
-    for module in ("features.shared", "features.store", "pipeline.pipeline", "runner.measure"):
+    for module in ("features.shared", "pipeline.pipeline", "runner.measure"):
         monkeypatch.setattr(f"bench.{module}.perf_counter", lambda: clock.now)
     return clock
 

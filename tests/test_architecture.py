@@ -23,6 +23,19 @@ def test_no_import_runs_against_the_flow(monkeypatch):
     assert lint_imports(no_cache=True) == 0
 
 
+def test_every_module_imports_without_the_extras():
+    program = """
+import importlib, pkgutil, sys
+sys.modules.update(dict.fromkeys(["networkx", "pgmpy", "distributed", "torch", "transformers", "huggingface_hub"]))
+import bench
+for module in pkgutil.walk_packages(bench.__path__, "bench."):
+    if module.name != "bench.__main__":
+        importlib.import_module(module.name)
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, encoding="utf-8")
+    assert done.returncode == 0, done.stderr
+
+
 def test_the_table_of_layers_is_the_contract():
     [contract] = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
     first_cells = re.findall(r"^\| (`.*?) \|", PAGE.partition("## What carries")[0], re.MULTILINE)

@@ -9,13 +9,15 @@ from graphlib import TopologicalSorter
 from importlib.resources import files
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import networkx as nx
 import numpy as np
 
 from bench.errors import UserError, import_extra, suggest
 from bench.utils.files import read_text
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 MAX_BYTES = 2**25
 
@@ -148,6 +150,8 @@ class DSeparation:
 
 
 def separation(network: Network, first: str, second: str, given: set[str]) -> DSeparation:
+    import networkx as nx  # it comes with the `networks` extra
+
     if first == second or given & {first, second}:
         raise UserError("the two variables must differ from each other and from those after --given.")
     graph = nx.DiGraph([(parent, name) for name, parents in network.parents.items() for parent in parents])
@@ -166,8 +170,10 @@ def separation(network: Network, first: str, second: str, given: set[str]) -> DS
     return DSeparation(True, reasons + ["Every longer path is blocked too."] * (len(paths) > SHOWN_PATHS))
 
 
-def _open_path(graph: nx.DiGraph, first: str, second: str, given: set[str]) -> list[str] | None:
+def _open_path(graph: "nx.DiGraph", first: str, second: str, given: set[str]) -> list[str] | None:
     """A shortest open path, by a breadth-first search over each node and the way in which it is entered."""
+    import networkx as nx
+
     opening = given.union(*(nx.ancestors(graph, name) for name in given))
     queue, seen = deque([([first], False)]), {(first, False), (first, True)}
     while queue:
@@ -183,12 +189,14 @@ def _open_path(graph: nx.DiGraph, first: str, second: str, given: set[str]) -> l
     return None
 
 
-def _drawn(graph: nx.DiGraph, path: list[str]) -> str:
+def _drawn(graph: "nx.DiGraph", path: list[str]) -> str:
     return path[0] + "".join(f" {'->' if graph.has_edge(a, b) else '<-'} {b}" for a, b in pairwise(path))
 
 
-def _junctions(graph: nx.DiGraph, path: list[str], given: set[str]) -> list[tuple[str, bool]]:
+def _junctions(graph: "nx.DiGraph", path: list[str], given: set[str]) -> list[tuple[str, bool]]:
     """For each inner node: what it is and why, and whether it lets influence pass."""
+    import networkx as nx
+
     junctions = []
     for before, node, after in zip(path, path[1:], path[2:], strict=False):
         arrows_in = graph.has_edge(before, node) + graph.has_edge(after, node)

@@ -45,7 +45,7 @@ def coin(
     out: Annotated[Path, typer.Option(metavar="DIR", help="For coin.png and coin.csv.")] = Path("results/coin"),
 ) -> None:
     """Update a Beta prior on a coin's bias, toss by toss. Prints CSV."""
-    from bench.bayes.beta import Beta
+    from bench.bayes import beta
     from bench.report.bayes_pictures import draw_coin
     from bench.results.store import print_csv, write_csv
 
@@ -53,12 +53,12 @@ def coin(
         raise UserError(f"--prior takes two numbers above 0; got {prior[0]:g} and {prior[1]:g}.")
     if tosses is None:
         bias = 0.5 if bias is None else bias
-        seen = coin.simulate(500 if simulate is None else simulate, bias, seed or 0)
+        seen = beta.simulate(500 if simulate is None else simulate, bias, seed or 0)
     elif (simulate, bias, seed) == (None, None, None):
-        seen = coin.parse_tosses(tosses)
+        seen = beta.parse_tosses(tosses)
     else:
         raise UserError("give either --tosses or a simulation (--simulate, --bias, --seed), not both.")
-    table = coin.updates(Beta(*prior), seen, coin.parse_steps(steps or ""), level)
+    table = beta.updates(beta.Beta(*prior), seen, beta.parse_steps(steps or ""), level)
     _refuse_foreign(out, ",".join(table.columns))
     out.mkdir(parents=True, exist_ok=True)
     write_csv(table, out / "coin.csv")

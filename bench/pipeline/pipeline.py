@@ -23,10 +23,11 @@ from bench.models.knn import KNN
 from bench.pipeline.adapters import Adapter
 from bench.pipeline.decision import Decision
 from bench.pipeline.labels import Labels, Prediction, codes_of
-from bench.pipeline.pipeline import Training
 
 SWAMPING_SHARE = 0.9
 MAX_LISTED_NEIGHBOURS = 20
+
+Training = dict[str, list[str]]  # the training rows' `names`, `labels` and, for text, `texts`
 
 
 class Pipeline:
@@ -142,8 +143,6 @@ class Pipeline:
 # JOINED: Why a sample got its label: for Naive Bayes the prior and the weightiest features, for KNN the neighbours.
 
 SHOWN = 5
-
-Training = dict[str, list[str]]  # the training rows' `names`, `labels` and, for text, `texts`
 
 
 def by_neighbours(distances: np.ndarray, rows: np.ndarray, training: Training) -> list[str]:

@@ -43,7 +43,7 @@ def collect(planned: Planned, outcomes: dict[str, Outcome]) -> dict[str, pd.Data
     rows, tested, candidates = [], [], []
     for cell in sorted(planned.cells, key=lambda cell: order[cell.model]):
         keys, outcome = {key: getattr(cell, key) for key in SPLIT_KEYS}, outcomes[cell.key]
-        row = keys | BLANKS | {"train_share": cell.train_share, "split": cell.split_id} | outcome.row
+        row: dict[str, Any] = keys | BLANKS | {"train_share": cell.train_share, "split": cell.split_id} | outcome.row
         tried = row.pop("candidates", ())
         rows.append(row)
         if cell.train_share == 1:

@@ -128,11 +128,11 @@ def test_disagreements_are_counted_and_shown():
     ).reset_index()
     nb, knn = wide.gaussian_nb == wide.true, wide.knn == wide.true
     disagreement = Disagreement(results.datasets["d"])
-    assert (disagreement.first, disagreement.second) == ("gaussian_nb", "knn")
+    assert (disagreement.first, disagreement.second) == ("knn", "gaussian_nb")
     assert f"on {(wide.knn != wide.gaussian_nb).sum()} of 80" in disagreement.sentence
-    assert f"gaussian_nb is right {(nb & ~knn).sum()} times, knn {(knn & ~nb).sum()}" in disagreement.sentence
-    assert disagreement.by_class.only_first.to_dict() == (nb & ~knn).groupby(wide.true).sum().to_dict()
-    for example in disagreement.stored_examples().query("only_first").itertuples():
+    assert f"knn is right {(knn & ~nb).sum()} times, gaussian_nb {(nb & ~knn).sum()}" in disagreement.sentence
+    assert disagreement.by_class.only_second.to_dict() == (nb & ~knn).groupby(wide.true).sum().to_dict()
+    for example in disagreement.stored_examples().query("only_second").itertuples():
         assert example.sample in set(wide["sample"][nb & ~knn])
         assert example.text.startswith(f"a: {frame.a[int(example.sample)]:.12g}")
 

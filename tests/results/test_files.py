@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import bench
 from bench.gate.baseline import baseline_of, read_baseline, write_baseline
 from bench.report.publish import publish_run
-from bench.results.folder import locate, open_for_writing
+from bench.results.folder import locate, open_for_writing, read_manifest
 from bench.results.journal import open_journal
 from bench.results.store import confusion_stems, read_csv, write_csv
 from tests.helpers import ROOT, write
@@ -38,7 +38,7 @@ def test_names_never_steer_or_share_a_path():
 
 
 def publish(path, **files):
-    with open_for_writing(path) as folder, folder.replacing(OURS) as staged:
+    with open_for_writing(path) as folder, folder.replacing(read_manifest(FIXTURES / "run")) as staged:
         for name, text in files.items():
             write(staged / name, text)
 

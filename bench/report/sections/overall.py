@@ -60,13 +60,13 @@ def page(run: AnalysedRun, links: Links) -> Iterator[Block]:
     advice = overall_advice(run, verdict.winner, cautions)
     card = card_blocks(claim, difference_chart(run), pool_cautions(cautions), _causes(run), advice)
     ranks = _rank_table(run.standings)
-    details = [
+    details: list[Block] = [
         *map(Text, _details(run)),
-        in_rows([critical_difference_chart(run), ranks and Group([ranks])]),
+        in_rows([critical_difference_chart(run), Group([ranks]) if ranks else None]),
         Group([_pair_table(run.across)], title="Every pair, by Wilcoxon's signed-rank test"),
         Group([_mean_score_table(run.standings)], title="Mean scores"),
     ]
-    blocks = [Group(card, "card verdict"), links, Group(details, "part", "Across data sets", is_open=True)]
+    blocks: list[Block] = [Group(card, "card verdict"), links, Group(details, "part", "Across data sets", is_open=True)]
     yield Group(blocks, "dataset", anchor="across")
 
 

@@ -59,7 +59,7 @@ def page(data: DatasetResults) -> Iterator[Block]:
     yield Group([Definitions(ways)], title="How each works here")
     yield in_rows(map_charts(data))
     disagreement = Disagreement(data) if len(data.contenders) == 2 else None
-    yield in_rows([reliance_chart(data), disagreement and _disagreement_card(disagreement)])
+    yield in_rows([reliance_chart(data), _disagreement_card(disagreement) if disagreement else None])
     if disagreement:
         yield in_rows(_examples(disagreement))
     yield from _reliance_tables(data)
