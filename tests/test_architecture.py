@@ -23,14 +23,14 @@ def test_no_import_runs_against_the_flow(monkeypatch):
     assert lint_imports(no_cache=True) == 0
 
 
-def test_every_module_imports_without_the_extras():
+def test_no_module_imports_an_extra_before_it_is_needed():
     program = """
 import importlib, pkgutil, sys
-sys.modules.update(dict.fromkeys(["networkx", "pgmpy", "distributed", "torch", "transformers", "huggingface_hub"]))
 import bench
 for module in pkgutil.walk_packages(bench.__path__, "bench."):
     if module.name != "bench.__main__":
         importlib.import_module(module.name)
+assert not {"networkx", "pgmpy", "distributed", "torch", "transformers", "huggingface_hub"} & set(sys.modules)
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
