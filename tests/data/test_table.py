@@ -35,7 +35,7 @@ FORMS = {
     "empty columns": CLEAN.replace("\n", ",,\n"),
     "repeated header": CLEAN.replace("-3,", "size,price,colour,label\n-3,"),
     "comment": "# exported today, by us, version two, final\n" + CLEAN,
-    "r's row numbers": "".join(f"{n}," * (n > 0) + line for n, line in enumerate(CLEAN.splitlines(True))),
+    "r's row numbers": "".join(f"{n},{line}" if n else line for n, line in enumerate(CLEAN.splitlines(True))),
     "utf-16": CLEAN.encode("utf-16"),
 }
 
@@ -139,7 +139,7 @@ def test_options(tmp_path):
         table(tmp_path, content, ignore=("notes",))
 
 
-def test_several_label_columns_become_shares(tmp_path):
+def test_several_label_columns_become_soft_labels(tmp_path):
     dataset, notes = table(tmp_path, "x,joy,fear\n1,30,10\n2,0,0\n3,0,2\n", label=("joy", "fear"))
     assert (dataset.classes, dataset.soft_labels.tolist()) == (("fear", "joy"), [[0.25, 0.75], [1, 0]])
     assert "1 row" in notes

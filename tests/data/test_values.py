@@ -196,8 +196,8 @@ def test_years_of_two_digits_stay_in_order(tmp_path, first, span, form):
     ],
 )
 def test_a_bound_is_a_number_in_its_order(tmp_path, cells, values):
-    found, notes = column(tmp_path, cells)
-    assert (found, "bound(s)" in notes) == (pytest.approx(values), True)
+    parsed, notes = column(tmp_path, cells)
+    assert (parsed, "bound(s)" in notes) == (pytest.approx(values), True)
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,1 @@
-"""Table files to typed columns: `files` reads cells, `layout` finds the table, `columns` types it."""
+"""Read table files: `loader` picks a reader, `layout` finds the table among the cells, and `columns` types it."""

@@ -1,11 +1,10 @@
-"""A table's cells, with what is needed to point a person at one of them."""
+"""`Sheet`, which every format is read into: a table's cells, with what is needed to point a person at one of them."""
 
 import re
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,42 +15,10 @@ from bench.utils.spelling import as_text, as_texts, fold
 
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000
-LONGEST_SHOWN = 40
+MAX_SHOWN_LENGTH = 40
 LABEL_NAMES = ("label", "class", "target", "labels", "classes", "y")
 
 Row = tuple[int, list[str]]  # the line number and the cells
-LISTS = (list, tuple, set, np.ndarray)
-
-
-def check_size(source: str, rows: int, columns: int) -> None:
-    if rows * columns > MAX_CELLS or columns > MAX_COLUMNS:
-        limits = f"{MAX_CELLS:,} cells or {MAX_COLUMNS:,} columns"
-        raise UserError(f"{source}: is past the limit of {limits}. Use a sample, or the `arrays` loader.")
-
-
-def column_key(name: str) -> str:
-    """`Loan Amount`, `loan_amount` and `loan-amount` name one column."""
-    return re.sub(r"[\s_-]+", " ", fold(name))
-
-
-def rows_of(column: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    return column[rows].remove_unused_categories() if isinstance(column, pd.Categorical) else column[rows]
-
-
-def distinct_names(names: list[str], source: str) -> list[str]:
-    """A name that comes again gets a number, as in pandas: `AC`, `AC.1`."""
-    taken, result = set(names), []
-    seen: dict[str, int] = {}
-    for name in names:
-        own = name
-        while name and (own in seen or (own != name and own in taken)):
-            seen[name] += 1
-            own = f"{name}.{seen[name]}"
-        seen.setdefault(own, 0)
-        result.append(own)
-    if renamed := [own for name, own in zip(names, result, strict=True) if own != name]:
-        warnings.warn(f"{source}: columns share a name, so the later ones are {some(renamed)}.", stacklevel=2)
-    return result
 
 
 @dataclass(frozen=True)
@@ -84,10 +51,10 @@ class Cells:
     def counts(self) -> np.ndarray:
         return np.bincount(self.codes, minlength=len(self.values))
 
-    def first(self, which: np.ndarray) -> tuple[str, str]:
-        """The place and the text of the first cell whose value is marked."""
-        row = int(which[self.codes].argmax())
-        return self.sheet.where(row), self.values[self.codes[row]][:LONGEST_SHOWN]
+    def first(self, marked: np.ndarray) -> tuple[str, str]:
+        """Give the place and the text of the first cell whose value is marked."""
+        row = int(marked[self.codes].argmax())
+        return self.sheet.where(row), self.values[self.codes[row]][:MAX_SHOWN_LENGTH]
 
     def warn(self, message: str) -> None:
         warnings.warn(f"{self.sheet.source}: column '{self.name}' {message}.", stacklevel=2)
@@ -95,7 +62,7 @@ class Cells:
 
 @dataclass(frozen=True)
 class Sheet:
-    """Columns hold str, or numbers where they are plainly that. A long column of str may be a pandas array."""
+    """A table before its columns are typed. They hold str, perhaps in a pandas array, or plain numbers."""
 
     source: str
     columns: dict[str, np.ndarray]
@@ -105,28 +72,31 @@ class Sheet:
     label: tuple[str, ...] = ()  # and those that it calls the label
     strings: frozenset[str] = frozenset()  # and those that it stores as strings, whatever they spell
     unit: str = "line"
-    later: dict[int, str] = field(default_factory=dict)  # the first row of an appended file, and its name
+    appended: dict[int, str] = field(default_factory=dict)  # the first row of an appended file, and its name
     decimal: Decimal | None = None  # the mark that was written in columns of numbers, unless the format typed them
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def where(self, row: int) -> str:
-        source = next((name for first, name in self.later.items() if row >= first), self.source)
+        """Name a row's file and line, for a message."""
+        source = next((name for first, name in self.appended.items() if row >= first), self.source)
         return f"{source}, {self.unit} {self.lines[row]}"
 
     def lookup(self, name: str) -> str | None:
+        """Find the column of this name, however it is spelt, or None."""
         if name in self.columns:
             return name
-        return next((own for own in self.columns if column_key(own) == column_key(name)), None)
+        return next((column for column in self.columns if column_key(column) == column_key(name)), None)
 
     def find(self, name: str, key: str) -> str:
-        """The column that a config key names."""
-        if (found := self.lookup(name)) is None:
+        """Look up the column that the option `key` names, and refuse if there is none."""
+        if (column := self.lookup(name)) is None:
             raise UserError(f"{self.source}: has no column '{name}' for {key}. {suggest(name, self.columns)}")
-        return found
+        return column
 
     def cells(self, name: str) -> Cells:
+        """Reduce a column to its distinct values, as text."""
         if isinstance(column := self.columns[name], pd.Categorical):
             return Cells(self, name, column.codes, column.categories.to_numpy(dtype=object))
         codes, values = pd.factorize(column, use_na_sentinel=False)
@@ -146,32 +116,32 @@ class Sheet:
         return replace(self, columns={name: cells for name, cells in self.columns.items() if name not in names})
 
     def take(self, rows: np.ndarray) -> "Sheet":
-        """`rows` are in order."""
+        """Keep these rows, which must be in order."""
         if len(rows) == len(self):
             return self
-        later = {int(np.searchsorted(rows, first)): name for first, name in self.later.items()}
+        appended = {int(np.searchsorted(rows, first)): name for first, name in self.appended.items()}
         columns = {name: rows_of(cells, rows) for name, cells in self.columns.items()}
-        return replace(self, columns=columns, lines=self.lines[rows], later=later)
+        return replace(self, columns=columns, lines=self.lines[rows], appended=appended)
 
     def followed_by(self, test: "Sheet") -> "Sheet":
-        """This table with a test file's rows below it; columns are matched by name."""
+        """Append a test file's rows to this table. Columns are matched by name."""
         try:
             matched = {name: test.find(name, f"the columns of {self.source}") for name in self.columns}
         except UserError as error:
             raise UserError(f"{error}\nIf it has no labels, it cannot be a test; give it to `predict`.") from None
         if extra := [name for name in test.columns if name not in matched.values()]:
-            warnings.warn(f"{test.source}: columns not in {self.source} are unused: {some(extra)}.", stacklevel=2)
+            warn(test.source, f"columns not in {self.source} are unused: {some(extra)}")
         columns = {}
         for name, other in matched.items():
             alike = self.has_numbers(name) and self.columns[name].dtype == test.columns[other].dtype
             parts = [self.columns[name], test.columns[other]] if alike else [self.text(name), test.text(other)]
             columns[name] = np.concatenate(parts)
         lines = np.concatenate([self.lines, test.lines])
-        return replace(self, columns=columns, lines=lines, later={len(self): test.source})
+        return replace(self, columns=columns, lines=lines, appended={len(self): test.source})
 
 
 def frame_to_sheet(frame: pd.DataFrame, source: str, expected: Collection[str] = ()) -> Sheet:
-    """An index, or a column of lists, counts only if it is `expected`."""
+    """Convert a DataFrame to a sheet. An index, or a column of lists, is kept only if it is `expected`."""
     check_size(source, *frame.shape)
     named = set(map(column_key, expected))
     only_in_index = named - {column_key(str(name)) for name in frame.columns}
@@ -182,27 +152,28 @@ def frame_to_sheet(frame: pd.DataFrame, source: str, expected: Collection[str] =
     for name, (_, column) in zip(names, frame.items(), strict=True):
         if column.dtype == object and not all(map(pd.api.types.is_scalar, column)):
             if column_key(name) not in named:
-                message = f"column '{name}' holds lists, and is left out. For embeddings, use the `arrays` loader"
-                warnings.warn(f"{source}: {message}.", stacklevel=2)
+                warn(source, f"column '{name}' holds lists, and is left out. For embeddings, use the `arrays` loader")
                 continue
-            column = column.map(_listed)
+            column = column.map(_joined)
         if isinstance(column.dtype, pd.CategoricalDtype):
             declared.add(name)
         if column.dtype.kind == "O" and are_strings(column.array):
             strings.add(name)
-        columns[name] = _cells(column)
+        columns[name] = _column_cells(column)
     if not len(frame) or not columns:
         raise UserError(f"{source}: has no rows, or no columns.")
-    rows, layout = np.arange(len(frame)) + 1, Layout(tuple(names))
-    return Sheet(source, columns, rows, layout, frozenset(declared), strings=frozenset(strings), unit="row")
+    rows = np.arange(len(frame)) + 1
+    return Sheet(
+        source, columns, rows, Layout(tuple(names)), frozenset(declared), strings=frozenset(strings), unit="row"
+    )
 
 
-def _listed(value: Any) -> str:
-    return ";".join(map(str, value)) if isinstance(value, LISTS) else as_text(value)
+def _joined(value: object) -> str:
+    return ";".join(map(str, value)) if isinstance(value, list | tuple | set | np.ndarray) else as_text(value)
 
 
-def _cells(column: pd.Series) -> np.ndarray:
-    """Whole numbers that a float would round, such as long ids, stay exact as text."""
+def _column_cells(column: pd.Series) -> np.ndarray:
+    """Convert a column to floats or to text. Whole numbers that a float would round, such as long ids, become text."""
     if column.dtype.kind in "fiu":
         numbers = column.to_numpy(np.float32 if column.dtype.name.lower() == "float32" else float, na_value=np.nan)
         if column.dtype.kind == "f" or not (np.abs(numbers) >= 2**53).any():
@@ -211,3 +182,42 @@ def _cells(column: pd.Series) -> np.ndarray:
         return np.array(list(map(as_text, column.tolist())), dtype=object)
     codes, values = pd.factorize(column)
     return np.array([*as_texts(np.asarray(values) if column.dtype == "category" else values), ""], dtype=object)[codes]
+
+
+def check_size(source: str, rows: int, columns: int) -> None:
+    """Refuse a table that is too large to hold in memory."""
+    if rows * columns > MAX_CELLS or columns > MAX_COLUMNS:
+        limits = f"{MAX_CELLS:,} cells or {MAX_COLUMNS:,} columns"
+        raise UserError(f"{source}: is past the limit of {limits}. Use a sample, or the `arrays` loader.")
+
+
+def column_key(name: str) -> str:
+    """Normalise a column's name, so that `Loan Amount`, `loan_amount` and `loan-amount` match."""
+    return re.sub(r"[\s_-]+", " ", fold(name))
+
+
+def rows_of(column: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Take these rows of a column, and drop the categories that no longer occur."""
+    return column[rows].remove_unused_categories() if isinstance(column, pd.Categorical) else column[rows]
+
+
+def distinct_names(names: list[str], source: str) -> list[str]:
+    """Number each name that comes again, as pandas does: `AC`, `AC.1`."""
+    taken = set(names)
+    repeats: dict[str, int] = {}
+    result = []
+    for name in names:
+        unique = name
+        while name and (unique in repeats or (unique != name and unique in taken)):
+            repeats[name] += 1
+            unique = f"{name}.{repeats[name]}"
+        repeats.setdefault(unique, 0)
+        result.append(unique)
+    if renamed := [new for old, new in zip(names, result, strict=True) if new != old]:
+        warn(source, f"columns share a name, so the later ones are {some(renamed)}")
+    return result
+
+
+def warn(source: str, message: str) -> None:
+    """Warn the user about the file `source`."""
+    warnings.warn(f"{source}: {message}.", stacklevel=3)

@@ -10,9 +10,12 @@ from pydantic import AfterValidator, BeforeValidator, PositiveInt, StrictBool
 from pydantic_core import PydanticCustomError
 
 
-def _listed(value: Any) -> Any:
-    value = value.tolist() if hasattr(value, "tolist") else value  # such as a DataFrame's columns
-    return () if value is None else value if isinstance(value, list | tuple) else [value]
+def _as_list(value: object) -> object:
+    if hasattr(value, "tolist"):  # such as a DataFrame's columns
+        value = value.tolist()
+    if value is None:
+        return ()
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def _one_character(delimiter: str) -> str:
@@ -22,17 +25,17 @@ def _one_character(delimiter: str) -> str:
     return delimiter
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
-def _flag(metavar: str, help: str, default: Any = None) -> Any:
-    """An option that is a flag too. One without a `metavar` is a switch."""
+def _flag(metavar: str, help: str, default: object = None) -> Any:
+    """Declare an option that is a flag too. One without a `metavar` is a switch."""
     return field(default=default, metadata={"metavar": metavar, "help": help})
 
 
 @dataclass(frozen=True)
 class TableOptions:
-    """Those that are not marked as flags have arguments of their own in `compare`."""
+    """How to read a table. The options that are not marked as flags have arguments of their own in `compare`."""
 
     path: Path
     label: Names = ()
@@ -63,11 +66,11 @@ class TableOptions:
         return [*lists, *filter(None, [self.group, self._time])]
 
 
-def table_signature(loader: Callable[..., Any], without: Collection[str] = ()) -> inspect.Signature:
-    """The options of a loader that passes its `**keys` on to `TableOptions`: its own, and those."""
-    own = [each for each in inspect.signature(loader).parameters.values() if each.kind is not each.VAR_KEYWORD]
-    shared = [each for name, each in inspect.signature(TableOptions).parameters.items() if name not in without]
-    return inspect.Signature([*own, *shared])
+def table_signature(loader: Callable[..., object], without: Collection[str] = ()) -> inspect.Signature:
+    """Build the signature of a loader that passes its `**keys` on to `TableOptions`, so that they can be checked."""
+    named = [option for option in inspect.signature(loader).parameters.values() if option.kind != option.VAR_KEYWORD]
+    shared = [option for name, option in inspect.signature(TableOptions).parameters.items() if name not in without]
+    return inspect.Signature([*named, *shared])
 
 
 FLAGS = {option.name: option for option in fields(TableOptions) if option.metadata}
