@@ -1,1 +1,1 @@
-"""Loaders, the named data sets and the audit."""
+"""Read samples and labels into a `Dataset`, and audit them for what would inflate a model's scores."""

@@ -1,15 +1,16 @@
-"""A config's data set, from whichever loader it names."""
+"""Run the loader that a config names. Also the loaders of text, of .npz files and of data that is in memory."""
 
 import inspect
 import warnings
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sized
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from bench.data.archives import content_of
@@ -32,32 +33,32 @@ from bench.data.tables.targets import label_beside_samples
 from bench.errors import UserError, some
 from bench.registry import LOADERS, PYTHON_DATA, loader_for
 from bench.utils.files import read_text
-
-
-def load_dataset(loader: str, options: dict[str, Any], time: str | None = None, encoded: bool = False) -> Dataset:
-    """`time` is the column that a split goes by, and `encoded` whether an encoder will read the samples."""
-    is_built_in = loader in LOADERS or loader == PYTHON_DATA
-    takes = inspect.signature(loader_for(loader)).parameters if is_built_in else {}
-    if time and "_time" not in takes:
-        raise no_time_column(loader)
-    if is_built_in:
-        unpacked = {key: content_of(value) for key, value in options.items() if isinstance(value, Path)}
-        hidden = {key: value for key, value in {"_time": time, "_encoded": encoded}.items() if key in takes}
-        dataset = loader_for(loader)(**options | unpacked | hidden)
-    else:
-        dataset = from_function(loader, loader_for(loader), options)
-    if len(dataset.classes) < 2:
-        advice = (
-            "Check the labels or class folders. A row whose label is empty is left out, so fill in any that mean no"
-        )
-        raise UserError(f"there is only one class, '{dataset.classes[0]}'. {advice}.")
-    return dataset
-
-
-# JOINED: The `text` loader.
+from bench.utils.rows import Matrix, Samples
 
 TEXT_NAMES = ("text", "message", "sentence", "review", "body", "content")
 SAMPLED_ROWS = 2000
+MAX_BYTES = 2**34  # of an unpacked .npz file
+LABEL = "(label)"  # the column that y takes beside X
+SOURCE = "`data`"
+
+
+def load_dataset(loader: str, options: dict[str, object], time: str | None = None, encoded: bool = False) -> Dataset:
+    """Load a data set. `time` is the column that a split goes by; `encoded` says that an encoder will read it."""
+    is_built_in = loader in LOADERS or loader == PYTHON_DATA
+    parameters = inspect.signature(loader_for(loader)).parameters if is_built_in else {}
+    if time and "_time" not in parameters:
+        raise no_time_column(loader)
+    if is_built_in:
+        unpacked = {key: content_of(value) for key, value in options.items() if isinstance(value, Path)}
+        internal = {key: value for key, value in {"_time": time, "_encoded": encoded}.items() if key in parameters}
+        dataset = loader_for(loader)(**options | unpacked | internal)
+    else:
+        dataset = from_function(loader, options)
+    if len(dataset.classes) < 2:
+        advice = "A row whose label is empty is left out, so fill in any that mean no"
+        problem = f"there is only one class, '{dataset.classes[0]}'"
+        raise UserError(f"{problem}. Check the labels or class folders. {advice}.")
+    return dataset
 
 
 def text(path: Path, text: str | None = None, **keys: Any) -> Dataset:
@@ -78,11 +79,11 @@ def text(path: Path, text: str | None = None, **keys: Any) -> Dataset:
     group = options.group and first.find(options.group, "`group`")
     time = options.time and first.find(options.time, "`by`")
     labels = [first.find(name, "`label`") for name in label or first.label]
-    free = [name for name in first.columns if name not in (*labels, group, time)]
-    text = first.find(text, "`text`") if text else text_column(first, free)
-    labels = labels or [label_beside_samples(first, [name for name in free if name != text])]
-    if len(first.columns) == 2 and (bare := _lines_without_text(first, labels[0], text)):
-        raise UserError(f"{first.where(bare[0])}: has no text after its label. Write both, or remove the line.")
+    unassigned = [name for name in first.columns if name not in (*labels, group, time)]
+    text = first.find(text, "`text`") if text else text_column(first, unassigned)
+    labels = labels or [label_beside_samples(first, [name for name in unassigned if name != text])]
+    if len(first.columns) == 2 and (bare_rows := _lines_without_text(first, labels[0], text)):
+        raise UserError(f"{first.where(bare_rows[0])}: has no text after its label. Write both, or remove the line.")
     first = replace(first, columns={name: first.columns[name] for name in filter(None, [*labels, text, group, time])})
     reader = reader_for(first.followed_by(others[0]) if others else first, options)
     return sheet_dataset(reader, labels, group, {text: "text"}, time)
@@ -94,40 +95,33 @@ text.__signature__ = table_signature(  # type: ignore[attr-defined]
 
 
 def text_column(sheet: Sheet, candidates: list[str]) -> str:
-    """The column with a usual name for text, or else the one with the most different text in it."""
+    """Choose the column with a usual name for text, or else the one with the most distinct text in it."""
     if not candidates:
         raise UserError(f"{sheet.source}: has no column left for the text. Check `label` and `text`.")
-    named = [found for name in TEXT_NAMES if (found := sheet.lookup(name)) in candidates]
+    named = [column for name in TEXT_NAMES if (column := sheet.lookup(name)) in candidates]
 
-    def different_text(name: str) -> int:
+    def distinct_characters(name: str) -> int:
         return sum(len(cell) for cell in set(sheet.text(name)[:SAMPLED_ROWS]))
 
-    return max(named or candidates, key=different_text)
+    return max(named or candidates, key=distinct_characters)
 
 
 def _lines_without_text(sheet: Sheet, label: str, text: str) -> list[int]:
-    """Rows whose "label" is a whole line that lacks its delimiter."""
+    """Find the rows whose "label" is a whole line that lacks its delimiter."""
     labels, texts = sheet.text(label), sheet.text(text)
-    real = set(labels[texts != ""])
-    return [int(row) for row in np.flatnonzero(texts == "") if labels[row] not in real]
+    real_labels = set(labels[texts != ""])
+    return [int(row) for row in np.flatnonzero(texts == "") if labels[row] not in real_labels]
 
 
 def _from_folders(root: Path, pattern: str | None, encoding: str | None) -> Dataset:
-    found = label_files(root, pattern)
+    labelled = label_files(root, pattern)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        documents = [read_text(root / file, encoding) for file in found.files]
+        documents = [read_text(root / file, encoding) for file in labelled.files]
     if caught:
         warnings.warn(f"{len(caught):,} file(s) are not UTF-8. {printable(str(caught[0].message))}", stacklevel=2)
-    X, samples = np.array(documents, dtype=object), list(map(printable, found.files))
-    return Dataset("text", X, *encode_labels(found.labels), samples, is_test=found.is_test)
-
-
-# JOINED: Data that is in memory already: arrays, a DataFrame, what a user's function returns, or an .npz file.
-
-
-MAX_BYTES = 2**34
-LABEL = "(label)"
-SOURCE = "`data`"
+    X = np.array(documents, dtype=object)
+    samples = list(map(printable, labelled.files))
+    return Dataset("text", X, *encode_labels(labelled.labels), samples, is_test=labelled.is_test)
 
 
 def arrays(path: Path) -> Dataset:
@@ -135,7 +129,8 @@ def arrays(path: Path) -> Dataset:
     parts = read_npz(path)
     if not parts.keys() >= {"X", "y"} or ("X_test" in parts) != ("y_test" in parts):
         raise UserError(f"{path}: holds {some(parts)}, but needs X and y. Use numpy.savez(file, X=X, y=y).")
-    X, y, is_test = parts["X"], parts["y"], None
+    X, y = parts["X"], parts["y"]
+    is_test = None
     if not all(getattr(parts[name], "ndim", 0) for name in parts.keys() & {"X", "y", "X_test", "y_test", "groups"}):
         raise UserError(f"{path}: holds a single value where an array of samples or labels belongs.")
     if "X_test" in parts:
@@ -147,6 +142,7 @@ def arrays(path: Path) -> Dataset:
 
 
 def read_npz(path: Path) -> dict[str, np.ndarray]:
+    """Read the arrays of an .npz file, within the size limit and without unpickling anything."""
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(member.file_size for member in archive.infolist())
@@ -155,20 +151,20 @@ def read_npz(path: Path) -> dict[str, np.ndarray]:
         with np.load(path, allow_pickle=False) as content:
             return dict(content)
     except Exception as error:  # damage can surface anywhere in the reader
-        raise UserError(
-            f"{path}: cannot be read ({error}). Save it with numpy.savez, and text labels with astype(str)."
-        ) from None
+        advice = "Save it with numpy.savez, and text labels with astype(str)"
+        raise UserError(f"{path}: cannot be read ({error}). {advice}.") from None
 
 
-def from_arrays(source: str, X: Any, y: Any, groups: Any = None) -> Dataset:
-    """X is a DataFrame, strings, uint8 images, or rows of numbers, dense or sparse."""
+def from_arrays(source: str, X: Samples, y: ArrayLike, groups: np.ndarray | None = None) -> Dataset:
+    """Make a data set from a DataFrame, strings, uint8 images, or rows of numbers, dense or sparse."""
     X = as_array(X)
-    dataset = _by_kind(source, X, y := checked_labels(source, X, y, groups))
+    y = checked_labels(source, X, y, groups)
+    dataset = _dataset_by_kind(source, X, y)
     dataset = replace(dataset, schema=replace(dataset.schema, typed_labels=not are_strings(y)))
     return dataset if groups is None else replace(dataset, groups=encode_labels(np.asarray(groups))[0])
 
 
-def checked_labels(source: str, X: Any, y: Any, groups: Any = None) -> np.ndarray:
+def checked_labels(source: str, X: Samples, y: ArrayLike, groups: Sized | None = None) -> np.ndarray:
     """Return y as a flat array, or refuse it unless every row of X has a label."""
     y = np.asarray(y)
     y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
@@ -179,15 +175,15 @@ def checked_labels(source: str, X: Any, y: Any, groups: Any = None) -> np.ndarra
     return y
 
 
-def as_array(X: Any) -> Any:
-    """A list or a Series as an array. A DataFrame and a sparse matrix stay as they are."""
+def as_array(X: Samples | pd.Series | list[object]) -> Samples:
+    """Convert a list or a Series to an array. A DataFrame and a sparse matrix stay as they are."""
     if isinstance(X, pd.DataFrame) or sparse.issparse(X):
         return X
     holds_text = len(X) > 0 and isinstance(next(iter(X)), str)
     return np.asarray(X, dtype=object if holds_text else None)
 
 
-def _by_kind(source: str, X: Any, y: np.ndarray) -> Dataset:
+def _dataset_by_kind(source: str, X: Samples, y: np.ndarray) -> Dataset:
     if not isinstance(X, pd.DataFrame):
         if X.ndim == 1 and X.dtype == object:
             return Dataset("text", _texts(source, X), *encode_labels(y))
@@ -206,26 +202,29 @@ def _by_kind(source: str, X: Any, y: np.ndarray) -> Dataset:
 
 
 def as_frame(X: np.ndarray) -> pd.DataFrame:
+    """Flatten each sample into the columns x0, x1, ... of a DataFrame."""
     return pd.DataFrame(X.reshape(len(X), -1)).add_prefix("x")
 
 
 def _texts(source: str, X: np.ndarray) -> np.ndarray:
-    """A missing text is empty."""
+    """Check that every sample is a string. A missing one becomes empty."""
     X = np.where(pd.isna(X), "", X)
-    for row in (row for row, sample in enumerate(X) if not isinstance(sample, str)):
-        advice = "Give strings, rows of numbers or a DataFrame, which `pandas.DataFrame(X)` makes of dicts or lists"
-        raise UserError(f"{source}: row {row} of X is of type {type(X[row]).__name__}. {advice}.")
+    for row, sample in enumerate(X):
+        if not isinstance(sample, str):
+            advice = "Give strings, rows of numbers or a DataFrame, which `pandas.DataFrame(X)` makes of dicts or lists"
+            raise UserError(f"{source}: row {row} of X is of type {type(sample).__name__}. {advice}.")
     return X
 
 
-def as_numbers(X: Any) -> Any:
+def as_numbers(X: Matrix) -> Matrix:
+    """Convert to a float matrix (n_samples, n_features). Dense uint8 and float32 keep their smaller types."""
     if sparse.issparse(X):
         return sparse.csr_array(X, dtype=np.float64)
     return np.ascontiguousarray(X.reshape(len(X), -1), X.dtype if X.dtype in (np.uint8, np.float32) else float)
 
 
-def python_data(data: Any, test: Any = None, **keys: Any) -> Dataset:
-    """A DataFrame, with a table's options; or `(X, y)`, `(X, y, groups)` or a scikit-learn Bunch."""
+def python_data(data: object, test: object = None, **keys: Any) -> Dataset:
+    """Load a DataFrame, with a table's options; or `(X, y)`, `(X, y, groups)` or a scikit-learn Bunch."""
     options = TableOptions(Path(), **keys)
     if not isinstance(data, pd.DataFrame):
         if options.time:
@@ -238,10 +237,9 @@ def python_data(data: Any, test: Any = None, **keys: Any) -> Dataset:
     frames = {name: frame for name, frame in {SOURCE: data, "`test`": test}.items() if frame is not None}
     sheets = [frame_to_sheet(frame, name, options.named_columns) for name, frame in frames.items()]
     dataset = dataset_of(sheets, options)
-
-    given, *below = (_own_columns(*part, dataset) for part in zip(frames.values(), sheets, strict=True))
-    if below:
-        given = pd.concat([given, below[0].set_axis(given.columns, axis=1)])
+    given, *test_parts = (_given_features(*part, dataset) for part in zip(frames.values(), sheets, strict=True))
+    if test_parts:
+        given = pd.concat([given, test_parts[0].set_axis(given.columns, axis=1)])
     return replace(dataset, given=given if dataset.samples is None else given.iloc[dataset.samples])
 
 
@@ -250,8 +248,8 @@ python_data.__signature__ = table_signature(  # type: ignore[attr-defined]
 )
 
 
-def _own_columns(frame: pd.DataFrame, sheet: Sheet, dataset: Dataset) -> pd.DataFrame:
-    """The features, as the user has them. The sheet has any levels of the index before the frame's columns."""
+def _given_features(frame: pd.DataFrame, sheet: Sheet, dataset: Dataset) -> pd.DataFrame:
+    """Select the feature columns, as the user gave them. The sheet puts any levels of the index before them."""
     names = sheet.layout.names
     if levels := len(names) - frame.shape[1]:
         frame = frame.reset_index([name for name in frame.index.names if str(name) in names[:levels]])
@@ -259,7 +257,9 @@ def _own_columns(frame: pd.DataFrame, sheet: Sheet, dataset: Dataset) -> pd.Data
     return frame.iloc[:, [places[sheet.find(name, SOURCE)] for name in dataset.schema.columns]]
 
 
-def from_function(name: str, function: Callable[..., Any], options: dict[str, Any]) -> Dataset:
+def from_function(name: str, options: dict[str, object]) -> Dataset:
+    """Load what the user's function, named by its import path, returns."""
+    function = loader_for(name)
     try:
         result = function(**options)
     except Exception as error:
@@ -267,7 +267,7 @@ def from_function(name: str, function: Callable[..., Any], options: dict[str, An
     return _from_pair(name, result, f"{name} must return (X, y) or (X, y, groups)")
 
 
-def _from_pair(source: str, value: Any, expectation: str) -> Dataset:
+def _from_pair(source: str, value: object, expectation: str) -> Dataset:
     if isinstance(value, Mapping) and {"data", "target"} <= value.keys():
         value = (value["data"], _bunch_labels(value))
     if not isinstance(value, tuple | list) or len(value) not in (2, 3):
@@ -276,19 +276,20 @@ def _from_pair(source: str, value: Any, expectation: str) -> Dataset:
         X = as_array(value[0])
     except (TypeError, ValueError) as error:
         raise UserError(f"{source}: X must hold one sample a row, all of one shape ({error}).") from None
-    _warn_if_misaligned(source, value[0], value[1])
+    if all(isinstance(part, pd.DataFrame | pd.Series) for part in value[:2]):
+        _warn_if_misaligned(source, value[0], value[1])
     return replace(from_arrays(source, X, *value[1:]), given=sparse.csr_array(X) if sparse.issparse(X) else X)
 
 
-def _bunch_labels(bunch: Mapping[str, Any]) -> np.ndarray:
-    y, names = np.asarray(bunch["target"]), bunch.get("target_names")
+def _bunch_labels(bunch: Mapping[str, np.ndarray]) -> np.ndarray:
+    y = np.asarray(bunch["target"])
+    names = bunch.get("target_names")
     are_positions = names is not None and y.dtype.kind in "iu" and y.max() < len(names)
     return np.asarray(names)[y] if are_positions else y
 
 
-def _warn_if_misaligned(source: str, X: Any, y: Any) -> None:
-    """One index in two orders suggests that only one of the two was sorted or shuffled."""
-    both_indexed = all(isinstance(part, pd.DataFrame | pd.Series) for part in (X, y))
-    if both_indexed and not X.index.equals(y.index) and set(X.index) == set(y.index):
+def _warn_if_misaligned(source: str, X: pd.DataFrame | pd.Series, y: pd.DataFrame | pd.Series) -> None:
+    """Warn of one index in two orders, which suggests that only one of X and y was sorted or shuffled."""
+    if not X.index.equals(y.index) and set(X.index) == set(y.index):
         message = "X and y have the same index in different orders, and are paired by position"
         warnings.warn(f"{source}: {message}. If that is wrong, pass y.loc[X.index].", stacklevel=2)

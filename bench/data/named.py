@@ -1,4 +1,4 @@
-"""The named image sets."""
+"""Load the data sets that need no file of the user's: the built-in ones, samples of a Bayesian network, and OpenML."""
 
 import gzip
 import html
@@ -38,11 +38,13 @@ FLOWERS = (
 FASHION_SHAPE = (70_000, 28, 28)
 FASHION_TRAIN_ROWS = 60_000
 GARMENTS = "T-shirt/top, Trouser, Pullover, Dress, Coat, Sandal, Shirt, Sneaker, Bag, Ankle boot"
-DIGITS_INK = 16
+DIGITS_WHITE = 16
 ORL_SHAPE = (112, 92)
 ORL_HEADER = b"P5\n92 112\n255\n"
 # Undoing the converted line ends also removes a real byte 13 from two files, at these pixel offsets.
 ORL_LOST_BYTES = {"s8/10.pgm": 7181, "s9/8.pgm": 5140}
+EMOTIONS = ("anger", "disgust", "fear", "joy", "sadness", "surprise")
+SITE = "https://www.openml.org"
 
 
 def digits() -> Dataset:
@@ -50,7 +52,7 @@ def digits() -> Dataset:
     table = np.loadtxt(str(package_files("sklearn") / "datasets/data/digits.csv.gz"), np.uint8, delimiter=",")
     credit = "Optical Recognition of Handwritten Digits: Alpaydin and Kaynak, UCI Machine Learning Repository"
     dataset = image_dataset(table[:, :-1].reshape(-1, 8, 8).copy(), table[:, -1], credit=credit)
-    return replace(dataset, schema=replace(dataset.schema, white=DIGITS_INK, typed_labels=True))
+    return replace(dataset, schema=replace(dataset.schema, white=DIGITS_WHITE, typed_labels=True))
 
 
 def faces(size: ImageSize | None = None) -> Dataset:
@@ -63,7 +65,7 @@ def faces(size: ImageSize | None = None) -> Dataset:
 
 
 def _orl_pixels(data: bytes, file: str) -> np.ndarray:
-    """Some files in the wheel had their line ends converted, pixel bytes included."""
+    """Read an ORL file, and repair it: some in the wheel had their line ends converted, pixel bytes included."""
     if data.startswith(b"P5\r\n"):
         data = data.replace(b"\r\n", b"\n")
     pixels = bytearray(data.removeprefix(ORL_HEADER))
@@ -77,7 +79,7 @@ def faces94(size: ImageSize = (180, 200), color: bool = False) -> Dataset:
     root = fetch("faces94", SOURCES["faces94"])
     # `gotone` holds copies of the other people's pictures.
     files = [file for file in list_files(root)[0] if file.endswith(".jpg") and "/gotone/" not in file]
-    _expect(root, len(files), 3040)
+    _check_count(root, len(files), 3040)
     stack, files = read_images(root, files, size, color)
     credit = "Faces94: Libor Spacek, University of Essex"
     names = ["/".join(file.split("/")[-3:]) for file in files]
@@ -89,18 +91,18 @@ def flowers(size: ImageSize = (180, 200), color: bool = False) -> Dataset:
     """1,360 photographs of 17 kinds of flower."""
     root = fetch("17flowers", SOURCES["17flowers"])
     files = [file for file in list_files(root)[0] if Path(file).match("image_*.jpg")]
-    _expect(root, len(files), 1360)
+    _check_count(root, len(files), 1360)
     stack, files = read_images(root, files, size, color)
     credit = "17 Category Flower Dataset: Nilsback and Zisserman, Visual Geometry Group, University of Oxford"
-    return with_files(
-        image_dataset(stack.pixels, np.repeat(FLOWERS.split(", "), 80), files, credit=credit), root, files
-    )
+    dataset = image_dataset(stack.pixels, np.repeat(FLOWERS.split(", "), 80), files, credit=credit)
+    return with_files(dataset, root, files)
 
 
 def fashion_mnist() -> Dataset:
     """70,000 pictures of clothes, 28x28 in grey, with their own test part."""
     root = fetch("fashion_mnist", SOURCES["fashion_mnist"])
-    pixels, labels = np.empty(FASHION_SHAPE, np.uint8), np.empty(FASHION_SHAPE[0], np.uint8)
+    pixels = np.empty(FASHION_SHAPE, np.uint8)
+    labels = np.empty(FASHION_SHAPE[0], np.uint8)
     parts = [*np.split(pixels, [FASHION_TRAIN_ROWS]), *np.split(labels, [FASHION_TRAIN_ROWS])]
     for name, part in zip(FASHION_FILES, parts, strict=True):
         try:
@@ -115,57 +117,44 @@ def fashion_mnist() -> Dataset:
     return image_dataset(pixels, names, None, is_test, "Fashion-MNIST: Zalando Research")
 
 
-def _expect(root: Path, found: int, wanted: int) -> None:
-    if found != wanted:
-        raise UserError(f"{root}: holds {found:,} images, not {wanted:,}. Delete it to fetch it again.")
-
-
-# JOINED: The named text sets.
-
-EMOTIONS = ("anger", "disgust", "fear", "joy", "sadness", "surprise")
+def _check_count(root: Path, count: int, expected: int) -> None:
+    if count != expected:
+        raise UserError(f"{root}: holds {count:,} images, not {expected:,}. Delete it to fetch it again.")
 
 
 def sms() -> Dataset:
     """5,574 text messages, 747 of them spam."""
-    lines = _read("sms", "SMSSpamCollection").rstrip("\n").split("\n")
+    lines = _read_member("sms", "SMSSpamCollection").rstrip("\n").split("\n")
     labels, _, messages = zip(*(line.partition("\t") for line in lines), strict=True)
     credit = "SMS Spam Collection: Almeida, Gómez Hidalgo and Yamakami, DocEng 2011"
     return Dataset("text", np.array(messages, dtype=object), *encode_labels(labels), credit=credit)
 
 
 def emotions() -> Dataset:
-    """1,246 news headlines, each with shares of six emotions. The trial part trains; the test part tests."""
+    """1,246 news headlines, each with soft labels over six emotions. The trial part trains; the test part tests."""
     texts, scores, is_test = [], [], []
     for part in ("trial", "test"):
         # The test file has bare ampersands, which an XML parser refuses.
-        markup = _read("emotions", f"affectivetext_{part}.xml")
+        markup = _read_member("emotions", f"affectivetext_{part}.xml")
         headlines = dict(re.findall(r'<instance id="(\d+)">(.*?)</instance>', markup))
-        for line in _read("emotions", f"affectivetext_{part}.emotions.gold").splitlines():
-            number, *marks = line.split() or [""]
-            if any(map(int, marks)):  # four trial headlines have no emotion at all
+        for line in _read_member("emotions", f"affectivetext_{part}.emotions.gold").splitlines():
+            number, *ratings = line.split() or [""]
+            if any(map(int, ratings)):  # four trial headlines have no emotion at all
                 texts.append(html.unescape(headlines[number]))
-                scores.append(list(map(int, marks)))
+                scores.append(list(map(int, ratings)))
                 is_test.append(part == "test")
-    shares = np.array(scores) / np.sum(scores, axis=1, keepdims=True)
-    return Dataset(
-        "text",
-        np.array(texts, dtype=object),
-        shares.argmax(axis=1).astype(np.int32),
-        EMOTIONS,
-        soft_labels=shares,
-        is_test=np.array(is_test),
-        credit="Affective Text: Strapparava and Mihalcea, SemEval-2007 Task 14, and its annotators",
-    )
+    X = np.array(texts, dtype=object)
+    soft_labels = np.array(scores) / np.sum(scores, axis=1, keepdims=True)
+    y = soft_labels.argmax(axis=1).astype(np.int32)
+    credit = "Affective Text: Strapparava and Mihalcea, SemEval-2007 Task 14, and its annotators"
+    return Dataset("text", X, y, EMOTIONS, soft_labels=soft_labels, is_test=np.array(is_test), credit=credit)
 
 
-def _read(name: str, file: str) -> str:
+def _read_member(name: str, file: str) -> str:
     root = fetch(name, SOURCES[name])
     if (path := next(root.rglob(file), None)) is None:
         raise UserError(f"{root}: lacks {file}. Delete the folder to fetch it again.")
     return read_text(path, "utf-8")
-
-
-# JOINED: The `network` loader.
 
 
 def network(
@@ -190,11 +179,6 @@ def network(
     return Dataset("table", frame, codes[:samples], classes, optimal=codes[samples:], schema=schema_of(frame, {}))
 
 
-# JOINED: The `openml` loader.
-
-SITE = "https://www.openml.org"
-
-
 def openml(
     id: PositiveInt | None = None,
     dataset: str | None = None,
@@ -210,22 +194,24 @@ def openml(
     source = f"OpenML {id or dataset}"
     try:
         id = id or _id_of(str(dataset), version)
-        about, credit = _ask(f"data/{id}")["data_set_description"], f"{source}: {SITE}/d/{id}"
-        if about["format"].lower() == "sparse_arff" and not (label or group or ignore or _time):
+        description = _query(f"data/{id}")["data_set_description"]
+        credit = f"{source}: {SITE}/d/{id}"
+        if description["format"].lower() == "sparse_arff" and not (label or group or ignore or _time):
             from sklearn.datasets import fetch_openml  # our reader would make it dense
 
             X, y = fetch_openml(data_id=id, data_home=str(cache_home()), n_retries=1, return_X_y=True)
             return replace(from_arrays(source, X, y), credit=credit)
-        columns = _ask(f"data/features/{id}")["data_features"]["feature"]
-        file = download(about["url"], f"md5:{about['md5_checksum']}", cache_home() / "openml" / str(id))
+        columns = _query(f"data/features/{id}")["data_features"]["feature"]
+        file = download(description["url"], f"md5:{description['md5_checksum']}", cache_home() / "openml" / str(id))
     except (*DAMAGE, LookupError) as error:
         cause = "the download is cut short or damaged" if "hash" in str(error) else str(error)
         raise UserError(f"{source}: cannot be fetched from {SITE} ({cause}). Check it, and try again.") from None
-    if about.get("status", "active") != "active":
+    if description.get("status", "active") != "active":
         warnings.warn(f"{source}: is marked as inactive, as faults were found in it.", stacklevel=2)
 
     sheet = read_arff(read_text(file), source)
-    if not (label := label or tuple(column["name"] for column in columns if column["is_target"] == "true")):
+    label = label or tuple(column["name"] for column in columns if column["is_target"] == "true")
+    if not label:
         raise UserError(f"{source}: does not say which column to predict. Set `label`.")
     options = TableOptions(Path(), label, group=group, ignore=ignore, _time=_time)
     unused = {column["name"] for column in columns if "true" in (column["is_ignore"], column["is_row_identifier"])}
@@ -234,17 +220,17 @@ def openml(
 
 
 def _id_of(name: str, version: int | None) -> int:
-    """Without a version, the oldest active one."""
+    """Look up a data set's id on OpenML. Without a version, take the oldest active one."""
     which = f"data_version/{version}/status/all" if version else "status/active"
-    first, *others = _ask(f"data/list/data_name/{quote(name.lower(), safe='')}/limit/2/{which}")["data"]["dataset"]
+    first, *others = _query(f"data/list/data_name/{quote(name.lower(), safe='')}/limit/2/{which}")["data"]["dataset"]
     if others:
         warnings.warn(f"OpenML {name}: has several versions; {first['version']} is used. Set `version`.", stacklevel=2)
     return int(first["did"])
 
 
-def _ask(question: str) -> Any:
-    """The API's answer, from the cache if it has been asked before."""
-    file = download(f"{SITE}/api/v1/json/{question}", None, cache_home() / "openml" / question)
+def _query(endpoint: str) -> Any:
+    """Return the JSON response of OpenML's API, from the cache if it is there."""
+    file = download(f"{SITE}/api/v1/json/{endpoint}", None, cache_home() / "openml" / endpoint)
     try:
         return json.loads(file.read_bytes())
     except ValueError:

@@ -35,16 +35,16 @@ def site(tmp_path, monkeypatch):
     about = {"format": "ARFF", "url": f"{address}/r.arff", "md5_checksum": hashlib.md5(ARFF.encode()).hexdigest()}
     roles = {"is_target": "share", "is_row_identifier": "row", "is_ignore": ""}
     columns = [
-        {"name": name} | {role: str(name == own).lower() for role, own in roles.items()}
+        {"name": name} | {role: str(name == column).lower() for role, column in roles.items()}
         for name in ("row", "x", "town", "share")
     ]
-    answers = {
+    responses = {
         "7": {"data_set_description": about},
         "features/7": {"data_features": {"feature": columns}},
         "list/data_name/shares/limit/2/status/active": {"data": {"dataset": [{"did": 7, "version": 1}]}},
     }
-    for question, answer in answers.items():
-        write(tmp_path / "site/api/v1/json/data" / question, json.dumps(answer))
+    for endpoint, response in responses.items():
+        write(tmp_path / "site/api/v1/json/data" / endpoint, json.dumps(response))
     yield write(tmp_path / "site/r.arff", ARFF)
     server.shutdown()
     server.server_close()

@@ -1,4 +1,9 @@
-"""Which samples are copies or near copies of one another, and so must stay on one side of a split."""
+"""Find the samples that are copies or near copies of one another, and so must stay on one side of a split.
+
+A table's identical rows may be different cases that coincide: two voters may well cast the same 16 votes, while two
+customers hardly ever have the same 25 measurements. Chance leaves traces, which `repeats_are_copies` looks for: it
+makes more rows that nearly coincide, and it repeats rows an irregular number of times.
+"""
 
 from dataclasses import dataclass
 
@@ -17,18 +22,29 @@ from bench.utils.spelling import SAMPLED_TEXTS, is_text, words_of
 
 MAX_SPARSE_COLUMNS = 200  # wider sparse rows, such as word counts, are only checked for being identical
 MIN_MESSAGE_WORDS = 7  # on average
-SKETCHED = 256
+SKETCH_SIZE = 256
+
+# Whether a table's identical rows are copies.
+MAX_PROFILED_ROWS = 20_000
+MAX_PROBED_ROWS = 40
+SIGNIFICANCE = 1e-3
+MIN_EXCESS = 1.25  # identical pairs, over those that independent columns would give
+NEAR_MISS = 3  # in the units of `_differences`
+MAX_COLUMNS = 64  # among more, one column hardly parts two rows, and `near_rows` finds them
+MIN_COPIES = 10
+MIN_LABEL_AGREEMENT = 0.95
+COUNT_NOISE = 1.5  # three standard deviations of the square root of a Poisson count
 
 
 @dataclass(frozen=True)
 class Copies:
-    """For each sample, the first row that it is an exact copy of, and a number shared with its near copies too."""
+    """Which samples are exact or near copies of which."""
 
-    original: np.ndarray
-    family: np.ndarray
+    original: np.ndarray  # (n_samples,), the first row that each is an exact copy of
+    family: np.ndarray  # (n_samples,), a number that each shares with its exact and near copies
 
     def clusters(self) -> pd.DataFrame:
-        """`cluster, row, kind`. Identical rows form an exact cluster; near clusters list each content once."""
+        """Tabulate `cluster, row, kind`. Identical rows form an exact cluster; a near one lists each content once."""
         rows = np.arange(len(self.original))
         exact = rows[np.bincount(self.original)[self.original] > 1]
         distinct = rows[self.original == rows]
@@ -43,7 +59,8 @@ def find_copies(dataset: Dataset, *, even_by_chance: bool = False, near_in_table
     """Find the copies in any kind of data. `even_by_chance` counts a table's identical rows without judging them."""
     contents = pd.factorize(row_hashes(dataset))[0]
     distinct = first_rows(contents)
-    original, rows = distinct[contents], np.arange(len(dataset))
+    original = distinct[contents]
+    rows = np.arange(len(dataset))
     table = _as_table(dataset)
     if table is not None and not even_by_chance and not repeats_are_copies(table, dataset.y, original):
         original = rows
@@ -55,11 +72,11 @@ def find_copies(dataset: Dataset, *, even_by_chance: bool = False, near_in_table
         pairs.append(distinct[near_texts(dataset.X[distinct])])
     elif table is not None:
         texts = [column.fillna("").to_numpy(dtype=object) for _, column in table.items() if is_text(column)]
-        pairs += [distinct[near_texts(own[distinct])] for own in texts if _are_messages(own)]
+        pairs += [distinct[near_texts(column[distinct])] for column in texts if _are_messages(column)]
         if near_in_tables:
-            own = table if len(distinct) == len(rows) else table.iloc[distinct]
-            found = [distinct[find(own, dataset.y[distinct])] for find in (copies_but_for_one_column, near_rows)]
-            pairs += [near for near in found if not _are_mostly_within(dataset.groups, near)]
+            unique = table if len(distinct) == len(rows) else table.iloc[distinct]
+            proposed = [distinct[find(unique, dataset.y[distinct])] for find in (copies_but_for_one_column, near_rows)]
+            pairs += [near for near in proposed if not _are_mostly_within(dataset.groups, near)]
     return Copies(original, linked(len(rows), np.concatenate(pairs)))
 
 
@@ -73,30 +90,30 @@ def _as_table(dataset: Dataset) -> pd.DataFrame | None:
 
 
 def _are_mostly_within(groups: np.ndarray | None, pairs: np.ndarray) -> bool:
-    """Then the groups explain them, and the other pairs would only tie two groups that happen to be alike."""
+    """Tell whether the groups explain most pairs. The rest would only tie two groups that happen to be alike."""
     return groups is not None and 2 * int(np.sum(groups[pairs[:, 0]] == groups[pairs[:, 1]])) > len(pairs)
 
 
 def _are_messages(texts: np.ndarray) -> bool:
-    """Names, addresses and titles are shorter, and two cases may well have the same."""
+    """Tell messages from names, addresses and titles, which are shorter, and which two cases may well share."""
     lengths = [len(words_of(text)) for text in texts[:SAMPLED_TEXTS] if text]
     return sum(lengths) > MIN_MESSAGE_WORDS * len(lengths)
 
 
-def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def merge_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Merge two numberings of the rows: rows that share a number in either get the same. -1 is shared with none."""
     pairs = np.column_stack([first, len(first) + second])[second >= 0]
     return linked(2 * len(first), pairs)[first]
 
 
 def linked(size: int, pairs: np.ndarray) -> np.ndarray:
-    """A number for each of `size` items, shared by those that a chain of pairs connects."""
+    """Number `size` items by connected component: those that a chain of pairs connects get the same number."""
     graph = sparse.coo_array((np.ones(len(pairs), dtype=bool), tuple(pairs.T)), shape=(size, size))
     return connected_components(graph, directed=False)[1]
 
 
 def row_hashes(dataset: Dataset) -> np.ndarray:
-    """A 64-bit hash of each sample, without its label."""
+    """Hash each sample, without its label, to 64 bits."""
     X = dataset.X
     if dataset.kind == "table":
         return pd.util.hash_pandas_object(X, index=False).to_numpy()
@@ -111,40 +128,25 @@ def row_hashes(dataset: Dataset) -> np.ndarray:
 
 
 def sketch_of(dataset: Dataset) -> dict[str, int]:
-    """The lowest checksums, each with its class; -1 if equal samples have different ones."""
+    """Summarise the samples by their lowest hashes, each with its class, or -1 if equal samples differ in class."""
     hashes = (row_hashes(dataset) >> np.uint64(32)).astype(np.uint32)
     ordered = np.sort(hashes)
-    rows = np.flatnonzero(hashes <= ordered[np.append(True, ordered[1:] > ordered[:-1])][:SKETCHED].max())
+    lowest = ordered[np.append(True, ordered[1:] > ordered[:-1])][:SKETCH_SIZE]
+    rows = np.flatnonzero(hashes <= lowest.max())
     sketch: dict[str, int] = {}
     for key, code in sorted(zip(map("{:08x}".format, hashes[rows]), dataset.y[rows].tolist(), strict=True)):
         sketch[key] = code if sketch.get(key, code) == code else -1
     return sketch
 
 
-# JOINED: Whether a table's identical rows are copies, or different cases that coincide by chance.
-# JOINED:
-# JOINED: Two voters may well cast the same 16 votes, while two customers hardly ever have the same 25 measurements. Chance
-# JOINED: leaves traces: it makes more rows that nearly coincide, and it repeats rows an irregular number of times.
-
-MAX_PROFILED_ROWS = 20_000
-MAX_PROBED_ROWS = 40
-SIGNIFICANCE = 1e-3
-MIN_EXCESS = 1.25  # identical pairs, over those that independent columns would give
-NEAR_MISS = 3  # in the units of `_differences`
-MAX_COLUMNS = 64  # among more, one column hardly parts two rows, and `near_rows` finds them
-MIN_COPIES = 10
-SAME_LABELS = 0.95
-COUNT_NOISE = 1.5  # three standard deviations of the square root of a Poisson count
-
-
 def first_identical(table: pd.DataFrame) -> np.ndarray:
-    """For each row, the first row that is identical to it."""
+    """Find, for each row, the first row that is identical to it."""
     contents = pd.factorize(pd.util.hash_pandas_object(table, index=False).to_numpy())[0]
     return first_rows(contents)[contents]
 
 
 def repeats_are_copies(table: pd.DataFrame, y: np.ndarray, original: np.ndarray) -> bool:
-    """Judge the table as a whole. `original` (n_rows,) is the first row that is identical to each row."""
+    """Tell whether a table's repeats are copies and not chance. `original` (n_rows,) is as from `first_identical`."""
     distinct, counts = np.unique(original, return_counts=True)
     if not _exceed_independence(table, y, counts):
         return False
@@ -163,14 +165,14 @@ def copies_but_for_one_column(table: pd.DataFrame, y: np.ndarray) -> np.ndarray:
     rest = table.drop(columns=n_values.idxmax())
     original = first_identical(rest)
     later = np.flatnonzero(original != np.arange(len(y)))
-    share_labels = len(later) >= MIN_COPIES and np.mean(y[later] == y[original[later]]) >= SAME_LABELS
+    share_labels = len(later) >= MIN_COPIES and np.mean(y[later] == y[original[later]]) >= MIN_LABEL_AGREEMENT
     if not share_labels or not repeats_are_copies(rest, y, original):
         return no_pairs
     return np.column_stack([later, original[later]])
 
 
 def _exceed_independence(table: pd.DataFrame, y: np.ndarray, counts: np.ndarray) -> bool:
-    """Whether more pairs of rows are identical than would be if the columns were independent within each class."""
+    """Test whether more pairs of rows are identical than if the columns were independent within each class."""
     observed = (counts * (counts - 1) / 2).sum()
     if not observed:
         return False
@@ -190,7 +192,7 @@ def _exceed_independence(table: pd.DataFrame, y: np.ndarray, counts: np.ndarray)
 
 
 def _are_too_regular(counts: np.ndarray) -> bool:
-    """Whether too many rows occur exactly k times, for some k, as in a file that was joined to itself.
+    """Test whether too many rows occur exactly k times, for some k, as in a file that was joined to itself.
 
     If N(k) rows occur k times by chance, then k N(k)² is at most (k + 1) N(k - 1) N(k + 1), however the columns depend
     on each other. That is the Cauchy-Schwarz inequality for a mixture of Poisson counts.
@@ -202,13 +204,14 @@ def _are_too_regular(counts: np.ndarray) -> bool:
 
 
 def _are_isolated(distinct: pd.DataFrame, repeated: np.ndarray) -> bool:
-    """Whether most of the `repeated` rows of `distinct` have no near miss among its other rows."""
-    columns = [(pd.factorize(own, sort=is_number(own))[0], is_number(own)) for _, own in distinct.items()]
+    """Test whether most of the `repeated` rows of `distinct` have no near miss among its other rows."""
+    columns = [(pd.factorize(cells, sort=is_number(cells))[0], is_number(cells)) for _, cells in distinct.items()]
     columns.sort(key=lambda column: -column[0].max())  # the most varied rule out the most rows
     probed = repeated[spread_rows(len(repeated), MAX_PROBED_ROWS)]
     n_isolated = 0
     for row in probed:
-        near, distances = np.delete(np.arange(len(distinct)), row), np.zeros(len(distinct) - 1)
+        near = np.delete(np.arange(len(distinct)), row)
+        distances = np.zeros(len(distinct) - 1)
         for ranks, is_ordered in columns:
             distances += _differences(ranks[near], ranks[row], is_ordered)
             near, distances = near[distances < NEAR_MISS], distances[distances < NEAR_MISS]
@@ -219,5 +222,5 @@ def _are_isolated(distinct: pd.DataFrame, repeated: np.ndarray) -> bool:
 
 
 def _differences(ranks: np.ndarray, rank: int, is_ordered: bool) -> np.ndarray:
-    """1 for another category or the next number, and 1 more for each doubling of the steps between two numbers."""
+    """Count 1 for another category or the next number, and 1 more for each doubling of the steps between numbers."""
     return np.log2(1 + np.abs(ranks - rank)) if is_ordered else ranks != rank

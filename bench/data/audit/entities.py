@@ -1,4 +1,4 @@
-"""The column that says whose row each row is, such as a patient's or a device's.
+"""Find the column that says whose row each row is, such as a patient's or a device's.
 
 If one entity's rows are on both sides of a split, a model can score by recognising the entity. Such a column shows
 itself in that rows which share its value are near copies in the other columns. Rows that share an ordinary category,
@@ -31,15 +31,15 @@ LONG_NUMBER = 1e6
 MIN_PAIRS = 10
 MIN_ENTITIES, MIN_NAMED_ENTITIES = 10, 6
 MIN_ENTITIES_PER_CLASS = 3  # with fewer, the column is more like another name for the label
-MAX_SHARE = 0.2  # of the rows; a commoner value, such as "unknown", is no entity
+MAX_FREQUENCY = 0.2  # of the rows; a commoner value, such as "unknown", is no entity
 # Ratios of the distance between rows that share a value to the distance between rows that do not.
 ALIKE = 0.85
 NEAR_COPIES = 0.7
 HALF_AS_FAR = 0.5  # for a measurement, as many a table's measurements are computed from each other
 BEYOND_DOUBT = 0.25
 TREND = 0.8  # rows with the next value, against any rows
-MIN_ALIKE_COLUMNS = 0.8  # as a share
-MIN_COVERAGE = 0.5  # the share of the rows whose value another row has too
+MIN_ALIKE_COLUMNS = 0.8  # as a fraction
+MIN_COVERAGE = 0.5  # the fraction of the rows whose value another row has too
 MIN_Z, MIN_LABEL_Z = 3, 4  # standard errors
 SAME_LABEL, ONE_LABEL = 0.6, 0.95  # in Cohen's kappa
 MANY_ROWS = 12  # for each value
@@ -49,7 +49,7 @@ Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]  # between two arrays 
 
 @dataclass(frozen=True)
 class Entity:
-    """A column that marks entities."""
+    """A column that marks entities, such as patients, with the reason for thinking so."""
 
     column: str
     codes: np.ndarray  # (n_rows,), -1 where a row has none
@@ -61,38 +61,40 @@ class Entity:
 class Likeness:
     """How alike the rows that share a value are in the other columns."""
 
-    ratio: float
+    ratio: float  # of their distance to that of rows with the next value
     is_in_most_columns: bool
 
 
 def find_entity(table: pd.DataFrame, y: np.ndarray) -> Entity | None:
-    """Find the column that marks entities. Of several, it is the outermost around the clearest."""
-    # A sample of a large table must still hold pairs, and their number goes with the square of its share.
+    """Find the column that marks entities. Of several, take the clearest, or the outermost one that contains it."""
+    # A sample of a large table must still hold pairs, and their number goes with the square of its size.
     rows = spread_rows(len(y), max(MAX_ROWS, int(30 * np.sqrt(len(y)))))
-    sample, labels = table[_candidates(table)].iloc[rows], y[rows]
+    sample, labels = table[_columns_to_check(table)].iloc[rows], y[rows]
     others = table.iloc[rows, spread_rows(table.shape[1], MAX_COLUMNS)]
     distances = {name: _distance_in(column) for name, column in others.items() if not ID_NAME.fullmatch(name_key(name))}
     # Copies share every value, which makes none of their columns an entity's mark.
     original = first_identical(others)
-    is_distinct, has_copies = original == np.arange(len(rows)), repeats_are_copies(others, labels, original)
-    found = []
+    is_distinct = original == np.arange(len(rows))
+    has_copies = repeats_are_copies(others, labels, original)
+    candidates = []
     for name in sample:
-        column, codes = sample[name], _entity_codes(sample[name])
+        column = sample[name]
+        codes = _entity_codes(column)
         is_measurement = _is_measurement(column)
         if is_measurement or (has_copies and not _is_named(name)):
             codes = np.where(is_distinct, codes, -1)
-        own = {other: distance for other, distance in distances.items() if other != name}
-        if verdict := _judge(column, codes, labels, own, is_measurement):
-            found.append((is_measurement, not _is_named(name), *verdict, name))
+        other_distances = {other: distance for other, distance in distances.items() if other != name}
+        if verdict := _judge(column, codes, labels, other_distances, is_measurement):
+            candidates.append((is_measurement, not _is_named(name), *verdict, name))
     entity = None
-    for is_measurement, _, _, evidence, name in sorted(found):
+    for is_measurement, _, _, evidence, name in sorted(candidates):
         if entity is None or (not is_measurement and _contains(sample[name], sample[entity.column])):
             entity = Entity(name, _entity_codes(table[name]), evidence, is_measurement)
     return entity
 
 
 def _contains(outer: pd.Series, inner: pd.Series) -> bool:
-    """Whether each value of `inner` lies within one of `outer`, as a session does within a person."""
+    """Tell whether each value of `inner` lies within one of `outer`, as a session does within a person."""
     pairs = pd.DataFrame({"outer": outer, "inner": inner}).dropna().drop_duplicates()
     return pairs.inner.is_unique and not pairs.outer.is_unique
 
@@ -101,8 +103,8 @@ def _is_named(name: str) -> bool:
     return bool(ENTITY_NAME.fullmatch(name_key(name)))
 
 
-def _candidates(table: pd.DataFrame) -> list[str]:
-    """In a wide table: the columns with a telling name, then those that are not fractions, then the first."""
+def _columns_to_check(table: pd.DataFrame) -> list[str]:
+    """Limit a wide table to the columns with a telling name, then those that are not fractions, then the first."""
     if table.shape[1] <= MAX_COLUMNS:
         return list(table)
     first = table.iloc[:MIN_PAIRS].select_dtypes("number")
@@ -111,13 +113,14 @@ def _candidates(table: pd.DataFrame) -> list[str]:
 
 
 def _is_measurement(column: pd.Series) -> bool:
-    """Measurements bunch or have fractions, while numbers that are handed out are whole, and long or evenly spread."""
+    """Tell measurements, which bunch or have fractions, from ids, which are whole, and long or evenly spread."""
     if _is_named(column.name) or ID_NAME.fullmatch(name_key(column.name)):
         return False
     if is_text(column):
         return bool(column.str.len().mean() > LONGEST_NAME)
-    if not is_number(column) or not len(values := column.dropna()):
+    if not is_number(column) or not column.count():
         return False
+    values = column.dropna()
     if (values % 1).any():
         return True
     first = values.min()
@@ -129,13 +132,13 @@ def _entity_codes(column: pd.Series) -> np.ndarray:
     """Number the values in their order, if they are numbers. A blank or a very common value gets -1."""
     column = column.mask(column == "") if is_text(column) else column
     codes = pd.factorize(column, sort=is_number(column))[0]
-    return np.where(np.bincount(codes + 1)[codes + 1] > MAX_SHARE * len(codes), -1, codes)
+    return np.where(np.bincount(codes + 1)[codes + 1] > MAX_FREQUENCY * len(codes), -1, codes)
 
 
 def _judge(
     column: pd.Series, codes: np.ndarray, y: np.ndarray, distances: dict[str, Distance], is_measurement: bool
 ) -> tuple[float, str] | None:
-    """The distance ratio and the evidence in words, if this column marks entities."""
+    """Return the distance ratio and the evidence in words if this column marks entities, or else None."""
     is_named = _is_named(column.name)
     rows = np.flatnonzero(codes >= 0)
     n_values = len(np.unique(codes[rows]))
@@ -165,13 +168,14 @@ def _judge(
 
 
 def _matched_rows(rows: np.ndarray, codes: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Sets of rows (4, n_sets) of one class: a row, one with its value, one with the next value, and one with any."""
+    """Draw sets (4, n_sets) of one class: a row, one with its value, one with the next value, and one with any."""
     random = np.random.default_rng(0)
     rows = random.permutation(rows)
     rows = rows[np.lexsort((codes[rows], y[rows]))]
     labels = y[rows]
     is_start = np.append(True, (np.diff(codes[rows]) != 0) | (np.diff(labels) != 0))
-    starts, block = np.append(np.flatnonzero(is_start), len(rows)), np.cumsum(is_start) - 1
+    starts = np.append(np.flatnonzero(is_start), len(rows))
+    block = np.cumsum(is_start) - 1
     same = np.flatnonzero(~is_start & (block < block[-1]))
     following = random.integers(starts[block[same] + 1], starts[block[same] + 2])
     anywhere = random.integers(labels.searchsorted(labels[same]), labels.searchsorted(labels[same], "right"))
@@ -180,12 +184,12 @@ def _matched_rows(rows: np.ndarray, codes: np.ndarray, y: np.ndarray) -> np.ndar
 
 
 def _likeness(matched: np.ndarray, distances: dict[str, Distance]) -> Likeness | None:
-    """None unless rows that share a value are clearly more alike than those with the next value."""
+    """Measure how alike rows that share a value are. None unless clearly more so than rows with the next value."""
     row, *partners = matched
     if len(row) < MIN_PAIRS or not distances:
         return None
     # Each is (n_columns, n_sets).
-    same, following, anywhere = (np.array([each(row, other) for each in distances.values()]) for other in partners)
+    same, following, anywhere = (np.array([apart(row, other) for apart in distances.values()]) for other in partners)
     gains = (following - same).sum(axis=0)
     if gains.mean() * np.sqrt(len(row)) <= MIN_Z * gains.std():
         return None
@@ -199,28 +203,28 @@ def _likeness(matched: np.ndarray, distances: dict[str, Distance]) -> Likeness |
 
 
 def _distance_in(column: pd.Series) -> Distance:
-    """The distance between rows in this column, scaled so that it is about 1 between unrelated rows."""
+    """Build the distance between rows in this column, scaled so that it is about 1 between unrelated rows."""
     if is_text(column):
         texts = column.fillna("").to_numpy()
 
         def words(row: int) -> set[str]:
             return set(words_of(lowered(texts[row][:MAX_CHARACTERS])))
 
-        def raw(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        def unscaled(first: np.ndarray, second: np.ndarray) -> np.ndarray:
             return np.array([1 / (1 + len(words(a) & words(b))) for a, b in zip(first, second, strict=True)])
     else:
         is_ordered = is_number(column)
         values = column.rank(na_option="top").to_numpy() if is_ordered else pd.factorize(column)[0]
 
-        def raw(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        def unscaled(first: np.ndarray, second: np.ndarray) -> np.ndarray:
             return np.abs(values[first] - values[second]) if is_ordered else values[first] != values[second]
 
-    usual = raw(*np.random.default_rng(0).integers(len(column), size=(2, MAX_PAIRS))).mean() or 1
-    return lambda first, second: raw(first, second) / usual
+    scale = unscaled(*np.random.default_rng(0).integers(len(column), size=(2, MAX_PAIRS))).mean() or 1
+    return lambda first, second: unscaled(first, second) / scale
 
 
 def _label_agreement(codes: np.ndarray, y: np.ndarray) -> tuple[float, float]:
-    """Cohen's kappa between the labels of rows that share a value, and its z-score."""
+    """Compute Cohen's kappa between the labels of rows that share a value, and its z-score."""
     rows = np.random.default_rng(0).permutation(len(y))
     rows = rows[np.argsort(codes[rows], kind="stable")]
     agree = (np.diff(y[rows]) == 0)[np.diff(codes[rows]) == 0]

@@ -1,8 +1,4 @@
-"""Rows of a table that are the same case with small changes, such as noise that was added to enlarge the data.
-
-Near copies form a small cluster with a gap around it. Chance leaves gaps too, so a table has near copies only if it
-has far more such clusters than it does with each column shuffled, and if their rows share labels as copies would.
-"""
+"""Find near copies: rows, texts or images that are the same case with small changes, such as added noise."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -19,6 +15,7 @@ from bench.models.bins import is_number
 from bench.utils.rows import blocks, parallel, spread_rows
 from bench.utils.spelling import words_of
 
+# Rows of a table.
 MIN_ROWS = 30
 MAX_COLUMNS = 64  # rows that are near in all columns are near in a sample of them
 AXES_PER_CATEGORY = 3
@@ -31,17 +28,37 @@ MIN_CLUSTERS_PER_CLASS = 4  # a larger cluster is the class itself, or a kind wi
 CLEAR_GAP, CLEAR_P = 0.6, 0.01
 LIKELY_GAP, LIKELY_P = 0.8, 0.1
 FAR = 1e6
-MIN_SHARE = 0.03  # of the rows, beyond chance
+MIN_FRACTION = 0.03  # of the rows, beyond chance
 CHANCE_FACTOR = 3
 MIN_LABEL_Z = 3
 MIN_GAIN = 0.15  # in the agreement of labels; any gain will do where the gaps are wide
 WIDE_GAP = 0.2
 RADIUS_FACTOR = 4  # times the lower quartile of the clusters' radii; the upper ones include the data's own clusters
 
+# Texts.
+MIN_WORDS = 4  # shorter texts, such as "OK!" and "ok", match by chance
+MIN_WORDS_FOR_AN_EDIT = 10
+MIN_WORDS_FOR_EDITS = 15
+SHARED_WORDS = 0.85  # of the longer text's
+SHARED_PAIRS = 0.35  # for two texts to be compared; three edits in 20 words leave about half
+N_BANDS, BAND_WIDTH = 20, 2
+CHARACTERS_AT_ONCE = 2**17
+
+# Images.
+MIN_SIDE = 16  # below this, different samples look alike by chance
+THUMBNAIL = 32
+N_SIMILAR = 4
+SIGNATURE_GAP = 0.03
+# Gaps are root-mean-square differences, in units of the image's contrast.
+SAME_THUMBNAIL = 0.012
+CLOSE_THUMBNAIL = 0.05
+SAME_DETAIL = 0.992  # a correlation
+MAX_TINT = 6  # grey levels by which the channels' balance may differ
+
 
 @dataclass(frozen=True)
 class Gaps:
-    """For each row, the least likely gap among its neighbours. The shapes are (n_rows,) unless given."""
+    """The least likely gap among each row's neighbours. The shapes are (n_rows,) unless given."""
 
     neighbours: np.ndarray  # (n_rows, k), the nearest first
     distances: np.ndarray  # (n_rows, k)
@@ -50,12 +67,16 @@ class Gaps:
     p_value: np.ndarray
 
     def rows_with(self, ratio: float, p_value: float) -> np.ndarray:
-        """The rows whose gap is at least this wide and this unlikely."""
+        """Select the rows whose gap is at least this wide and this unlikely."""
         return np.flatnonzero((self.ratio <= ratio) & (self.p_value <= p_value))
 
 
 def near_rows(table: pd.DataFrame, y: np.ndarray) -> np.ndarray:
-    """Find the pairs (n_pairs, 2) of near copies in a table whose rows all differ."""
+    """Find the pairs (n_pairs, 2) of near copies in a table whose rows all differ.
+
+    Near copies form a small cluster with a gap around it. Chance leaves gaps too, so a table has near copies only if
+    it has far more such clusters than with each column shuffled, and if their rows share labels as copies would.
+    """
     pairs = [np.empty((0, 2), dtype=int)]
     if len(y) < MIN_ROWS:
         return pairs[0]
@@ -70,41 +91,87 @@ def near_rows(table: pd.DataFrame, y: np.ndarray) -> np.ndarray:
             gaps = _find_gaps(points[leaf], max_inside[leaf])
             rows = gaps.rows_with(LIKELY_GAP, LIKELY_P)
             is_inside = np.arange(gaps.neighbours.shape[1]) < gaps.n_inside[rows, None]
-            own, rank = np.nonzero(is_inside & (gaps.distances[rows] <= max_radius))
-            pairs.append(leaf[np.column_stack([rows[own], gaps.neighbours[rows[own], rank]])])
+            source, rank = np.nonzero(is_inside & (gaps.distances[rows] <= max_radius))
+            pairs.append(leaf[np.column_stack([rows[source], gaps.neighbours[rows[source], rank]])])
     return np.concatenate(pairs)
+
+
+def near_texts(texts: np.ndarray) -> np.ndarray:
+    """Find the pairs (n_pairs, 2) of texts that differ only in case, punctuation, numbers or, if long, a few words.
+
+    No two texts are compared unless they share a key. A short text's keys are sums of its words' hashes. A long one's
+    are also bands of a MinHash signature of its word pairs (Broder, 1997).
+    """
+    characters = sum(map(len, texts))
+    parts = blocks(len(texts), CHARACTERS_AT_ONCE * len(texts) // max(characters, 1))
+    with parallel(characters) as map_blocks:
+        keyed = map_blocks(lambda part: _text_keys(texts[part], part.start), parts)
+    keys, owners, signatures, long_texts = map(np.concatenate, zip(*keyed, strict=True))
+    proposed = []
+    for band in np.split(signatures, N_BANDS, axis=1):
+        candidates = _equal_neighbours(band.sum(axis=1, dtype=np.uint64), stable=True)
+        agreement = (signatures[candidates[:, 0]] == signatures[candidates[:, 1]]).mean(axis=1)
+        proposed.append(long_texts[candidates[agreement >= SHARED_PAIRS]])
+    edited = np.unique(np.concatenate(proposed), axis=0)
+    is_copy = np.array([_share_most_words(*texts[pair]) for pair in edited], dtype=bool)
+    return np.concatenate([owners[_equal_neighbours(keys)], edited[is_copy]])
+
+
+def near_images(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Find the pairs (n_pairs, 2) among `rows` that are one picture saved twice, and not two pictures of one thing.
+
+    A short signature proposes a few neighbours for each image. A pair is a copy if its thumbnails agree almost to the
+    grey level, or if they agree closely and so does the fine detail. Two frames of a video share a thumbnail but not
+    their sensor noise, so they fail both tests.
+    """
+    if min(images.shape[1:3]) < MIN_SIDE or len(rows) < 2:
+        return np.empty((0, 2), dtype=int)
+    signatures = _in_parallel(partial(_image_signatures, images), rows)
+    # A fixed number of neighbours keeps the cost near linear, even if thousands of images look alike.
+    tree = cKDTree(signatures[:, :4, :4].reshape(len(rows), -1)[:, 1:], balanced_tree=False)
+    neighbours = np.empty((len(rows), N_SIMILAR + 1), dtype=int)
+    in_order = tree.data[tree.indices]  # neighbouring queries then walk the same part of the tree
+    neighbours[tree.indices] = tree.query(in_order, N_SIMILAR + 1, eps=1, distance_upper_bound=2 * SIGNATURE_GAP)[1]
+    source, rank = np.nonzero((neighbours < len(rows)) & (neighbours != np.arange(len(rows))[:, None]))
+    pairs = np.sort(np.column_stack([source, neighbours[source, rank]]))
+    close = [
+        pairs[block][_image_gaps(signatures[pairs[block]]) <= CLOSE_THUMBNAIL] for block in blocks(len(pairs), 4096)
+    ]
+    pairs = rows[np.unique(np.concatenate([pairs[:0], *close]), axis=0)]
+    return _in_parallel(partial(_copies_among, images), pairs) if len(pairs) else pairs
 
 
 def _radius_of_copies(
     points: np.ndarray, column_of_axis: np.ndarray, y: np.ndarray, max_inside: np.ndarray, random: np.random.Generator
 ) -> float | None:
-    """How far apart near copies lie at most, or None if there are none. The first few leaves speak for the table."""
+    """Estimate, from the first few leaves, how far apart near copies lie at most. None if there are none."""
     n_rows = n_by_chance = 0
-    found_ratios, found_radii, found_gains = [], [], []
+    leaf_ratios, leaf_radii, leaf_gains = [], [], []
     for leaf in islice(_leaves(points, np.arange(len(y)), random), N_JUDGED_LEAVES):
-        gaps, labels = _find_gaps(points[leaf], max_inside[leaf]), y[leaf]
+        gaps = _find_gaps(points[leaf], max_inside[leaf])
+        labels = y[leaf]
         rows = gaps.rows_with(CLEAR_GAP, CLEAR_P)
         last_inside, first_outside = (gaps.neighbours[rows, gaps.n_inside[rows] + step] for step in (-1, 0))
-        found_gains.append(1 * (labels[last_inside] == labels[rows]) - (labels[first_outside] == labels[rows]))
-        found_ratios.append(gaps.ratio[rows])
-        found_radii.append(gaps.distances[rows, gaps.n_inside[rows] - 1])
+        leaf_gains.append((labels[last_inside] == labels[rows]).astype(int) - (labels[first_outside] == labels[rows]))
+        leaf_ratios.append(gaps.ratio[rows])
+        leaf_radii.append(gaps.distances[rows, gaps.n_inside[rows] - 1])
         n_rows += len(leaf)
-        if len(rows) >= MIN_SHARE * len(leaf):
+        if len(rows) >= MIN_FRACTION * len(leaf):
             orders = np.column_stack([random.permutation(leaf) for _ in range(column_of_axis.max() + 1)])
             shuffled = np.take_along_axis(points, orders[:, column_of_axis], axis=0)
             n_by_chance += len(_find_gaps(shuffled, max_inside[leaf]).rows_with(CLEAR_GAP, CLEAR_P))
     # A gain is 1 where only the neighbour before the gap has the row's label, and -1 where only the next one has.
-    ratios, gains = np.concatenate(found_ratios), np.concatenate(found_gains)
-    if len(ratios) < CHANCE_FACTOR * n_by_chance + MIN_SHARE * n_rows:
+    ratios, gains = np.concatenate(leaf_ratios), np.concatenate(leaf_gains)
+    if len(ratios) < CHANCE_FACTOR * n_by_chance + MIN_FRACTION * n_rows:
         return None
     is_significant = gains.sum() > MIN_LABEL_Z * np.sqrt(np.abs(gains).sum())
     if not is_significant or (gains.mean() < MIN_GAIN and np.median(ratios) > WIDE_GAP):
         return None
-    return RADIUS_FACTOR * float(np.quantile(np.concatenate(found_radii), 0.25))
+    return RADIUS_FACTOR * float(np.quantile(np.concatenate(leaf_radii), 0.25))
 
 
 def _as_points(table: pd.DataFrame, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Standardised coordinates (n_rows, n_axes), and the column of each axis. Categories get random places.
+    """Return standardised coordinates (n_rows, n_axes), and the column of each axis. Categories get random places.
 
     A blank is NaN, and plays no part in a distance.
     """
@@ -116,14 +183,14 @@ def _as_points(table: pd.DataFrame, random: np.random.Generator) -> tuple[np.nda
             codes = pd.factorize(column)[0]
             places = random.normal(size=(codes.max() + 1, AXES_PER_CATEGORY))
             axes = np.vstack([places, np.full(AXES_PER_CATEGORY, np.nan)])[codes]
-        known = axes[column.notna().to_numpy()] if column.count() else np.zeros((1, axes.shape[1]))
-        spread = known.std(axis=0) * np.sqrt(axes.shape[1])
-        parts.append(np.array((axes - known.mean(axis=0)) / np.where(spread > 0, spread, 1), np.float32))
+        present = axes[column.notna().to_numpy()] if column.count() else np.zeros((1, axes.shape[1]))
+        spread = present.std(axis=0) * np.sqrt(axes.shape[1])
+        parts.append(np.array((axes - present.mean(axis=0)) / np.where(spread > 0, spread, 1), np.float32))
     return np.hstack(parts), np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
 
 
 def _leaves(points: np.ndarray, rows: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """The leaves of a random projection tree. Near copies mostly share one, so only a leaf's pairs are measured."""
+    """Yield the leaves of a random projection tree. Near copies mostly share one, so only its pairs are measured."""
     if len(rows) <= LEAF_SIZE:
         yield rows
         return
@@ -133,7 +200,7 @@ def _leaves(points: np.ndarray, rows: np.ndarray, random: np.random.Generator) -
 
 
 def _find_gaps(points: np.ndarray, max_inside: np.ndarray) -> Gaps:
-    """Among points that are spread evenly in d dimensions, the j-th gap's ratio is below t with probability t^(jd)."""
+    """Find each point's least likely gap. Among uniform points in d dimensions, P(j-th ratio < t) is t^(jd)."""
     from sklearn.metrics.pairwise import euclidean_distances, nan_euclidean_distances
 
     measure = nan_euclidean_distances if np.isnan(points).any() else euclidean_distances
@@ -146,53 +213,24 @@ def _find_gaps(points: np.ndarray, max_inside: np.ndarray) -> Gaps:
 
     growth = np.median(log_distances[:, -1] - log_distances[:, k // 4])  # over four times the neighbours
     dimension = np.log(4) / max(growth, np.log(4) / points.shape[1])
-    n_inside, log_ratios = np.arange(1, k), -np.diff(log_distances, axis=1)
+    n_inside = np.arange(1, k)
+    log_ratios = -np.diff(log_distances, axis=1)
     is_possible = (n_inside <= max_inside[:, None]) & (log_ratios <= np.log(LIKELY_GAP))
     log_p = np.where(is_possible, dimension * n_inside * log_ratios, 0)
-    rows, best = np.arange(len(points)), log_p.argmin(axis=1)
+    rows = np.arange(len(points))
+    best = log_p.argmin(axis=1)
     ratio, p_value = np.exp(log_ratios[rows, best]), np.exp(log_p[rows, best])
     return Gaps(neighbours, np.exp(log_distances), n_inside[best], ratio, p_value)
 
 
-# JOINED: Texts that differ only in case, punctuation, numbers or, if they are long enough, in a few words.
-# JOINED:
-# JOINED: No two texts are compared unless they share a key. A short text's keys are sums of its words' hashes. A long one's are
-# JOINED: also bands of a MinHash signature of its word pairs (Broder, 1997).
-
-MIN_WORDS = 4  # shorter texts, such as "OK!" and "ok", match by chance
-MIN_WORDS_FOR_AN_EDIT = 10
-MIN_WORDS_FOR_EDITS = 15
-SHARED_WORDS = 0.85  # of the longer text's
-SHARED_PAIRS = 0.35  # for two texts to be compared; three edits in 20 words leave about half
-N_BANDS, BAND_WIDTH = 20, 2
-CHARACTERS_AT_ONCE = 2**17
-
-
-def near_texts(texts: np.ndarray) -> np.ndarray:
-    """Find the pairs of positions (n_pairs, 2) of near copies."""
-    characters = sum(map(len, texts))
-    parts = blocks(len(texts), CHARACTERS_AT_ONCE * len(texts) // max(characters, 1))
-    with parallel(characters) as each:
-        found = each(lambda part: _keys(texts[part], part.start), parts)
-    keys, owners, signatures, long_texts = map(np.concatenate, zip(*found, strict=True))
-    proposed = []
-    for band in np.split(signatures, N_BANDS, axis=1):
-        candidates = _equal_neighbours(band.sum(axis=1, dtype=np.uint64), stable=True)
-        agreement = (signatures[candidates[:, 0]] == signatures[candidates[:, 1]]).mean(axis=1)
-        proposed.append(long_texts[candidates[agreement >= SHARED_PAIRS]])
-    edited = np.unique(np.concatenate(proposed), axis=0)
-    is_copy = np.array([_share_most_words(*texts[pair]) for pair in edited], dtype=bool)
-    return np.concatenate([owners[_equal_neighbours(keys)], edited[is_copy]])
-
-
 def _share_most_words(first: str, second: str) -> bool:
-    """Numbers count here, or reports that are written to one pattern would be copies."""
+    """Compare the words, numbers included, or else reports that are written to one pattern would be copies."""
     bags = [Counter(words_of(text.casefold())) for text in (first, second)]
     return (bags[0] & bags[1]).total() >= SHARED_WORDS * max(bag.total() for bag in bags)
 
 
 def _equal_neighbours(keys: np.ndarray, stable: bool = False) -> np.ndarray:
-    """Pairs of positions (n_pairs, 2) that chain each key to its equals.
+    """Find pairs of positions (n_pairs, 2) that chain each key to its equals.
 
     A `stable` chain is slower, but the same on every machine, which matters where only some of its pairs are kept.
     """
@@ -201,15 +239,17 @@ def _equal_neighbours(keys: np.ndarray, stable: bool = False) -> np.ndarray:
     return np.column_stack([order[repeats], order[repeats + 1]])
 
 
-def _keys(texts: np.ndarray, first: int) -> tuple[np.ndarray, ...]:
-    """The keys and the number of each one's text; then the long texts' signatures and their numbers.
+def _text_keys(texts: np.ndarray, first: int) -> tuple[np.ndarray, ...]:
+    """Return the keys and the number of each one's text; then the long texts' signatures and their numbers.
 
     A text's keys are its sum, and its sum with each one word left out.
     """
     hashes, lengths = _word_hashes([text.casefold() for text in texts])
-    owner, totals = np.repeat(np.arange(len(texts)), lengths), np.zeros(len(texts), dtype=np.uint64)
+    owner = np.repeat(np.arange(len(texts)), lengths)
+    totals = np.zeros(len(texts), dtype=np.uint64)
     np.add.at(totals, owner, hashes)
-    whole, editable = np.flatnonzero(lengths >= MIN_WORDS), lengths[owner] >= MIN_WORDS_FOR_AN_EDIT
+    whole = np.flatnonzero(lengths >= MIN_WORDS)
+    editable = lengths[owner] >= MIN_WORDS_FOR_AN_EDIT
     keys = np.concatenate([totals[whole], (totals[owner] - hashes)[editable]])
     is_long = lengths >= MIN_WORDS_FOR_EDITS
     signatures = _text_signatures(hashes[is_long[owner]], lengths[is_long])
@@ -217,7 +257,7 @@ def _keys(texts: np.ndarray, first: int) -> tuple[np.ndarray, ...]:
 
 
 def _text_signatures(hashes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """The least hash of each text's word pairs, under each of several hash functions (n_texts, n_functions)."""
+    """Compute the MinHash signatures (n_texts, n_functions): each function's least hash of a text's word pairs."""
     starts = np.cumsum(lengths) - lengths
     previous = np.roll(hashes, 1)
     previous[starts] = 0
@@ -227,57 +267,23 @@ def _text_signatures(hashes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 
 def _word_hashes(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """A hash of each word, and each text's number of words. A word is a run of letters, or any run of digits."""
+    """Hash each word, and count each text's words. A word is a run of letters, or any run of digits."""
     characters = np.array([" ".join(["", *texts, ""])]).view("U1")
     digit = np.strings.isdecimal(characters)
-    kind = np.strings.isalnum(characters).view(np.uint8) + digit
-    runs = np.flatnonzero(kind[1:] != kind[:-1]) + 1
+    char_type = np.strings.isalnum(characters).view(np.uint8) + digit
+    runs = np.flatnonzero(char_type[1:] != char_type[:-1]) + 1
     places = np.arange(len(characters)) - np.repeat(np.r_[0, runs], np.diff(runs, prepend=0, append=len(characters)))
     sums = np.add.reduceat(pd.util.hash_array(places << 32 | characters.view(np.uint32)), runs)
     sums[digit[runs]] = 1
-    words = kind[runs] > 0
+    words = char_type[runs] > 0
     ends = np.cumsum([len(text) + 1 for text in texts])
     return pd.util.hash_array(sums[words]), np.diff(np.searchsorted(runs[words], ends), prepend=0)
 
 
-# JOINED: Images that are the same picture saved again, as opposed to another picture of the same thing.
-# JOINED:
-# JOINED: A short signature proposes a few neighbours for each image. A pair is a copy if its thumbnails agree almost
-# JOINED: to the grey level, or if they agree closely and so does the fine detail. Two frames of a video share a
-# JOINED: thumbnail but not their sensor noise, so they fail both tests.
-
-SMALLEST_SIDE = 16  # below this, different samples look alike by chance
-THUMBNAIL = 32
-NEIGHBOURS = 4
-SIGNATURE_GAP = 0.03
-# Gaps are root-mean-square differences, in units of the image's contrast.
-SAME_THUMBNAIL = 0.012
-CLOSE_THUMBNAIL = 0.05
-SAME_DETAIL = 0.992  # a correlation
-LARGEST_TINT = 6  # grey levels by which the channels' balance may differ
-
-
-def near_images(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Pairs (n_pairs, 2) among the given rows."""
-    if min(images.shape[1:3]) < SMALLEST_SIDE or len(rows) < 2:
-        return np.empty((0, 2), dtype=int)
-    signatures = _in_parts(partial(_image_signatures, images), rows)
-    # A fixed number of neighbours keeps the cost near linear, even if thousands of images look alike.
-    tree = cKDTree(signatures[:, :4, :4].reshape(len(rows), -1)[:, 1:], balanced_tree=False)
-    found = np.empty((len(rows), NEIGHBOURS + 1), dtype=int)
-    in_order = tree.data[tree.indices]  # neighbouring queries then walk the same part of the tree
-    found[tree.indices] = tree.query(in_order, NEIGHBOURS + 1, eps=1, distance_upper_bound=2 * SIGNATURE_GAP)[1]
-    own, rank = np.nonzero((found < len(rows)) & (found != np.arange(len(rows))[:, None]))
-    pairs = np.sort(np.column_stack([own, found[own, rank]]))
-    close = [pairs[block][_gaps(signatures[pairs[block]]) <= CLOSE_THUMBNAIL] for block in blocks(len(pairs), 4096)]
-    pairs = rows[np.unique(np.concatenate([pairs[:0], *close]), axis=0)]
-    return _in_parts(partial(_copies_among, images), pairs) if len(pairs) else pairs
-
-
-def _in_parts(work: Callable[[np.ndarray], np.ndarray], items: np.ndarray) -> np.ndarray:
-    """Side by side, as OpenCV lets other threads run."""
-    with parallel(len(items) * THUMBNAIL**2) as each:
-        return np.concatenate(each(work, [items[block] for block in blocks(len(items), 256)]))
+def _in_parallel(work: Callable[[np.ndarray], np.ndarray], items: np.ndarray) -> np.ndarray:
+    """Apply `work` to blocks of items in threads, which helps as OpenCV releases the GIL."""
+    with parallel(len(items) * THUMBNAIL**2) as map_blocks:
+        return np.concatenate(map_blocks(work, [items[block] for block in blocks(len(items), 256)]))
 
 
 def _grey(image: np.ndarray) -> np.ndarray:
@@ -285,7 +291,7 @@ def _grey(image: np.ndarray) -> np.ndarray:
 
 
 def _thumbnails(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Grey, with mean 0 and length 1."""
+    """Make grey thumbnails (n_rows, side, side), each with mean 0 and length 1."""
     side = min(THUMBNAIL, *images.shape[1:3])
     small = [cv2.resize(_grey(images[row]), (side, side), interpolation=cv2.INTER_AREA) for row in rows]
     thumbnails = np.array(small, dtype=np.float32)
@@ -294,7 +300,7 @@ def _thumbnails(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def _image_signatures(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The 8x8 slowest cosine waves of each thumbnail. Their gap is at most the thumbnails' gap."""
+    """Take each thumbnail's 8x8 lowest DCT coefficients. Their gap is at most the thumbnails' gap."""
     thumbnails = _thumbnails(images, rows)
     side = thumbnails.shape[1]
     waves = np.cos(np.pi * np.arange(8)[:, None] * (np.arange(side) + 0.5) / side)
@@ -302,14 +308,14 @@ def _image_signatures(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return waves @ thumbnails @ waves.T
 
 
-def _gaps(pairs: np.ndarray) -> np.ndarray:
+def _image_gaps(pairs: np.ndarray) -> np.ndarray:
     return np.linalg.norm(pairs[:, 0] - pairs[:, 1], axis=(1, 2))
 
 
 def _copies_among(images: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     rows, position = np.unique(pairs, return_inverse=True)
     thumbnails = _thumbnails(images, rows)[position.reshape(pairs.shape)]
-    gaps = _gaps(thumbnails)
+    gaps = _image_gaps(thumbnails)
     keep = (gaps <= CLOSE_THUMBNAIL) & thumbnails[:, 0].any(axis=(1, 2))  # blank images have nothing to match
     for index in np.flatnonzero(keep):
         first, second = images[pairs[index]]
@@ -325,5 +331,5 @@ def _detail(image: np.ndarray) -> np.ndarray:
 
 
 def _same_tint(first: np.ndarray, second: np.ndarray) -> bool:
-    """One shape in two colours is two pictures."""
-    return first.ndim == 2 or bool(np.ptp(np.subtract(cv2.mean(first), cv2.mean(second))[:3]) <= LARGEST_TINT)
+    """Compare the colour balance, as one shape in two colours is two pictures."""
+    return first.ndim == 2 or bool(np.ptp(np.subtract(cv2.mean(first), cv2.mean(second))[:3]) <= MAX_TINT)

@@ -25,8 +25,8 @@ SPELLINGS = {
 @pytest.fixture
 def audit(tmp_path):
     def keys_and_lines(frame, **flags):
-        contest = plan_comparison([write(tmp_path / "t.csv", frame.to_csv(index=False))], label="label", **flags)
-        return contest.config["datasets"][0], " ".join(contest.decisions["t"])
+        comparison = plan_comparison([write(tmp_path / "t.csv", frame.to_csv(index=False))], label="label", **flags)
+        return comparison.config["datasets"][0], " ".join(comparison.decisions["t"])
 
     return keys_and_lines
 
@@ -49,8 +49,8 @@ def visits(n_subjects=100, times=6, width=5, spread=0.1, seed=0):
 @pytest.mark.parametrize("shape", [(100, 6, 5, 0.1), (200, 2, 8, 0.5), (12, 40, 3, 0.3), (60, 5, 20, 1.0)])
 def test_an_entity_is_the_group_whatever_its_name_and_type(audit, name, shape):
     frame, subjects = visits(*shape)
-    keys, said = audit(frame.assign(**{name: list(map(SPELLINGS[name], subjects))}))
-    assert (keys["group"], f"--keep {name} makes it a feature" in said) == (name, True)
+    keys, output = audit(frame.assign(**{name: list(map(SPELLINGS[name], subjects))}))
+    assert (keys["group"], f"--keep {name} makes it a feature" in output) == (name, True)
 
 
 def test_an_entity_whose_label_changes_is_the_group_too(audit):
@@ -80,7 +80,7 @@ def test_oversampling_makes_no_column_an_entitys(audit):
 
 def test_the_writer_of_texts_is_the_group(audit):
     random, writers = np.random.default_rng(0), np.arange(N) % 80
-    words = np.array(["".join(each) for each in random.choice(list("abcdefgh"), (900, 5))])
+    words = np.array(["".join(letters) for letters in random.choice(list("abcdefgh"), (900, 5))])
     texts = [" ".join([*random.choice(words[:100], 8), *random.choice(words[100 + 5 * n :][:5], 3)]) for n in writers]
     assert audit(pd.DataFrame({"k": writers, "post": texts, "label": writers % 2}))[0]["group"] == "k"
 
@@ -117,8 +117,8 @@ def test_an_entity_is_found_beside_y_and_by_run():
 @pytest.mark.parametrize("spell", [lambda codes: codes, lambda codes: [f"D{code}" for code in codes]])
 def test_a_code_is_a_category_unless_its_name_suggests_people_who_keep_their_label(audit, spell):
     codes = np.random.default_rng(0).integers(30, size=N)
-    keys, said = audit(noise(codes % 2, diagnosis_id=spell(codes), chapter=codes // 6))
-    assert ("group" in keys, keys["categorical"], "--group diagnosis_id" in said) == (False, ["diagnosis_id"], True)
+    keys, output = audit(noise(codes % 2, diagnosis_id=spell(codes), chapter=codes // 6))
+    assert ("group" in keys, keys["categorical"], "--group diagnosis_id" in output) == (False, ["diagnosis_id"], True)
     assert audit(noise(codes % 2, patient_id=spell(codes)))[0]["group"] == "patient_id"
     assert "group" not in audit(noise(np.arange(N) % 2, patient_id=spell(codes)))[0]
 
@@ -134,8 +134,8 @@ RISING = np.random.default_rng(0).integers(1, 40, N).cumsum()
 )
 def test_a_column_that_follows_sorted_labels_is_left_out(audit, column, flipped):
     y = (np.arange(N) * 3 // N + (np.random.default_rng(0).random(N) < flipped)) % 3
-    keys, said = audit(noise(y, k=column))
-    assert (keys["ignore"], "order of the rows" in said, "--keep k uses it" in said) == (["k"], True, True)
+    keys, output = audit(noise(y, k=column))
+    assert (keys["ignore"], "order of the rows" in output, "--keep k uses it" in output) == (["k"], True, True)
     assert "ignore" not in audit(noise(y, k=column), keep="k")[0]
 
 
@@ -185,8 +185,8 @@ def test_texts_stay_in_a_file_that_is_sorted_by_label_but_batches_do_not(audit):
 def test_a_column_that_one_class_fills_is_left_out(audit, values, blank, n_classes, share):
     random = np.random.default_rng(0)
     y = random.integers(n_classes, size=N)
-    keys, said = audit(noise(y, k=np.where((y == 1) & (random.random(N) < share), random.choice(values, N), blank)))
-    assert (keys["ignore"], "filled in for the class '1' alone" in said) == (["k"], True)
+    keys, output = audit(noise(y, k=np.where((y == 1) & (random.random(N) < share), random.choice(values, N), blank)))
+    assert (keys["ignore"], "filled in for the class '1' alone" in output) == (["k"], True)
 
 
 def test_blanks_that_only_lean_to_a_class_and_a_telling_flag_stay(audit):

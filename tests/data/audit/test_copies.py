@@ -29,19 +29,19 @@ def test_texts():
 @pytest.mark.parametrize(("n_words", "n_edits", "are_copies"), [(20, 2, True), (80, 8, True), (20, 6, False)])
 def test_long_texts_with_a_few_edits(n_words, n_edits, are_copies):
     random = np.random.default_rng(0)
-    words = np.array(["".join(each) for each in random.choice(list("abcdefgh"), (2000, 6))])
+    words = np.array(["".join(letters) for letters in random.choice(list("abcdefgh"), (2000, 6))])
     texts = []
-    for own in random.choice(words, (50, n_words)):
-        texts.append(" ".join(own))
-        own[random.choice(n_words, n_edits, replace=False)] = random.choice(words, n_edits)
-        texts.append(" ".join(["Re:", *own]))
+    for sentence in random.choice(words, (50, n_words)):
+        texts.append(" ".join(sentence))
+        sentence[random.choice(n_words, n_edits, replace=False)] = random.choice(words, n_edits)
+        texts.append(" ".join(["Re:", *sentence]))
     assert clusters("text", np.array(texts, object)) == [("near", [n, n + 1]) for n in range(0, 100 * are_copies, 2)]
 
 
 def word_bags(text):
     words = ["0" if word.isdecimal() else word for word in re.findall(r"[^\W\d_]+|\d+", text.casefold())]
     shortened = [Counter(words) - Counter([word]) for word in words if len(words) >= 10]
-    return [Counter(words)] * (len(words) >= 4) + shortened
+    return [Counter(words), *shortened] if len(words) >= 4 else []
 
 
 PIECES = st.sampled_from([" ab", " ba", " AB", "ß ", " SS ", "7", " ١٢", "_", "½ ", "\0", "\ud800", " 語"])
@@ -76,13 +76,13 @@ def test_the_leak_is_measured_and_grouping_stops_it(tmp_path):
     assert (grouped.n_test_copies, grouped.accuracy < 0.5) == (0, True)
 
 
-@pytest.mark.parametrize(("name", "least", "most"), [("17flowers", 60, 70), ("faces94", 0, 0)])
+@pytest.mark.parametrize(("name", "min_clusters", "max_clusters"), [("17flowers", 60, 70), ("faces94", 0, 0)])
 @pytest.mark.slow
-def test_real_images(real, name, least, most):
+def test_real_images(real, name, min_clusters, max_clusters):
     real(name)
     dataset = load(name)[0]
     table = find_copies(dataset).clusters()
-    assert least <= table.cluster.nunique() <= most
+    assert min_clusters <= table.cluster.nunique() <= max_clusters
     assert (table.assign(y=dataset.y[table.row]).groupby("cluster").y.nunique() == 1).all()
 
 

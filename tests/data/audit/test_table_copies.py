@@ -74,7 +74,7 @@ def test_copies_that_were_entered_at_another_time_never_cross():
 
 def test_a_message_that_was_sent_again_never_crosses_beside_other_columns():
     random = np.random.default_rng(3)
-    words, sources = ["".join(each) for each in random.choice(list("abcdefgh"), (300, 5))], np.arange(200) // 2
+    words, sources = ["".join(letters) for letters in random.choice(list("abcdefgh"), (300, 5))], np.arange(200) // 2
     messages = np.array([" ".join(random.choice(words, 12)) for _ in range(100)])[sources]
     frame = pd.DataFrame({"message": [text + "!" * (n % 2) for n, text in enumerate(messages)]})
     assert share_crossing(workload(frame.assign(a=random.random(200), b=random.random(200)), sources % 2), sources) == 0
