@@ -1,4 +1,4 @@
-"""What is raised when the fault lies in the input, and the wording that such messages share."""
+"""The errors for faults in the input, the wording that their messages share, and the collecting of warnings."""
 
 import warnings
 from collections.abc import Iterable, Iterator
@@ -8,7 +8,8 @@ from importlib import import_module
 from textwrap import shorten
 from types import ModuleType
 
-LONGEST_VALUE = 200
+MAX_VALUE_LENGTH = 200
+FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning, ImportWarning)
 
 
 class UserError(ValueError):
@@ -20,7 +21,7 @@ class Unsuitable(Exception):
 
 
 def suggest(wrong: object, valid: Iterable[object]) -> str:
-    """A sentence that offers the nearest valid name, or lists the names when none is near."""
+    """Write a sentence that offers the nearest valid name, or lists the names when none is near."""
     names = {str(name).casefold(): str(name) for name in valid}
     if near := get_close_matches(str(wrong).casefold(), names, n=1):
         return f"Did you mean '{names[near[0]]}'?"
@@ -28,15 +29,15 @@ def suggest(wrong: object, valid: Iterable[object]) -> str:
 
 
 def some(items: Iterable[object], limit: int = 5) -> str:
-    """The first few items, and how many more there are."""
+    """List the first few items, and say how many more there are."""
     words = [str(item) for item in items]
     rest = f" and {len(words) - limit:,} more" if len(words) > limit else ""
     return ", ".join(words[:limit]) + rest
 
 
 def brief(value: object) -> str:
-    """A value for a message, which a whole array or table would flood."""
-    return shorten(repr(value), LONGEST_VALUE, placeholder=" …")
+    """Shorten a value for a message, which a whole array or table would flood."""
+    return shorten(repr(value), MAX_VALUE_LENGTH, placeholder=" …")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
@@ -48,18 +49,14 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
 
 
 def missing_extra(extra: str, purpose: str, cause: str) -> UserError:
+    """Make the error that says which extra to install, and how."""
     command = f'pip install "nbknn-bench[{extra}]"'
     return UserError(f"{purpose} needs the '{extra}' extra ({cause}). Where nbknn-bench is installed, run: {command}")
 
 
-# JOINED: Warnings, collected so that they can be stored with the results as well as shown.
-
-FOR_DEVELOPERS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning, ResourceWarning, ImportWarning)
-
-
 @contextmanager
 def collect_notes() -> Iterator[list[str]]:
-    """Yield a list that holds, once the block ends, each different warning raised within it."""
+    """Collect warnings to store with the results. The list holds each different one once the block ends."""
     notes: list[str] = []
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:

@@ -12,13 +12,16 @@ from bench.features.chain import Transformer
 
 BinCount = Annotated[int, Field(ge=1, le=64)]
 HSV_RANGES = [0, 180, 0, 256, 0, 256]  # OpenCV halves the hue to fit a byte
-LARGEST_DEFAULT_SIDE = 128
+MAX_DEFAULT_SIDE = 128
 DEFAULT_CELLS_ACROSS = 8
 THUMBNAIL_SIDE = 32
+HOG_BLOCK = (2, 2)  # cells
+HOG_CLIP = 0.2  # of a block's length, so that one strong edge does not drown the rest
+HOG_EPSILON = 1e-5  # a block much shorter than this stays near zero
 
 
 class Flatten(Transformer):
-    """Each pixel is a column."""
+    """Make each pixel a column."""
 
     takes = "images"
     is_view = True
@@ -28,7 +31,7 @@ class Flatten(Transformer):
 
 
 class Thumbnail(Transformer):
-    """The pixels in a row, of the image shrunk to at most 32 a side."""
+    """Shrink each image to at most 32 pixels a side, and make each pixel a column."""
 
     takes = "images"
 
@@ -41,7 +44,7 @@ class Thumbnail(Transformer):
 
 
 class ColorHistogram(Transformer):
-    """Square roots of the hue, saturation and value histogram, of the whole image and of its centre."""
+    """Describe the colours: square roots of the HSV histogram, of the whole image and of its centre."""
 
     takes = "images"
     costly = True
@@ -63,8 +66,9 @@ class ColorHistogram(Transformer):
 
 
 class Hog(Transformer):
-    """Histograms of oriented gradients, of unit length, on the grey image resized to a square.
+    """Describe the edges: histograms of oriented gradients, of unit length, on the grey image resized to a square.
 
+    This is Dalal and Triggs (2005), with the conventions of scikit-image's `hog`.
     `size` defaults to the shorter side, at most 128, and `cell` to an eighth of it.
     """
 
@@ -80,7 +84,7 @@ class Hog(Transformer):
         self.size, self.cell, self.orientations = size, cell, orientations
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        side = self.size or min(LARGEST_DEFAULT_SIDE, *X.shape[1:3])
+        side = self.size or min(MAX_DEFAULT_SIDE, *X.shape[1:3])
         cell = self.cell or max(2, round(side / DEFAULT_CELLS_ACROSS))
         if side < 2 * cell:
             raise Unsuitable(f"hog needs two cells of {cell} pixels across, but the images have {side} pixels")
@@ -94,36 +98,31 @@ class Hog(Transformer):
         return np.array([describe(image) for image in X])
 
 
-# JOINED: Histograms of oriented gradients (Dalal and Triggs, 2005), with the conventions of scikit-image's `hog`.
-
-BLOCK = (2, 2)  # cells
-LARGEST_SHARE = 0.2  # of a block's length, so that one strong edge does not drown the rest
-FLAT = 1e-5  # a block much shorter than this stays near zero
-
-
 def cell_histograms(square: np.ndarray, cell: int, orientations: int) -> np.ndarray:
-    """(cells, cells, orientations): each cell's mean gradient strength in each direction. Part cells are left out."""
-    pixels, across = square.astype(np.float64), len(square) // cell
+    """Average the gradient magnitudes into (cells, cells, orientations). Incomplete cells are left out."""
+    pixels = square.astype(np.float64)
+    across = len(square) // cell
     down, right = np.zeros((2, *pixels.shape))
     down[1:-1] = pixels[2:] - pixels[:-2]
     right[:, 1:-1] = pixels[:, 2:] - pixels[:, :-2]
     down, right = down[: across * cell, : across * cell], right[: across * cell, : across * cell]
     degrees = np.rad2deg(np.arctan2(down, right)) % 180
-    # The limits are rounded as scikit-image's are, so that a gradient on a limit goes the same way.
-    limits = np.float32(180 / orientations) * np.arange(1, orientations, dtype=np.float32)
-    numbers = np.arange(across * cell) // cell
-    bins = (numbers[:, None] * across + numbers) * orientations + np.searchsorted(limits, degrees, side="right")
-    strengths = np.sqrt(down * down + right * right)
-    sums = np.bincount(bins.ravel(), strengths.ravel(), minlength=across**2 * orientations)
+    # The edges are rounded as scikit-image's are, so that a gradient on an edge goes the same way.
+    edges = np.float32(180 / orientations) * np.arange(1, orientations, dtype=np.float32)
+    cell_of_pixel = np.arange(across * cell) // cell
+    cells = cell_of_pixel[:, None] * across + cell_of_pixel
+    bins = cells * orientations + np.searchsorted(edges, degrees, side="right")
+    magnitudes = np.sqrt(down * down + right * right)
+    sums = np.bincount(bins.ravel(), magnitudes.ravel(), minlength=across**2 * orientations)
     return sums.reshape(across, across, orientations) / cell**2
 
 
 def block_vector(histograms: np.ndarray) -> np.ndarray:
-    """Every block of neighbouring cells, scaled to unit length, clipped and scaled again, in one row."""
-    windows = np.moveaxis(sliding_window_view(histograms, BLOCK, axis=(0, 1)), 2, -1)
+    """Scale each block of neighbouring cells to unit length, clip it and scale again (L2-Hys), all in one row."""
+    windows = np.moveaxis(sliding_window_view(histograms, HOG_BLOCK, axis=(0, 1)), 2, -1)
     blocks = windows.reshape(-1, windows[0, 0].size)
-    return _unit(np.minimum(_unit(blocks), LARGEST_SHARE)).ravel()
+    return _unit_length(np.minimum(_unit_length(blocks), HOG_CLIP)).ravel()
 
 
-def _unit(blocks: np.ndarray) -> np.ndarray:
-    return blocks / np.sqrt((blocks * blocks).sum(axis=1, keepdims=True) + FLAT**2)
+def _unit_length(blocks: np.ndarray) -> np.ndarray:
+    return blocks / np.sqrt((blocks * blocks).sum(axis=1, keepdims=True) + HOG_EPSILON**2)

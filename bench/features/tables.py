@@ -1,4 +1,4 @@
-"""Steps on a mixed table: picking its columns, and turning it into numbers."""
+"""Steps on a mixed table: picking its columns, encoding it as numbers, binning it, and giving it axes for KNN."""
 
 from copy import copy
 from functools import partial
@@ -23,17 +23,24 @@ from bench.models.bins import (
     middle_ranks,
     observed_categories,
 )
+from bench.utils.rows import Features, Matrix, Samples
 from bench.utils.spelling import as_strings
 
 MAX_DENSE_LEVELS = 1000
+FARTHEST = 4.0  # standard deviations; an outlier beyond would have no neighbours
+SMOOTHING_ROWS = 10.0  # a pseudo-count, which draws a level's class frequencies towards those of all rows
+MIN_ROWS_FOR_A_LEVEL = 5
+MAX_AXES_FOR_A_COLUMN = 24
+MAX_COORDINATES = 10_000_000  # of all rows; past it, each column gets fewer axes
 
 
 def text_columns(X: pd.DataFrame) -> list[str]:
+    """List the columns that hold text: those that are neither numbers nor categories."""
     return [name for name, dtype in X.dtypes.items() if dtype.kind not in "fiu" and dtype.name != "category"]
 
 
 class Columns(Transformer):
-    """Some of a table's columns: those to `keep`, or all, without those to `drop`."""
+    """Pick some of a table's columns: those to `keep`, or all, without those to `drop`."""
 
     takes = gives = "table"
     column_options = ("keep", "drop")
@@ -50,7 +57,7 @@ class Columns(Transformer):
 
 
 class TextColumn(Transformer):
-    """A table's column of text, as documents; by default, its first."""
+    """Take one of a table's text columns as the documents; by default, its first."""
 
     takes = "table"
     gives = "text"
@@ -61,13 +68,14 @@ class TextColumn(Transformer):
         self.column = name
 
     def transform(self, X: pd.DataFrame) -> np.ndarray:
-        if not (names := text_columns(X) if self.column is None else [self.column]):
+        names = text_columns(X) if self.column is None else [self.column]
+        if not names:
             raise Unsuitable("text_column needs a column of text; name one under the data set's `text`")
         return as_strings(X[names[0]]).fillna("").to_numpy(dtype=object)
 
 
 class CutColumns(Transformer):
-    """The terms of each of a table's text columns."""
+    """Cut each of a table's text columns into terms."""
 
     takes = "table"
 
@@ -82,7 +90,7 @@ class CutColumns(Transformer):
 
 
 class Uncategorise(Transformer):
-    """Categories as plain strings, as `pandas.read_csv` would give them to a user's own pipeline."""
+    """Turn categories into plain strings, as `pandas.read_csv` would give them to a user's own pipeline."""
 
     takes = "table"
     learns = True  # nothing, but it is too quick to be worth sharing
@@ -95,9 +103,9 @@ class Uncategorise(Transformer):
 
 
 class Encode(Transformer):
-    """A missing number becomes the training median, a category is one-hot, and text is counted.
+    """Turn a table into numbers: categories are one-hot, and text is counted.
 
-    A missing or unseen category is all zeros.
+    A missing number becomes the training median. A missing or unseen category is all zeros.
     """
 
     takes = "table"
@@ -105,7 +113,7 @@ class Encode(Transformer):
     reads_labels = False
 
     def __init__(self, counts: Counts) -> None:
-        self.counts: Any = counts
+        self.counts: Any = counts  # `EncodeEmbedded` puts a stand-in here
 
     def divide(self) -> tuple[Transformer, Transformer]:
         return self._cutter(), self
@@ -113,7 +121,7 @@ class Encode(Transformer):
     def _cutter(self) -> Fork:
         return Fork([Chain([], []), Chain(["cut text"], [CutColumns(self.counts.cutter())])])
 
-    def _table_and_bags(self, X: pd.DataFrame | Branches) -> tuple[pd.DataFrame, dict[str, Any]]:
+    def _table_and_bags(self, X: pd.DataFrame | Branches) -> tuple[pd.DataFrame, dict[str, Features]]:
         table, bags = (X if isinstance(X, Branches) else self._cutter().transform(X)).parts
         return table, dict(zip(text_columns(table), bags.parts, strict=True))
 
@@ -126,31 +134,28 @@ class Encode(Transformer):
         self.texts = {name: copy(self.counts).fit(bag, y) for name, bag in bags.items()}
         return self
 
-    def transform(self, X: pd.DataFrame | Branches) -> Any:
+    def transform(self, X: pd.DataFrame | Branches) -> Matrix:
         table, bags = self._table_and_bags(X)
         numbers = table[self.numeric].to_numpy(dtype=np.float64)
         parts = [np.where(np.isnan(numbers), self.medians, numbers)]
-        dense = sum(map(len, self.levels.values())) <= MAX_DENSE_LEVELS
+        is_dense = sum(map(len, self.levels.values())) <= MAX_DENSE_LEVELS
         for name, levels in self.levels.items():
             codes = category_levels(table[name], levels)
             rows = np.flatnonzero(codes < len(levels)).astype(np.int32)
-            hot = (np.ones(len(rows)), (rows, codes[rows].astype(np.int32)))
-            matrix = sparse.coo_array(hot, shape=(len(table), len(levels)))
-            parts.append(matrix.toarray() if dense else matrix)
+            ones = (np.ones(len(rows)), (rows, codes[rows].astype(np.int32)))
+            matrix = sparse.coo_array(ones, shape=(len(table), len(levels)))
+            parts.append(matrix.toarray() if is_dense else matrix)
         parts += [counts.transform(bags[name]) for name, counts in self.texts.items()]
         return side_by_side(parts)
 
     def names(self, given: list[str] | None) -> list[str]:
-        hot = [f"{name}={level}" for name, levels in self.levels.items() for level in levels]
+        one_hot = [f"{name}={level}" for name, levels in self.levels.items() for level in levels]
         words = [f"{name}:{term}" for name, counts in self.texts.items() for term in counts.terms]
-        return [*self.numeric, *hot, *words]
-
-
-# JOINED: The `bins` step, which hands a table's levels to the table models and to `coordinates`.
+        return [*self.numeric, *one_hot, *words]
 
 
 class Bins(Transformer):
-    """Cuts numbers into `n_bins` equally full bins, or else by the MDL rule. Text columns are left out.
+    """Cut numbers into `n_bins` equally full bins, or else by the MDL rule. Text columns are left out.
 
     Categories stay as they are, and so do the numbers of a column that has at most ten different ones.
     """
@@ -163,28 +168,28 @@ class Bins(Transformer):
     def __init__(self, n_bins: Annotated[int, Field(ge=2, le=1000)] | None = None) -> None:
         self.n_bins, self.reads_labels = n_bins, n_bins is None
 
-    def fit(self, X: Any, y: np.ndarray) -> Self:
+    def fit(self, X: Samples, y: np.ndarray) -> Self:
         if sparse.issparse(X):
             raise Unsuitable("`bins` and `coordinates` cannot take sparse features such as word counts")
         if isinstance(X, pd.DataFrame):
             self.columns = list(X.columns.drop(text_columns(X)))
             if not self.columns:
                 raise Unsuitable("`bins` and `coordinates` need a column of numbers or categories")
-        self.marks = learn_marks(self._picked(X), y, partial(default_cuts, n_bins=self.n_bins))
+        self.marks = learn_marks(self._binned_columns(X), y, partial(default_cuts, n_bins=self.n_bins))
         return self
 
-    def _picked(self, X: Any) -> Any:
+    def _binned_columns(self, X: Samples) -> Samples:
         return X if self.columns is None or len(self.columns) == X.shape[1] else X[self.columns]
 
-    def transform(self, X: Any) -> Binned:
-        return Binned.of(self._picked(X), self.marks)
+    def transform(self, X: Samples) -> Binned:
+        return Binned.of(self._binned_columns(X), self.marks)
 
     def names(self, given: list[str] | None) -> list[str] | None:
         return self.columns or given
 
 
 class OneHotBins(Transformer):
-    """A column for each level, for a model or step that takes numbers."""
+    """Give each bin a column of its own, for a model or step that takes numbers."""
 
     takes = "bins"
     learns = True  # only the columns' sizes, for their names
@@ -196,11 +201,8 @@ class OneHotBins(Transformer):
 
     def names(self, given: list[str] | None) -> list[str]:
         columns = given or [f"x{column}" for column in range(len(self.sizes))]
-        return [
-            f"{name} in bin {level + 1}"
-            for name, size in zip(columns, self.sizes, strict=True)
-            for level in range(size)
-        ]
+        sizes = zip(columns, self.sizes, strict=True)
+        return [f"{name} in bin {level + 1}" for name, size in sizes for level in range(size)]
 
     def transform(self, X: Binned) -> sparse.csr_array:
         n_rows, width = X.shape
@@ -208,17 +210,8 @@ class OneHotBins(Transformer):
         return sparse.csr_array(ones, (n_rows, X.sizes.sum()))
 
 
-# JOINED: Spaces in which to look for the neighbours of a `Binned` table's rows.
-
-FARTHEST = 4.0  # standard deviations; an outlier beyond would have no neighbours
-IMAGINARY_ROWS = 10.0  # which draw a level's class frequencies towards those of all rows
-MIN_ROWS_FOR_A_LEVEL = 5
-MAX_AXES_FOR_A_COLUMN = 24
-MAX_COORDINATES = 10_000_000  # of all rows; past it, each column gets fewer axes
-
-
 class Coordinates(Transformer):
-    """Gives each of a table's numbers and categories its axes, by `kind`. Text columns are left out.
+    """Place a table's rows in a space for KNN, in the way that `kind` names. Text columns are left out.
 
     standard: numbers standardised, and categories one-hot.
     informed: numbers as ranks and categories as class frequencies, each stretched by its mutual information.
@@ -235,27 +228,29 @@ class Coordinates(Transformer):
         codes = np.unique(y, return_inverse=True)[1]
         prior = np.bincount(codes) / len(codes)
         counts = X.counts(codes, len(prior))
-        sizes, smoothed = counts.sum(axis=1), X.blurred(counts) + IMAGINARY_ROWS * prior
+        sizes = counts.sum(axis=1)
+        smoothed = X.blurred(counts) + SMOOTHING_ROWS * prior
         frequencies = smoothed / smoothed.sum(axis=1, keepdims=True)
         information = np.add.reduceat(sizes * xlogy(frequencies, frequencies / prior).sum(axis=1), X.starts).clip(min=0)
         stretch = np.sqrt(information / (information.max() or 1))
-        most = int(np.clip(MAX_COORDINATES // X.levels.size, 2, MAX_AXES_FOR_A_COLUMN))
+        max_axes = int(np.clip(MAX_COORDINATES // X.levels.size, 2, MAX_AXES_FOR_A_COLUMN))
 
         self.standardised = np.flatnonzero(~X.categorical & (self.kind == "standard"))
         numbers = np.ma.masked_invalid(X.values[:, self.standardised])
         self.centre, self.spread = numbers.mean(axis=0).filled(0), numbers.std(axis=0).filled(0)
         self.spread[self.spread == 0] = np.inf
         # For each other column, a point for each of its levels.
-        self.tabled, self.tables = np.setdiff1d(np.arange(X.shape[1]), self.standardised), []
+        self.tabled = np.setdiff1d(np.arange(X.shape[1]), self.standardised)
+        self.tables = []
         for column in self.tabled:
-            own = X.starts[column] + np.arange(X.sizes[column])
+            levels = X.starts[column] + np.arange(X.sizes[column])
             if self.kind == "standard":
-                table = _one_hot(sizes[own], most)
+                table = _one_hot(sizes[levels], max_axes)
             elif self.kind == "frequencies":
-                table = _narrowed(frequencies[own], sizes[own], min(most, len(prior)))
+                table = _reduce_axes(frequencies[levels], sizes[levels], min(max_axes, len(prior)))
             else:
-                points = frequencies[own] / np.sqrt(prior) if X.categorical[column] else _ranks(sizes[own])
-                table = stretch[column] * _unit_variance(_narrowed(points, sizes[own], most), sizes[own])
+                points = frequencies[levels] / np.sqrt(prior) if X.categorical[column] else _ranks(sizes[levels])
+                table = stretch[column] * _unit_variance(_reduce_axes(points, sizes[levels], max_axes), sizes[levels])
             self.tables.append(table)
         return self
 
@@ -271,27 +266,28 @@ class Coordinates(Transformer):
         return [*(names[column] for column in self.standardised), *axes]
 
 
-def _one_hot(sizes: np.ndarray, most: int) -> np.ndarray:
-    """Rare levels all lie at the origin. Two levels need only one axis."""
-    kept = np.argsort(-sizes, kind="stable")[:most]
+def _one_hot(sizes: np.ndarray, max_axes: int) -> np.ndarray:
+    """Give each common level an axis, as (n_levels, n_axes). Rare levels lie at the origin; two share one axis."""
+    kept = np.argsort(-sizes, kind="stable")[:max_axes]
     kept = kept[: max(1, (sizes[kept] >= MIN_ROWS_FOR_A_LEVEL).sum())]
     table = (np.arange(len(sizes))[:, None] == kept).astype(float)
-    return (table[:, :1] - table[:, 1:]) / np.sqrt(2) if len(kept) == 2 and sizes[kept].sum() == sizes.sum() else table
+    is_binary = len(kept) == 2 and sizes[kept].sum() == sizes.sum()
+    return (table[:, :1] - table[:, 1:]) / np.sqrt(2) if is_binary else table
 
 
 def _ranks(sizes: np.ndarray) -> np.ndarray:
-    """A missing or new value lies in the middle."""
+    """Place each bin at its middle rank, as (n_levels, 1). A missing or new value lies at 0.5."""
     return np.append(middle_ranks(sizes[:MISSING]), [0.5, 0.5])[:, None]
 
 
-def _narrowed(points: np.ndarray, sizes: np.ndarray, most: int) -> np.ndarray:
-    """On at most this many axes, the principal ones. Of two classes' frequencies, one says it all."""
+def _reduce_axes(points: np.ndarray, sizes: np.ndarray, max_axes: int) -> np.ndarray:
+    """Centre the points and keep at most `max_axes` principal axes. Of two classes' frequencies, one is enough."""
     points = points - sizes @ points / sizes.sum()
     if points.shape[1] == 2:
         return points[:, 1:]
-    if points.shape[1] <= most:
+    if points.shape[1] <= max_axes:
         return points
-    return points @ np.linalg.svd(points * np.sqrt(sizes)[:, None], full_matrices=False)[2][:most].T
+    return points @ np.linalg.svd(points * np.sqrt(sizes)[:, None], full_matrices=False)[2][:max_axes].T
 
 
 def _unit_variance(points: np.ndarray, sizes: np.ndarray) -> np.ndarray:

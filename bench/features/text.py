@@ -1,4 +1,4 @@
-"""Text to sparse counts, in two steps: cutting it into terms learns nothing, and the vocabulary does."""
+"""Steps from text to sparse counts. `Terms` tokenises and learns nothing, so splits share it; `Counts` learns."""
 
 import re
 from array import array
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -18,28 +18,30 @@ from scipy.special import xlogy
 from bench.errors import Unsuitable
 from bench.features.chain import Transformer
 from bench.features.numeric import largest
+from bench.utils.rows import Matrix
 from bench.utils.spelling import lowered, unicode_word, words_of
 
 Analyzer = Literal["word", "char", "char_wb"]
 Tokens = Literal["ascii", "unicode"]
 Length = Annotated[int, Field(ge=1, le=10)]
 ASCII_WORD = re.compile("[a-z]+")
-REMEMBERED_WORDS = 50_000
+MAX_CACHED_WORDS = 50_000
+SMOOTHING_DOCUMENTS = 2.0  # a pseudo-count, which draws a term's class frequencies towards those of all documents
 
 
 @dataclass(frozen=True)
 class Bag:
-    """Counts (n_documents, n_terms) of the sorted `terms`."""
+    """A bag of words: the counts (n_documents, n_terms) of the sorted `terms`."""
 
-    counts: Any
+    counts: sparse.csr_array
     terms: pd.Index
 
-    def __getitem__(self, rows: Any) -> "Bag":
+    def __getitem__(self, rows: np.ndarray | slice) -> "Bag":
         return Bag(self.counts[rows], self.terms)
 
 
 class Terms(Transformer):
-    """Cuts each document into lower-cased words or character n-grams."""
+    """Cut each document into lower-cased words or character n-grams, and count them."""
 
     takes = "text"
 
@@ -64,27 +66,27 @@ class Terms(Transformer):
         return range(min(self.ngram_range), max(self.ngram_range) + 1)
 
     def transform(self, X: Iterable[str]) -> Bag:
-        numbers: defaultdict[str, int] = defaultdict(count().__next__)
+        term_ids: defaultdict[str, int] = defaultdict(count().__next__)
 
-        def numbered(terms: list[str]) -> array:
-            return array("i", list(map(numbers.__getitem__, terms)))
+        def ids_of(terms: list[str]) -> array:
+            return array("i", list(map(term_ids.__getitem__, terms)))
 
-        @lru_cache(REMEMBERED_WORDS)
-        def within(word: str) -> array:
-            return numbered(self._grams(f" {word} "))
+        @lru_cache(MAX_CACHED_WORDS)
+        def gram_ids_of(word: str) -> array:
+            return ids_of(self._grams(f" {word} "))
 
         columns, starts = array("i"), array("q", [0])
         for document in X:
             text = lowered(document)
             if self.analyzer == "char_wb":
-                columns.frombytes(b"".join(map(within, text.split())))
+                columns.frombytes(b"".join(map(gram_ids_of, text.split())))
+            elif self.analyzer == "word":
+                columns += ids_of(self._words(text))
             else:
-                columns += numbered(
-                    self._words(text) if self.analyzer == "word" else self._grams(" ".join(text.split()))
-                )
+                columns += ids_of(self._grams(" ".join(text.split())))
             starts.append(len(columns))
-        terms = sorted(numbers)
-        rank = np.argsort([numbers[term] for term in terms]).astype(np.int32)
+        terms = sorted(term_ids)
+        rank = np.argsort([term_ids[term] for term in terms]).astype(np.int32)
         parts = (np.ones(len(columns)), rank[np.asarray(columns)], np.asarray(starts, dtype=np.int32))
         counts = sparse.csr_array(parts, shape=(len(starts) - 1, len(terms)))
         counts.sum_duplicates()
@@ -92,7 +94,7 @@ class Terms(Transformer):
 
 
 class Counts(Transformer):
-    """Counts of the terms in the training rows: a-z words, words in any script, or character n-grams."""
+    """Count the terms that the training rows have: a-z words, words in any script, or character n-grams."""
 
     takes = "text"
     learns = True
@@ -112,39 +114,39 @@ class Counts(Transformer):
         self.min_df, self.max_features, self.binary = min_df, max_features, binary
 
     def cutter(self) -> Terms:
-        """The step that must come before this one."""
+        """Make the tokenising step, which must come before this one."""
         return Terms(self.analyzer, self.tokens, self.ngram_range)
 
     def fit(self, X: Bag, y: np.ndarray) -> Self:
-        self._learn(X)
+        self._learn_vocabulary(X)
         return self
 
-    def fit_transform(self, X: Bag, y: np.ndarray) -> Any:
-        return self._picked(X, self._learn(X))
+    def fit_transform(self, X: Bag, y: np.ndarray) -> sparse.csr_array:
+        return self._select_columns(X, self._learn_vocabulary(X))
 
-    def _learn(self, X: Bag) -> np.ndarray:
-        """Returns the vocabulary's columns in X."""
-        documents = np.bincount(X.counts.indices, minlength=len(X.terms))
-        kept = np.flatnonzero(documents >= self.min_df)
+    def _learn_vocabulary(self, X: Bag) -> np.ndarray:
+        """Choose the terms to keep, and return their columns in X."""
+        document_counts = np.bincount(X.counts.indices, minlength=len(X.terms))
+        kept = np.flatnonzero(document_counts >= self.min_df)
         if self.max_features:
             kept = kept[largest(X.counts.sum(axis=0)[kept], self.max_features)]
         # One string, as a saved model would give each item of a list an entry of its own.
         self.vocabulary = "\n".join(X.terms[kept].tolist())
-        self.idf = np.log((1 + X.counts.shape[0]) / (1 + documents[kept])) + 1
+        self.idf = np.log((1 + X.counts.shape[0]) / (1 + document_counts[kept])) + 1
         return kept
 
     @property
     def terms(self) -> list[str]:
         return self.vocabulary.split("\n") if self.vocabulary else []
 
-    def transform(self, X: Bag) -> Any:
-        return self._picked(X, X.terms.get_indexer(pd.Index(self.terms, dtype=object)))
+    def transform(self, X: Bag) -> sparse.csr_array:
+        return self._select_columns(X, X.terms.get_indexer(pd.Index(self.terms, dtype=object)))
 
-    def _picked(self, X: Bag, columns: np.ndarray) -> Any:
-        found = np.flatnonzero(columns >= 0)
-        picked = X.counts[:, columns[found]]
+    def _select_columns(self, X: Bag, columns: np.ndarray) -> sparse.csr_array:
+        present = np.flatnonzero(columns >= 0)
+        picked = X.counts[:, columns[present]]
         data = np.ones(picked.nnz) if self.binary else picked.data
-        parts = (data, found[picked.indices].astype(picked.indices.dtype), picked.indptr)
+        parts = (data, present[picked.indices].astype(picked.indices.dtype), picked.indptr)
         return sparse.csr_array(parts, shape=(picked.shape[0], len(columns)))
 
     def names(self, given: list[str] | None) -> list[str]:
@@ -152,22 +154,17 @@ class Counts(Transformer):
 
 
 class Tfidf(Counts):
-    """Counts weighted by each term's rarity in the training rows, scaled to unit length."""
+    """Count terms, weight each by its rarity in the training rows, and scale the rows to unit length."""
 
-    def _picked(self, X: Bag, columns: np.ndarray) -> Any:
-        counts = super()._picked(X, columns)
+    def _select_columns(self, X: Bag, columns: np.ndarray) -> sparse.csr_array:
+        counts = super()._select_columns(X, columns)
         counts.data = counts.data * self.idf[counts.indices]
         counts.data /= np.repeat(np.sqrt(counts.power(2).sum(axis=1)), np.diff(counts.indptr))
         return counts
 
 
-# JOINED: Sparse counts, weighted anew.
-
-IMAGINARY_DOCUMENTS = 2.0  # which draw a term's class frequencies towards those of all documents
-
-
 class TermWeights(Transformer):
-    """Weighs counts anew, by `kind`.
+    """Reweight term counts, in the way that `kind` names.
 
     presence: 1 for each term that occurs.
     tfidf: the logarithm of its count, times its rarity.
@@ -179,42 +176,44 @@ class TermWeights(Transformer):
     def __init__(self, kind: Literal["presence", "tfidf", "informed"] = "tfidf") -> None:
         self.kind, self.reads_labels = kind, kind == "informed"
 
-    def fit(self, X: Any, y: np.ndarray) -> Self:
-        X = sparse.csr_array(X)
-        if X.data.min(initial=0) < 0:
+    def fit(self, X: Matrix, y: np.ndarray) -> Self:
+        counts = sparse.csr_array(X)
+        if counts.data.min(initial=0) < 0:
             raise Unsuitable("term_weights needs counts, but the features have negative values")
-        documents = np.bincount(X.indices, minlength=X.shape[1])
+        document_counts = np.bincount(counts.indices, minlength=X.shape[1])
         if self.kind == "tfidf":
-            self.weights = np.log((1 + X.shape[0]) / (1 + documents)) + 1
+            self.weights = np.log((1 + X.shape[0]) / (1 + document_counts)) + 1
         elif self.kind == "informed":
-            self.weights = np.sqrt(_information(X, y, documents).clip(min=0))
+            self.weights = np.sqrt(_information(counts, y, document_counts).clip(min=0))
         return self
 
-    def transform(self, X: Any) -> sparse.csr_array:
-        X = sparse.csr_array(X, dtype=float)
-        values = np.ones(X.nnz) if self.kind == "presence" else self.weights[X.indices]
+    def transform(self, X: Matrix) -> sparse.csr_array:
+        counts = sparse.csr_array(X, dtype=float)
+        if self.kind == "presence":
+            return _with_values(counts, np.ones(counts.nnz))
+        values = self.weights[counts.indices]
         if self.kind == "tfidf":
-            values *= np.log1p(X.data * (np.e - 1))  # 1 for a single count, and never negative
-        if self.kind != "presence":
-            lengths = np.sqrt(_like(X, values**2) @ np.ones(X.shape[1]))
-            values /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(X.indptr))
-        return _like(X, values)
+            values *= np.log1p(counts.data * (np.e - 1))  # 1 for a single count, and never negative
+        lengths = np.sqrt(_with_values(counts, values**2) @ np.ones(counts.shape[1]))
+        values /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(counts.indptr))
+        return _with_values(counts, values)
 
     def names(self, given: list[str] | None) -> list[str] | None:
         return given
 
 
-def _like(X: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
+def _with_values(X: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((values, X.indices, X.indptr), X.shape)
 
 
-def _information(X: sparse.csr_array, y: np.ndarray, documents: np.ndarray) -> np.ndarray:
-    """How far each term's class frequencies diverge from the prior, summed only where a term meets a class."""
+def _information(X: sparse.csr_array, y: np.ndarray, document_counts: np.ndarray) -> np.ndarray:
+    """Find the KL divergence of each term's class frequencies from the prior, visiting only the nonzero counts."""
     prior = np.bincount(y) / len(y)
     members = sparse.csr_array((np.ones(len(y)), (y, np.arange(len(y)))))
-    counts = (members @ _like(X, np.ones(X.nnz))).tocoo()
-    totals, own = documents + IMAGINARY_DOCUMENTS, prior[counts.row]
-    if_absent = IMAGINARY_DOCUMENTS / totals  # a class without the term has this much of its prior
-    ratios = if_absent[counts.col] + counts.data / (own * totals[counts.col])
+    counts = (members @ _with_values(X, np.ones(X.nnz))).tocoo()  # (n_classes, n_terms)
+    totals = document_counts + SMOOTHING_DOCUMENTS
+    priors = prior[counts.row]
+    if_absent = SMOOTHING_DOCUMENTS / totals  # a class without the term has this much of its prior
+    ratios = if_absent[counts.col] + counts.data / (priors * totals[counts.col])
     absent = xlogy(if_absent, if_absent)
-    return absent + np.bincount(counts.col, own * (xlogy(ratios, ratios) - absent[counts.col]), len(documents))
+    return absent + np.bincount(counts.col, priors * (xlogy(ratios, ratios) - absent[counts.col]), len(totals))

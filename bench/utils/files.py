@@ -1,4 +1,4 @@
-"""Bytes to text, for every file that a person may have typed or saved."""
+"""Read text in any encoding, write a file whole or not at all, and spell paths so that they can be shared."""
 
 import codecs
 import os
@@ -7,8 +7,8 @@ import uuid
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import chardet
 from filelock import FileLock
@@ -25,19 +25,21 @@ USUAL_ENCODINGS = [
     *(f"cp{page}" for page in (850, 866, 874, 932, 949, *range(1250, 1259))),
     *("big5hkscs", "euc_jis_2004", "gb18030", "iso2022_jp_2", "iso8859-2", "koi8-r", "koi8-u", "mac-roman"),
 ]
+DRAFT_PATTERN = f".{'[0-9a-f]' * 32}.partial"
+CONFIG_FILES = CONFIG_FILE, BEST_FILE = "config.yaml", "best.yaml"  # what `compare` writes into a run's folder
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
-    """The file's content, or a refusal that says why it cannot be had."""
+    """Read a file of at most `limit` bytes, or raise a UserError that says why it cannot be read."""
     try:
         with path.open("rb") as file:
-            too_large = path.stat().st_size > limit
-            data = b"" if too_large else file.read() if path.is_file() else file.read(limit + 1)
+            if path.stat().st_size <= limit:
+                data = file.read() if path.is_file() else file.read(limit + 1)  # a pipe does not tell its size
+                if len(data) <= limit:
+                    return data
     except OSError as error:
         raise UserError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
-    if too_large or len(data) > limit:
-        raise UserError(f"{path}: is larger than the limit of {limit / 2**20:g} MiB. Use a smaller file.")
-    return data
+    raise UserError(f"{path}: is larger than the limit of {limit / 2**20:g} MiB. Use a smaller file.")
 
 
 def as_utf8(data: bytes, source: object, encoding: str | None = None, earlier: str | None = None) -> tuple[bytes, str]:
@@ -48,9 +50,10 @@ def as_utf8(data: bytes, source: object, encoding: str | None = None, earlier: s
     earlier = earlier if earlier and not earlier.startswith("utf") and earlier != "ascii" else None
     choices = [earlier, *UNICODE] if earlier else USUAL_ENCODINGS
     is_ascii = data.isascii()
-    options: dict[str, Any] = {"max_bytes": SAMPLED_BYTES if is_ascii else len(data), "include_encodings": choices}
-    options |= {"prefer_superset": True, "no_match_encoding": earlier or "cp1252"}
-    if not (used := encoding or chardet.detect(data, **options)["encoding"]):
+    detect = partial(chardet.detect, prefer_superset=True, no_match_encoding=earlier or "cp1252")
+    max_bytes = SAMPLED_BYTES if is_ascii else len(data)
+    used = encoding or detect(data, max_bytes=max_bytes, include_encodings=choices)["encoding"]
+    if not used:
         raise UserError(f"{source}: is not a text file. Save it as UTF-8 text, or set `encoding`.")
     try:
         name = codecs.lookup(used).name
@@ -66,17 +69,13 @@ def as_utf8(data: bytes, source: object, encoding: str | None = None, earlier: s
 
 
 def decode(data: bytes, source: object, encoding: str | None = None, earlier: str | None = None) -> str:
-    """Text with `\\n` line ends."""
+    """Decode bytes as text with `\\n` line ends. `source` names them in messages."""
     return as_utf8(data, source, encoding, earlier)[0].decode().replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_text(path: Path, encoding: str | None = None, limit: int = MAX_BYTES) -> str:
+    """Read a text file, and detect its encoding unless that is given."""
     return decode(read_bytes(path, limit), path.name, encoding)
-
-
-# JOINED: Write a file whole or not at all.
-
-DRAFTS = f".{'[0-9a-f]' * 32}.partial"
 
 
 @contextmanager
@@ -86,17 +85,18 @@ def replacing(path: Path) -> Iterator[Path]:
     A draft is locked while it is written, so one that a killed process left here is known, and removed too.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    for left in path.parent.glob(DRAFTS):
-        with suppress(OSError), _holding(left):
+    for abandoned in path.parent.glob(DRAFT_PATTERN):
+        with suppress(OSError), _locked(abandoned):
             pass
-    with _holding(draft := path.with_name(f".{uuid.uuid4().hex}.partial")):
+    draft = path.with_name(f".{uuid.uuid4().hex}.partial")
+    with _locked(draft):
         draft.touch()
         yield draft
         draft.replace(path)
 
 
 @contextmanager
-def _holding(draft: Path) -> Iterator[None]:
+def _locked(draft: Path) -> Iterator[None]:
     """Lock a draft, and remove it at the end. A TimeoutError says that its writer is alive."""
     lock = FileLock(draft.with_suffix(".lock"))
     lock.acquire(blocking=False)
@@ -109,20 +109,17 @@ def _holding(draft: Path) -> Iterator[None]:
             draft.with_suffix(".lock").unlink()
 
 
-# JOINED: Where named data sets and derived files are kept, and how to write a path in a file that is shared.
-
-CONFIG_FILES = CONFIG_FILE, BEST_FILE = "config.yaml", "best.yaml"  # what `compare` writes into a run's folder
-
-
 def data_home() -> Path:
-    return _folder("BENCH_DATA", "data")
+    """Return the folder where named data sets are kept."""
+    return _folder_from_environment("BENCH_DATA", "data")
 
 
 def cache_home() -> Path:
-    return _folder("BENCH_CACHE", "derived")
+    """Return the folder where derived files are kept."""
+    return _folder_from_environment("BENCH_CACHE", "derived")
 
 
-def _folder(variable: str, default: str) -> Path:
+def _folder_from_environment(variable: str, default: str) -> Path:
     return Path(os.environ.get(variable) or user_cache_path("nbknn-bench") / default).expanduser()
 
 
@@ -142,17 +139,18 @@ def portable(path: Path, start: Path | None = None) -> str:
 
 
 def folders_to_record(folders: Iterable[str], run: Path) -> list[str]:
-    """A config's folders for the manifest: each by the way there from the `run` folder, and then by its own path."""
-    recorded, run = [], Path(os.path.abspath(run))
-    for folder in (Path(os.path.abspath(folder)) for folder in folders):
-        shared = next((parent for parent in [run, *run.parents] if folder.is_relative_to(parent)), None)
-        if shared and shared not in Path.home().parents:
+    """Spell a config's folders for the manifest: each relative to the `run` folder, and then by its own path."""
+    run = Path(os.path.abspath(run))
+    recorded = []
+    for folder in map(Path, map(os.path.abspath, folders)):
+        common = next((parent for parent in [run, *run.parents] if folder.is_relative_to(parent)), None)
+        if common and common not in Path.home().parents:
             recorded.append(Path(os.path.relpath(folder, run)).as_posix())
         recorded.append(hide_home(str(folder)))
     return recorded
 
 
 def recorded_folders(folders: Iterable[str], run: Path | None) -> list[str]:
-    """Those of a manifest's folders that exist now."""
+    """Resolve a manifest's folders, and keep those that exist now."""
     paths = (os.path.abspath(os.path.join(run or "", os.path.expanduser(folder))) for folder in folders)
     return list(filter(os.path.isdir, paths))

@@ -1,4 +1,4 @@
-"""Classes and functions, named by import path."""
+"""Find classes and functions by their import paths, and tell where a class comes from."""
 
 import sys
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ from bench.errors import UserError, suggest
 
 
 def is_import_path(name: str) -> bool:
+    """Tell whether a name has the form `package.Name` or `package:Name`."""
     parts = name.replace(":", ".").split(".")
     return len(parts) > 1 and all(map(str.isidentifier, parts))
 
@@ -19,13 +20,13 @@ def search_also(folders: Iterable[str]) -> None:
 
 
 def split_path(path: str) -> tuple[str, str]:
-    """The module's name and the object's."""
+    """Split an import path into the module's name and the object's."""
     module_name, _, name = path.replace(":", ".").rpartition(".")
     return module_name, name
 
 
 def import_object(path: str) -> Any:
-    """The class or function at `package.module.Name` or `package.module:Name`."""
+    """Import the class or function at `package.module.Name` or `package.module:Name`."""
     module_name, name = split_path(path)
     if module_name == "__main__":
         raise UserError(f"'{path}' cannot be imported by a worker. In Python, pass {name} itself rather than its name.")
@@ -38,22 +39,25 @@ def import_object(path: str) -> Any:
             f"cannot import '{module_name}' ({type(error).__name__}: {error}). "
             "Install it, or put its .py file beside the config."
         ) from error
-    if not callable(found := getattr(module, name, None)):
+    imported = getattr(module, name, None)
+    if not callable(imported):
         public = [other for other in dir(module) if not other.startswith("_")]
         raise UserError(f"'{module_name}' has no class or function '{name}'. {suggest(name, public)}")
-    return found
+    return imported
 
 
-def path_of(kind: type) -> str:
-    return f"{kind.__module__}.{kind.__qualname__}"
+def path_of(cls: type) -> str:
+    """Spell a class's import path."""
+    return f"{cls.__module__}.{cls.__qualname__}"
 
 
-def is_a(kind: type, path: str) -> bool:
-    """Whether the class is the one at that path, or derives from it. Imports nothing: a base is loaded already."""
+def is_a(cls: type, path: str) -> bool:
+    """Tell whether the class is the one at that path, or derives from it. Imports nothing: a base is loaded already."""
     module_name, name = split_path(path)
     base = getattr(sys.modules.get(module_name), name, None)
-    return isinstance(base, type) and issubclass(kind, base)
+    return isinstance(base, type) and issubclass(cls, base)
 
 
-def is_ours(kind: Any) -> bool:
-    return getattr(kind, "__module__", "").startswith("bench.")
+def is_ours(factory: object) -> bool:
+    """Tell whether this project defines the class or function."""
+    return getattr(factory, "__module__", "").startswith("bench.")

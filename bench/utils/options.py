@@ -1,4 +1,7 @@
-"""A function's or class's signature is its list of options: for checking a config, and for `list`."""
+"""Check a config's options against the signature of a factory, and make models and steps with them.
+
+A factory is a class, a function, or a `Prototype`: an object of the user's that is cloned for every fit.
+"""
 
 import inspect
 import re
@@ -6,12 +9,19 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from functools import cache, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from bench.errors import UserError, brief, suggest
 from bench.utils.imports import is_a, is_ours
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+SEED = 0
+FROZEN = "sklearn.frozen.FrozenEstimator"  # its clone is itself
+ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
 
 
 class OptionError(UserError):
@@ -24,7 +34,7 @@ class OptionError(UserError):
 
 @contextmanager
 def under(*keys: str | int) -> Iterator[None]:
-    """Mistakes found within lie under these keys of the config."""
+    """Locate any UserError that is raised in the block under these keys of the config."""
     try:
         yield
     except UserError as error:
@@ -34,24 +44,22 @@ def under(*keys: str | int) -> Iterator[None]:
 
 
 @lru_cache(maxsize=256)
-def options_of(factory: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
-    """Of our own, a name with a leading underscore is not for users."""
-    every, is_own = inspect.signature(factory).parameters, is_ours(factory)
-    return {name: option for name, option in every.items() if not (is_own and name.startswith("_"))}
+def options_of(factory: Callable) -> Mapping[str, inspect.Parameter]:
+    """List a factory's options. In our own factories, a name with a leading underscore is not for users."""
+    parameters = inspect.signature(factory).parameters
+    return {name: option for name, option in parameters.items() if not (name.startswith("_") and is_ours(factory))}
 
 
-def describe_options(factory: Callable[..., Any]) -> str:
-    """Such as `path, size=None, color=False`."""
+def describe_options(factory: Callable) -> str:
+    """Write a factory's options for `list`, such as `path, size=None, color=False`."""
     return ", ".join(
         name if option.default is option.empty else f"{name}={option.default!r}"
         for name, option in options_of(factory).items()
     )
 
 
-def check_options(
-    factory: Callable[..., Any], given: Mapping[str, Any], owner: str, also: tuple[str, ...] = ()
-) -> dict[str, Any]:
-    """The given options, converted to their annotated types. `also` lists other keys worth suggesting."""
+def check_options(factory: Callable, given: Mapping, owner: str, also: tuple[str, ...] = ()) -> dict[str, Any]:
+    """Check the given options, and convert them to their annotated types. `also` lists other keys worth suggesting."""
     options = options_of(factory)
     open_ended = any(option.kind is option.VAR_KEYWORD for option in options.values())
     for key in given:
@@ -64,27 +72,27 @@ def check_options(
     return {key: check_option(factory, key, value, owner) for key, value in given.items()}
 
 
-def check_option(factory: Callable[..., Any], key: str, value: Any, owner: str) -> Any:
-    """Our own annotations are ranges, and scikit-learn's classes declare theirs. Other code checks for itself."""
+def check_option(factory: Callable, key: str, value: object, owner: str) -> object:
+    """Check one option: ours by its annotation, scikit-learn's by its constraints. Other code checks for itself."""
     if is_ours(factory) and not hasattr(factory, "_parameter_constraints"):
         return check_value(key, value, options_of(factory)[key].annotation, owner)
     return _check_foreign(factory, key, value, owner)
 
 
-def check_value(key: str, value: Any, annotation: Any, owner: str) -> Any:
+def check_value(key: str, value: object, annotation: object, owner: str) -> Any:
+    """Convert a value to the annotated type, or raise an OptionError that says what it should be."""
     try:
         checked = _adapter(annotation).validate_python(value)
     except ValidationError as error:
-        reasons = dict.fromkeys(problem["msg"].removeprefix("Input ") for problem in error.errors())
-        raise OptionError(
-            key, f"`{key}` of {owner} {', or '.join(reasons)}; got {brief(value)}.{hint_for(value)}"
-        ) from None
+        reasons = ", or ".join(dict.fromkeys(problem["msg"].removeprefix("Input ") for problem in error.errors()))
+        raise OptionError(key, f"`{key}` of {owner} {reasons}; got {brief(value)}.{hint_for(value)}") from None
     if isinstance(value, bool) and not isinstance(checked, bool):
         raise OptionError(key, f"`{key}` of {owner} should be a number; got {brief(value)}.")
     return checked
 
 
-def hint_for(value: Any) -> str:
+def hint_for(value: object) -> str:
+    """Return a sentence to add to an error if the value is a common slip in YAML, and else nothing."""
     return " In YAML, None is written null." if isinstance(value, str) and value == "None" else ""
 
 
@@ -93,15 +101,15 @@ def _adapter(annotation: Any) -> TypeAdapter:
     return TypeAdapter(annotation, config=ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False))
 
 
-def _check_foreign(factory: Callable[..., Any], key: str, value: Any, owner: str) -> Any:
-    """YAML has no tuples, so a list stands for one."""
+def _check_foreign(factory: Callable, key: str, value: object, owner: str) -> object:
+    """Check an option against any scikit-learn constraints. YAML has no tuples, so a list stands for one."""
     from sklearn.utils._param_validation import Interval, InvalidParameterError, validate_parameter_constraints
 
     if isinstance(value, list) and isinstance(getattr(options_of(factory).get(key), "default", 0), tuple):
         value = tuple(value)
     constraints = getattr(factory, "_parameter_constraints", {})
-    ranges = [each for each in constraints.get(key, ()) if each is not None]
-    if isinstance(value, bool) and ranges and all(isinstance(each, Interval) for each in ranges):
+    rules = [rule for rule in constraints.get(key, ()) if rule is not None]
+    if isinstance(value, bool) and rules and all(isinstance(rule, Interval) for rule in rules):
         raise OptionError(key, f"`{key}` of {owner} should be a number; got {brief(value)}.")
     try:
         validate_parameter_constraints(constraints, {key: value}, owner)
@@ -110,17 +118,10 @@ def _check_foreign(factory: Callable[..., Any], key: str, value: Any, owner: str
     return value
 
 
-# JOINED: What makes a model or a step: a class, a function, or an object of the user's that is cloned for every fit.
-
-SEED = 0
-FROZEN = "sklearn.frozen.FrozenEstimator"  # its clone is itself
-ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=>)")
-
-
 class Prototype:
-    """Calling it gives a fresh, unfitted copy of the object, with any parameters changed."""
+    """Stand for an object of the user's. Calling it gives an unfitted copy, with any parameters changed."""
 
-    def __init__(self, original: Any) -> None:
+    def __init__(self, original: object) -> None:
         from sklearn import get_config
 
         self.original = _seeded(_clone(original))
@@ -131,12 +132,12 @@ class Prototype:
                     part.set_output(transform=output)
 
     @property
-    def params(self) -> dict[str, Any]:
-        """Those of its parts too, as `part__name`."""
+    def params(self) -> dict:
+        """The object's parameters, and those of its parts as `part__name`."""
         return self.original.get_params(deep=True) if hasattr(self.original, "get_params") else {}
 
     @property
-    def parts(self) -> list[Any]:
+    def parts(self) -> list["BaseEstimator"]:
         """The object, and every estimator or transformer within it."""
         return [self.original, *(value for value in self.params.values() if hasattr(value, "fit"))]
 
@@ -145,17 +146,17 @@ class Prototype:
         """Whether cloning leaves any part as it was fitted."""
         return any(is_a(type(part), FROZEN) for part in self.parts)
 
-    def __call__(self, **params: Any) -> Any:
-        made = _clone(self.original)
+    def __call__(self, **params: object) -> "BaseEstimator":
+        estimator = _clone(self.original)
         if params:
-            made.set_params(**params)
-        return made
+            estimator.set_params(**params)
+        return estimator
 
     def __repr__(self) -> str:
         return text_of(self.original)
 
 
-def _clone(original: Any) -> Any:
+def _clone(original: object) -> "BaseEstimator":
     from sklearn.base import clone
 
     return clone(original, safe=False)  # which copies an object that has no `get_params`
@@ -175,8 +176,8 @@ def _seeded(value: Any) -> Any:
     return value
 
 
-def as_factory(source: Any) -> tuple[str, Any]:
-    """A name for the user's class, function or object, and what to call for a new one."""
+def as_factory(source: object) -> tuple[str, Callable]:
+    """Name the user's class, function or object, and return what to call for a new one."""
     if isinstance(source, type) or (callable(source) and not hasattr(source, "fit")):
         return getattr(source, "__name__", type(source).__name__), source
     name = type(source).__name__
@@ -189,30 +190,33 @@ def as_factory(source: Any) -> tuple[str, Any]:
         ) from error
 
 
-def class_of(factory: Any) -> Any:
-    """An object's class. Any other factory is a class or a function already."""
+def class_of(factory: object) -> Any:
+    """Return the class of a `Prototype`'s object. Any other factory is a class or a function already."""
     return type(factory.original) if isinstance(factory, Prototype) else factory
 
 
-def check_params(factory: Any, given: dict[str, Any], owner: str) -> dict[str, Any]:
+def check_params(factory: Any, given: Mapping, owner: str) -> dict[str, Any]:
+    """Check parameters as `check_options` does, for a `Prototype` too, where `part__name` reaches into a part."""
     if not isinstance(factory, Prototype):
         return check_options(factory, given, owner)
-    known, checked = factory.params, {}
+    valid = factory.params
+    checked = {}
     for key, value in given.items():
-        if key not in known:
-            raise OptionError(key, f"{owner} has no option '{key}'. {suggest(key, known)}")
+        if key not in valid:
+            raise OptionError(key, f"{owner} has no option '{key}'. {suggest(key, valid)}")
         path, _, option = key.rpartition("__")
-        part = known[path] if path else factory.original
+        part = valid[path] if path else factory.original
         checked[key] = check_option(type(part), option, value, owner)
     return checked
 
 
 def param_names(factory: Any) -> list[str]:
+    """List the parameters that a factory takes."""
     return list(factory.params if isinstance(factory, Prototype) else options_of(factory))
 
 
-def instantiate(factory: Any, params: dict[str, Any]) -> Any:
-    """Randomness is seeded unless the config sets it, so that a rerun gives the same predictions.
+def instantiate(factory: Any, params: dict) -> "BaseEstimator":
+    """Make a model or step. It is seeded unless the config sets a seed, so that a rerun gives the same predictions.
 
     Parameters are copied, as an estimator among them would otherwise carry one split's fit into the next.
     """
@@ -220,8 +224,8 @@ def instantiate(factory: Any, params: dict[str, Any]) -> Any:
     return factory(**seeded | _seeded(deepcopy(params)))
 
 
-def text_of(value: Any) -> str:
-    """On one line, and without a memory address that would differ from run to run."""
+def text_of(value: object) -> str:
+    """Describe a value on one line, without a memory address that would differ from run to run."""
     if hasattr(value, "__name__"):
         return str(value.__name__)
     return ADDRESS.sub("", " ".join(repr(value).split()))

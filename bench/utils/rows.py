@@ -1,4 +1,4 @@
-"""Rows of any kind of data: picking some, and walking through them in blocks."""
+"""Pick rows of any kind of data, and work through them in blocks, under the same thread limit that BLAS obeys."""
 
 import os
 import threading
@@ -19,64 +19,65 @@ Samples: TypeAlias = np.ndarray | pd.DataFrame | sparse.csr_array  # of any kind
 # What passes from step to step: samples, or a step's own form of them, such as `Binned`. Each step declares what it
 # `takes` and `gives`, and those are checked as the chain is built, so no one type says more.
 Features: TypeAlias = Any
+Map = Callable[[Callable, Iterable], list]  # like the built-in `map`, but it returns a list
+
+# Below this many array elements, starting threads costs more than it saves.
+WORTH_THREADS = 1_000_000
+ACCELERATE_THREADS = "VECLIB_MAXIMUM_THREADS"
+THREAD_PREFIX = "bench-blocks"
 
 
 def are_consecutive(rows: np.ndarray) -> bool:
+    """Tell whether there are rows, and each is the one after the last."""
     return len(rows) > 0 and bool((np.diff(rows) == 1).all())
 
 
-def take(X: Any, rows: np.ndarray) -> Any:
-    """The given rows; a view where they are consecutive."""
+def take(X: Features, rows: np.ndarray) -> Features:
+    """Take the given rows, without a copy where they are consecutive."""
     index = slice(rows[0], rows[-1] + 1) if are_consecutive(rows) else rows
     return X.iloc[index] if hasattr(X, "iloc") else X[index]
 
 
 def blocks(stop: int, size: int, start: int = 0) -> list[slice]:
-    """Consecutive slices of at most `size` that cover range(start, stop)."""
+    """Cut range(start, stop) into consecutive slices of at most `size`."""
     size = max(1, size)
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
 def first_rows(codes: np.ndarray) -> np.ndarray:
-    """The row where each code first stands, for codes that are numbered in that order, as `factorize` does."""
+    """Find the first row of each code, for codes that are numbered in order of appearance, as by `factorize`."""
     return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
-def spread_rows(n: int, most: int) -> np.ndarray:
-    """All of n rows, or a fixed sample of them in order. A stride could fall in step with the classes."""
-    return np.arange(n) if n <= most else np.sort(np.random.default_rng(0).choice(n, max(1, most), replace=False))
-
-
-# JOINED: Work in blocks, side by side, under the same thread limit that BLAS obeys.
-
-Map = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
-
-# Below this many array elements, starting threads costs more than it saves.
-WORTH_THREADS = 1_000_000
-ACCELERATE_THREADS = "VECLIB_MAXIMUM_THREADS"
-HELPER = "bench-blocks"
+def spread_rows(n: int, max_rows: int) -> np.ndarray:
+    """Pick all of n rows, or a fixed random sample of them, in order. A stride could fall in step with the classes."""
+    if n <= max_rows:
+        return np.arange(n)
+    return np.sort(np.random.default_rng(0).choice(n, max(1, max_rows), replace=False))
 
 
 @cache
 def _limited() -> ThreadpoolController:
-    """BLAS. Apple's Accelerate has no limit to read, so there scikit-learn's OpenMP holds it."""
+    """Find the thread pools of BLAS. Apple's Accelerate has no limit to read, so there OpenMP's stands in."""
     loaded = ThreadpoolController()
     return loaded.select(user_api="blas") or loaded.select(user_api="openmp")
 
 
 def thread_count() -> int:
-    """BLAS's current limit, so that `threadpool_limits` and `OMP_NUM_THREADS` govern these models too."""
-    if threading.current_thread().name.startswith(HELPER):  # OpenMP's limit is not handed down to a new thread
+    """Read BLAS's current limit, so that `threadpool_limits` and `OMP_NUM_THREADS` govern our models too."""
+    if threading.current_thread().name.startswith(THREAD_PREFIX):  # OpenMP's limit is not handed down to a new thread
         return 1
     limits = [library.num_threads for library in _limited().lib_controllers]
     return min(limits) if limits else int(os.environ.get(ACCELERATE_THREADS) or 0) or os.cpu_count() or 1
 
 
 def threads_for(elements: int) -> int:
+    """Choose how many threads to use for work on this many array elements."""
     return thread_count() if elements >= WORTH_THREADS else 1
 
 
-def serial(function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
+def serial(function: Callable, items: Iterable) -> list:
+    """Map a function over the items in this thread."""
     return list(map(function, items))
 
 
@@ -100,5 +101,5 @@ def parallel(elements: int) -> Iterator[Map]:
         if threads == 1:
             yield serial
         else:
-            with ThreadPoolExecutor(threads, HELPER) as pool:
+            with ThreadPoolExecutor(threads, THREAD_PREFIX) as pool:
                 yield lambda function, items: list(pool.map(function, items))

@@ -1,4 +1,4 @@
-"""Numbers and names as people read them."""
+"""Write numbers and names for people to read. A missing number is a dash."""
 
 import re
 from collections.abc import Iterable
@@ -12,16 +12,17 @@ UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]
 
 
 def visible(text: object) -> str:
-    """The text with control characters shown as escapes."""
+    """Show control characters as escapes."""
     return UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
 
 
 def _is_missing(value: float) -> bool:
-    """Without pandas, which `--help` does not wait for."""
+    """Do as `pandas.isna` does, without the import, which would slow `--help`."""
     return not isinstance(value, Real) or value != value
 
 
 def score(value: float, /) -> str:
+    """Write a score to three decimals."""
     return NOTHING if _is_missing(value) else f"{value:.3f}"
 
 
@@ -31,6 +32,7 @@ def signed(difference: float) -> str:
 
 
 def duration(seconds: float, /) -> str:
+    """Write a time in seconds or milliseconds."""
     if _is_missing(seconds):
         return NOTHING
     if seconds >= 0.9995:
@@ -39,31 +41,39 @@ def duration(seconds: float, /) -> str:
 
 
 def megabytes(size: float, /) -> str:
-    return NOTHING if _is_missing(size) else f"{size:,.0f} MB" if size >= 10 else f"{size:.1f} MB"
+    """Write a size in MB, with a decimal only below 10."""
+    if _is_missing(size):
+        return NOTHING
+    return f"{size:,.0f} MB" if size >= 10 else f"{size:.1f} MB"
 
 
 def p_text(p_value: float) -> str:
+    """Write a p-value for a sentence."""
     return "p<0.001" if p_value < 0.001 else f"p={p_value:.3f}"
 
 
 def p_cell(p_value: float) -> str:
+    """Write a p-value for a table."""
     return "< 0.001" if p_value < 0.001 else score(p_value)
 
 
 def capitalised(text: str) -> str:
+    """Upper-case the first letter, and leave the rest as it is."""
     return text[:1].upper() + text[1:]
 
 
 def quoted(names: Iterable[object], limit: int = 5) -> str:
+    """List the first few names in quotes."""
     return some((f"'{name}'" for name in names), limit)
 
 
 def counted(count: float, noun: str) -> str:
+    """Write a count with its noun, such as `1 row` or `2 rows`."""
     return f"{count:,.0f} {noun}{'' if round(count) == 1 else 's'}"
 
 
 def markdown(text: object) -> str:
-    """Text that Markdown shows as it is. An underscore inside a word is safe, and stays readable."""
+    """Escape text so that Markdown shows it as it is. An underscore inside a word is safe, and stays readable."""
     escaped = re.sub(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(visible(text).split()))
     escaped = escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     # A word joiner keeps a name from mentioning a person, or turning into a link or an emoji.
@@ -71,6 +81,7 @@ def markdown(text: object) -> str:
 
 
 def markdown_table(header: list[str], rows: list[list[str]]) -> str:
+    """Write a Markdown table, with every cell escaped."""
     lines = [[markdown(cell) for cell in row] for row in (header, *rows)]
     lines.insert(1, ["---"] * len(header))
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -79,8 +79,8 @@ def test_photos_of_any_size_get_the_librarys_own_vectors_in_colour(tmp_path, kin
     model = AutoModel.from_pretrained(folder)
     output = model.get_image_features(**inputs) if kind == "clip" else model(**inputs)
     expected = output.pooler_output.flatten(1) if kind in ("resnet", "clip") else output.last_hidden_state[:, 0]
-    found = vectors_of({"loader": "images", "path": tmp_path / "photos"}, folder)
-    np.testing.assert_allclose(found, expected.detach(), atol=1e-4)
+    vectors = vectors_of({"loader": "images", "path": tmp_path / "photos"}, folder)
+    np.testing.assert_allclose(vectors, expected.detach(), atol=1e-4)
 
 
 def test_each_photo_is_encoded_once_and_charged_to_every_cell(image_encoder, tmp_path, encoded):
@@ -106,7 +106,7 @@ def test_an_encoder_that_two_branches_read_is_charged_once(text_encoder, encoded
 
 
 def test_an_interrupted_encoding_resumes(text_encoder, encoded, monkeypatch):
-    monkeypatch.setattr("bench.features.embed.BATCHES", {"text": 16})
+    monkeypatch.setattr("bench.features.embed.BATCH_SIZES", {"text": 16})
     counted, config = Encoder.transform, {"datasets": [(TEXTS, LABELS)], "models": [knn_on(text_encoder)]}
 
     def interrupted(self, X):

@@ -14,8 +14,8 @@ def test_the_gradient_is_that_of_the_loss_by_finite_differences(n_rows):
     def loss(flat):
         mapped = X @ flat.reshape(3, 3)
         distances = cdist(mapped, mapped, "sqeuclidean") + np.diag(np.full(n_rows, np.inf))
-        right = (special.softmax(-distances, axis=1) * (y[:, None] == y)).sum(axis=1)
-        return -np.log(right[: numeric.QUERIES] + numeric.MIN_PROBABILITY).mean()
+        p_correct = (special.softmax(-distances, axis=1) * (y[:, None] == y)).sum(axis=1)
+        return -np.log(p_correct[: numeric.BATCH_QUERIES] + numeric.MIN_PROBABILITY).mean()
 
     expected = optimize.approx_fprime(matrix.ravel(), loss, 1e-7).reshape(3, 3)
     np.testing.assert_allclose(numeric._gradient(matrix, X, y), expected, atol=1e-5)

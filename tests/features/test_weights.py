@@ -45,8 +45,8 @@ def hub(monkeypatch, tmp_path):
 
 def test_only_what_is_needed_is_downloaded_and_only_once(hub):
     assert embed.pinned("some/model") == embed.pinned(f"some/model@{COMMIT}") == f"some/model@{COMMIT}"
-    found = {file.relative_to(hub.snapshot).as_posix() for file in hub.snapshot.rglob("*") if file.is_file()}
-    assert (found, hub.asked) == (set(FILES), 1)
+    downloaded = {file.relative_to(hub.snapshot).as_posix() for file in hub.snapshot.rglob("*") if file.is_file()}
+    assert (downloaded, hub.asked) == (set(FILES), 1)
     (hub.snapshot / "vocab.txt").unlink()
     assert (embed.folder_of("some/model") / "vocab.txt").exists()
 

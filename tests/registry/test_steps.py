@@ -52,9 +52,8 @@ def test_once_fitted_it_treats_each_row_alone(name):
     whole = chain.fit_transform(X, LABELS)
     if not any(step.learns for step in chain.steps):
         chain = assemble((Step(name),), kind_of(name))
-    assert abs(chain.transform(X[3:4]) - whole[3:4]).max() < (
-        1e-5 if name == "embed" else 1e-9
-    )  # a batch's padding moves the last digits
+    tolerance = 1e-5 if name == "embed" else 1e-9  # a batch's padding moves the last digits
+    assert abs(chain.transform(X[3:4]) - whole[3:4]).max() < tolerance
 
 
 @pytest.mark.parametrize("step", [*STEPS, {"union": ["hog", ["color_histogram", "scale"]]}], ids=str)
