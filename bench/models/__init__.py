@@ -4,7 +4,8 @@ The names here are public. A model needs no place among them to be used in a con
 """
 
 from importlib import import_module
-from typing import Any
+
+from sklearn.base import BaseEstimator
 
 from bench.models.counting import BernoulliNB, BoostedNB, ComplementNB, MultinomialNB
 from bench.models.gaussian import GaussianNB, PooledNB
@@ -30,12 +31,9 @@ __all__ = [
     "WeightedNB",
 ]
 
-AutoKNN: Any
-AutoNB: Any
 
-
-def __getattr__(name: str) -> Any:
-    """These two choose their own feature steps, so they live in a higher layer."""
+def __getattr__(name: str) -> type[BaseEstimator]:
+    """Import `AutoKNN` and `AutoNB` on first use. They choose their feature steps, so they live in a higher layer."""
     if name not in ("AutoKNN", "AutoNB"):
         raise AttributeError(f"module 'bench.models' has no attribute {name!r}")
     return getattr(import_module("bench.selection.estimators"), name)

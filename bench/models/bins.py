@@ -4,10 +4,10 @@ A column's *marks* say how: a list of its categories, or an array of its cuts. A
 one for a missing value, and a last one for a category that training did not show.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,12 +20,13 @@ KERNEL_WIDTH = 0.35  # in ranks, for one row; it shrinks with the fifth root of 
 MAX_ROWS_FOR_CUTS = 20_000
 MISSING = -2  # its place among a column's levels
 
-Marks = list[Any] | np.ndarray
+Column: TypeAlias = pd.Series | np.ndarray
+Marks = list[Hashable] | np.ndarray
 FindCuts = Callable[[np.ndarray, np.ndarray], np.ndarray | None]  # from values and classes; None makes categories
 
 
 def mdl_cuts(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """Split at the purest cut, again and again, while the gain pays for describing the cut (Fayyad and Irani)."""
+    """Find cuts by the MDL rule (Fayyad and Irani): split at the purest cut while the gain pays for describing it."""
     distinct, position = np.unique(values, return_inverse=True)
     counts = level_counts(position[:, None], codes, len(distinct), codes.max() + 1)
     cuts, spans = [], [(0, len(distinct))]
@@ -48,13 +49,13 @@ def mdl_cuts(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 
 def _bits(counts: np.ndarray) -> np.ndarray:
-    """Size times entropy of each row of class counts."""
+    """Compute size times entropy for each row of class counts."""
     sizes = counts.sum(axis=1)
     return (xlogy(sizes, sizes) - xlogy(counts, counts).sum(axis=1)) / np.log(2)
 
 
 def quantile_cuts(values: np.ndarray, n_bins: int) -> np.ndarray:
-    """Cuts between distinct values, so that a value which fills several quantiles gets a bin of its own."""
+    """Find cuts for equally full bins. They lie between distinct values, so a very common value gets its own bin."""
     ordered = np.sort(values)
     steps = np.flatnonzero(ordered[1:] > ordered[:-1])  # the last place of each value but the largest
     if len(steps):
@@ -64,7 +65,7 @@ def quantile_cuts(values: np.ndarray, n_bins: int) -> np.ndarray:
 
 
 def default_cuts(values: np.ndarray, codes: np.ndarray, n_bins: int | None = None) -> np.ndarray:
-    """A bin for each of a few values. More are cut into `n_bins` equally full bins, or else by the MDL rule."""
+    """Find a column's cuts: around each of a few values, else for `n_bins` equally full bins, else by the MDL rule."""
     rows = spread_rows(len(values), MAX_ROWS_FOR_CUTS)
     distinct = np.unique(values[rows])
     if len(distinct) <= FEW_VALUES:
@@ -72,53 +73,57 @@ def default_cuts(values: np.ndarray, codes: np.ndarray, n_bins: int | None = Non
     return quantile_cuts(values[rows], n_bins) if n_bins else mdl_cuts(values[rows], codes[rows])
 
 
-def is_number(column: pd.Series | np.ndarray) -> bool:
+def is_number(column: Column) -> bool:
+    """Tell whether a column holds floats or integers. Booleans do not count."""
     return column.dtype.kind in "fiu"
 
 
-def _factorized(column: Any) -> tuple[np.ndarray, list[Any]]:
-    """Each row's position among the distinct values, or -1. A categorical column has them already."""
-    is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
-    codes, values = (column.array.codes, column.array.categories) if is_categorical else pd.factorize(column)
+def _factorized(column: Column) -> tuple[np.ndarray, list[Hashable]]:
+    """Find each row's position among the distinct values (-1 if it is missing), and those values."""
+    if not isinstance(column, np.ndarray) and isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array.codes, column.array.categories.tolist()
+    codes, values = pd.factorize(column)
     return codes, values.tolist()
 
 
-def observed_categories(column: pd.Series | np.ndarray) -> list[Any]:
+def observed_categories(column: Column) -> list[Any]:
+    """List the categories that occur in a column, in the order in which they first do."""
     codes, values = _factorized(column)
     return [values[code] for code in pd.unique(codes).tolist() if code >= 0]
 
 
-def category_levels(column: pd.Series | np.ndarray, categories: list[Any]) -> np.ndarray:
-    """Each value's position in `categories`. A missing value gets the next number, and any other the one after."""
+def category_levels(column: Column, categories: list[Hashable]) -> np.ndarray:
+    """Find each value's position in `categories`. A missing value gets the next number, an unseen one the last."""
     codes, values = _factorized(column)
     position = {category: index for index, category in enumerate(categories)}
     levels = [position.get(value, len(categories) + 1) for value in values]
     return np.array([*levels, len(categories)]).take(codes)
 
 
-def _columns(X: pd.DataFrame | np.ndarray) -> list[Any]:
+def _columns(X: pd.DataFrame | np.ndarray) -> list[Column]:
     return [column for _, column in X.items()] if isinstance(X, pd.DataFrame) else list(X.T)
 
 
-def _floats(column: Any) -> np.ndarray:
-    return column.to_numpy(float, na_value=np.nan) if isinstance(column, pd.Series) else column.astype(float)
+def _floats(column: Column) -> np.ndarray:
+    return column.astype(float) if isinstance(column, np.ndarray) else column.to_numpy(float, na_value=np.nan)
 
 
 def learn_marks(X: pd.DataFrame | np.ndarray, codes: np.ndarray, find_cuts: FindCuts) -> list[Marks]:
+    """Learn each column's marks: cuts where it holds numbers and `find_cuts` gives some, or else its categories."""
     marks: list[Marks] = []
     for column in _columns(X):
         cuts = None
         if is_number(column):
             values = _floats(column)
-            is_known = ~np.isnan(values)
-            cuts = find_cuts(values[is_known], codes[is_known]) if is_known.any() else np.empty(0)
+            is_present = ~np.isnan(values)
+            cuts = find_cuts(values[is_present], codes[is_present]) if is_present.any() else np.empty(0)
         marks.append(observed_categories(column) if cuts is None else cuts)
     return marks
 
 
 @dataclass(frozen=True)
 class Binned:
-    """The `levels` of some rows (n_samples, n_columns), and their `values`: numbers as they are, or else the levels."""
+    """A binned table (n_samples, n_columns). Its `values` are the numbers as they were, and the categories' levels."""
 
     values: np.ndarray
     levels: np.ndarray
@@ -127,14 +132,15 @@ class Binned:
 
     @classmethod
     def of(cls, X: pd.DataFrame | np.ndarray, marks: list[Marks]) -> Self:
+        """Bin a table by the marks that `learn_marks` gave."""
         values, levels = np.empty(X.shape, order="F"), np.empty(X.shape, np.int32, order="F")
-        for index, (column, own) in enumerate(zip(_columns(X), marks, strict=True)):
-            if isinstance(own, list):
-                values[:, index] = levels[:, index] = category_levels(column, own)
+        for index, (column, column_marks) in enumerate(zip(_columns(X), marks, strict=True)):
+            if isinstance(column_marks, list):
+                values[:, index] = levels[:, index] = category_levels(column, column_marks)
             else:
                 values[:, index] = numbers = _floats(column)
-                levels[:, index] = np.searchsorted(np.append(own, np.inf), numbers)  # NaN sorts after infinity
-        categorical = np.array([isinstance(own, list) for own in marks], dtype=bool)
+                levels[:, index] = np.searchsorted(np.append(column_marks, np.inf), numbers)  # NaN sorts last
+        categorical = np.array([isinstance(column_marks, list) for column_marks in marks], dtype=bool)
         return cls(values, levels, categorical, np.array(list(map(len, marks))) + np.where(categorical, 2, 3))
 
     @property
@@ -145,6 +151,7 @@ class Binned:
         return replace(self, values=self.values[rows], levels=self.levels[rows])
 
     def columns(self, picked: np.ndarray) -> "Binned":
+        """Keep only the picked columns."""
         return Binned(self.values[:, picked], self.levels[:, picked], self.categorical[picked], self.sizes[picked])
 
     @cached_property
@@ -158,33 +165,34 @@ class Binned:
         return self.levels + self.starts
 
     def by_column(self, per_level: np.ndarray) -> list[np.ndarray]:
-        """MemberChains of each column's part of such an array."""
+        """Split such an array into each column's part. The parts share its memory."""
         return [per_level[start : start + size] for start, size in zip(self.starts, self.sizes, strict=True)]
 
     def varying_numbers(self) -> np.ndarray:
-        """For each column, whether it holds numbers that are not all the same."""
+        """Tell for each column whether it holds numbers that are not all the same."""
         return ~self.categorical & (np.fmax.reduce(self.values) > np.fmin.reduce(self.values))
 
     def counts(self, codes: np.ndarray, n_classes: int) -> np.ndarray:
-        """(n_levels, n_classes)."""
+        """Count each level in each class (n_levels, n_classes)."""
         return level_counts(self.numbered, codes, self.sizes.sum(), n_classes)
 
     def blurred(self, counts: np.ndarray) -> np.ndarray:
-        """The counts after each bin of numbers has borrowed from its neighbours, by a normal kernel on the ranks."""
-        result, width = counts.copy(), KERNEL_WIDTH * len(self.levels) ** -0.2
-        for own, is_categorical in zip(self.by_column(result), self.categorical, strict=True):
+        """Smooth the counts: each bin of numbers borrows from its neighbours, by a normal kernel on the ranks."""
+        blurred = counts.copy()
+        width = KERNEL_WIDTH * len(self.levels) ** -0.2
+        for part, is_categorical in zip(self.by_column(blurred), self.categorical, strict=True):
             if not is_categorical:
-                ranks = middle_ranks(own[:MISSING].sum(axis=1))
-                own[:MISSING] = np.exp(-0.5 * ((ranks[:, None] - ranks) / width) ** 2) @ own[:MISSING]
-        return result
+                ranks = middle_ranks(part[:MISSING].sum(axis=1))
+                part[:MISSING] = np.exp(-0.5 * ((ranks[:, None] - ranks) / width) ** 2) @ part[:MISSING]
+        return blurred
 
 
 def middle_ranks(sizes: np.ndarray) -> np.ndarray:
-    """From 0 to 1, for bins of these sizes."""
+    """Find the rank, from 0 to 1, of the middle of each bin, given the bins' sizes."""
     return (sizes.cumsum() - sizes / 2) / max(sizes.sum(), 1)
 
 
 def level_counts(levels: np.ndarray, codes: np.ndarray, n_levels: int, n_classes: int) -> np.ndarray:
-    """How often each level (n_samples, n_columns) occurs in each class (n_levels, n_classes)."""
+    """Count how often each level (n_samples, n_columns) occurs in each class (n_levels, n_classes)."""
     cells = (levels * np.int64(n_classes) + codes[:, None]).ravel(order="K")
     return np.bincount(cells, minlength=n_levels * n_classes).reshape(n_levels, n_classes).astype(float)

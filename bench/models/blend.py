@@ -1,7 +1,6 @@
-"""What a saved blend holds. `bench.pipeline.adapters` fits and asks it."""
+"""Weighted sums of scores: the estimator that holds a blend, and the learning of such weights."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -9,28 +8,25 @@ from sklearn.base import BaseEstimator
 
 from bench.utils.rows import small_products
 
-
-class Blend(BaseEstimator):
-    """Several models that answer as one. Its entry lists them as `members`, each with a `weight`."""
-
-    members_: Sequence[Any]
-    weights_: Sequence[float]
-    offsets_: np.ndarray  # added to the logarithm of each class's score: for Naive Bayes, the log prior
-
-
-# JOINED: Weights for terms that add up to a class's score, by conditional likelihood.
-
 MAX_STEPS = 60
 SLIGHT_PENALTY = 0.01  # only enough to keep the weight of a faultless term finite
 FEW_CLASSES = 12  # more have few rows each, so their offsets are held closer to 0
 OFFSET_PENALTY, OFFSET_PENALTY_FOR_MANY = 0.5, 20.0
 
 
+class Blend(BaseEstimator):
+    """Several models that predict as one. Its entry lists them as `members`, each with a `weight`."""
+
+    members_: Sequence[BaseEstimator]  # `bench.pipeline.adapters` fits them and predicts with them
+    weights_: Sequence[float]
+    offsets_: np.ndarray  # added to the logarithm of each class's score: for Naive Bayes, the log prior
+
+
 @small_products()
 def learn_weights(
     terms: np.ndarray, base: np.ndarray, targets: np.ndarray, start: np.ndarray, penalty: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Non-negative weights for `terms` (n_terms, n_classes, n_samples), and an offset for each class.
+    """Learn non-negative weights for `terms` (n_terms, n_classes, n_samples), and an offset for each class.
 
     The scores are `base` (n_classes,) + offsets + the weighted terms. A weight pays `penalty` times half its squared
     distance from `start`, against the summed log loss on `targets` (n_classes, n_samples).
@@ -51,9 +47,10 @@ def learn_weights(
         totals = errors.sum(axis=0)
         errors /= totals
         errors -= targets
-        away = values - centre
-        value = np.log(totals).sum() - np.vdot(scores, targets) + penalties @ away**2 / 2
-        return value, (np.append(flat @ errors.ravel(), errors.sum(axis=1)) + penalties * away) * units
+        from_start = values - centre
+        value = np.log(totals).sum() - np.vdot(scores, targets) + penalties @ from_start**2 / 2
+        gradient = np.append(flat @ errors.ravel(), errors.sum(axis=1)) + penalties * from_start
+        return value, gradient * units
 
     bounds = [(0, None)] * n_terms + [(None, None)] * n_classes
     options = {"maxiter": MAX_STEPS, "gtol": 1e-2, "ftol": 1e-5}

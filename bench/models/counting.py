@@ -1,4 +1,4 @@
-"""Naive Bayes for counts: multinomial, complement and Bernoulli. Parameters are scikit-learn's."""
+"""Naive Bayes for counts: multinomial, complement and Bernoulli, with scikit-learn's parameters, and boosted."""
 
 from collections.abc import Iterator
 from copy import copy
@@ -20,25 +20,26 @@ MAX_DENSE_CLASSES = 16
 MIN_ALPHA = 1e-10
 
 
-def class_totals(X: Matrix, shares: Matrix) -> np.ndarray:
-    """Each feature's total within each class (n_classes, n_features), rows weighted by their shares."""
-    if sparse.issparse(X):
-        return (shares.T @ X).toarray() if sparse.issparse(shares) else np.ascontiguousarray((X.T @ shares).T)
-    return sum(
-        (shares[rows].T @ X[rows] for rows in blocks(len(X), max(64, shares.shape[1], BLOCK_ELEMENTS // X.shape[1]))),
-        start=np.zeros((shares.shape[1], X.shape[1])),
-    )
+def class_totals(X: Matrix, soft_labels: Matrix) -> np.ndarray:
+    """Sum each feature within each class (n_classes, n_features), weighting the rows by their soft labels."""
+    if not isinstance(X, np.ndarray):
+        if isinstance(soft_labels, np.ndarray):
+            return np.ascontiguousarray((X.T @ soft_labels).T)
+        return (soft_labels.T @ X).toarray()
+    n_classes = soft_labels.shape[1]
+    parts = blocks(len(X), max(64, n_classes, BLOCK_ELEMENTS // X.shape[1]))
+    return sum((soft_labels[rows].T @ X[rows] for rows in parts), start=np.zeros((n_classes, X.shape[1])))
 
 
 def one_hot_labels(codes: np.ndarray) -> Matrix:
-    """Class numbers as shares (n_samples, n_classes), which are sparse if the classes are many."""
+    """Turn class numbers into soft labels (n_samples, n_classes), which are sparse if the classes are many."""
     if (n_classes := codes.max() + 1) <= MAX_DENSE_CLASSES:
         return (codes[:, None] == np.arange(n_classes)).astype(float)
     return sparse.csr_array((np.ones(len(codes)), codes, np.arange(len(codes) + 1)))
 
 
 def weigh(X: Matrix, weights: np.ndarray) -> np.ndarray:
-    """X @ weights.T, where an absent feature adds nothing even if its weight is infinite."""
+    """Compute X @ weights.T, where an absent feature adds nothing even if its weight is infinite."""
     if not np.isfinite(weights).all():
         total = weigh(X, np.where(np.isfinite(weights), weights, 0))
         total[weigh(X, np.isinf(weights).astype(float)) > 0] = -np.inf
@@ -49,19 +50,36 @@ def weigh(X: Matrix, weights: np.ndarray) -> np.ndarray:
 
 
 def count_terms(weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Each count times its weight; an absent feature adds nothing even if its weight is infinite."""
+    """Multiply each count by its weight. An absent feature adds nothing even if its weight is infinite."""
     return np.multiply(weights, values, out=np.zeros(weights.shape), where=values != 0)
 
 
 def presence_terms(log_present: np.ndarray, values: np.ndarray, binarize: float | None) -> np.ndarray:
+    """Find what each feature's presence or absence adds to each class's log-likelihood (n_classes, n_features)."""
     present = values if binarize is None else values > binarize
     return count_terms(log_present, present) + count_terms(log(-np.expm1(log_present)), 1 - present)
 
 
-class CountingNB(NaiveBayes, LearnsDistributions):
-    """Variants turn the per-class feature totals into `feature_log_prob_` (n_classes, n_features)."""
+class LinearNB(NaiveBayes):
+    """The base of the models that multiply non-negative counts by `feature_log_prob_` (n_classes, n_features)."""
 
     feature_log_prob_: np.ndarray
+
+    def _log_likelihood(self, X: Matrix) -> np.ndarray:
+        return weigh(X, self.feature_log_prob_)
+
+    def _row_terms(self, values: np.ndarray) -> np.ndarray:
+        return count_terms(self.feature_log_prob_, values)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = True
+        tags.classifier_tags.poor_score = True
+        return tags
+
+
+class CountingNB(LinearNB, LearnsDistributions):
+    """The base of the models that learn from each class's feature totals alone. A variant defines `_learn`."""
 
     def __init__(self, *, alpha: NonNegative = 1.0, fit_prior: bool = True, class_prior: Priors = None) -> None:
         self.alpha = alpha
@@ -78,8 +96,8 @@ class CountingNB(NaiveBayes, LearnsDistributions):
     def _fit(self, X: Matrix, codes: np.ndarray) -> None:
         self._fit_soft_labels(X, one_hot_labels(codes))
 
-    def _fit_soft_labels(self, X: Matrix, shares: Matrix) -> None:
-        self._from_totals(class_totals(self._counts(X), shares), shares.sum(axis=0))
+    def _fit_soft_labels(self, X: Matrix, soft_labels: Matrix) -> None:
+        self._from_totals(class_totals(self._counts(X), soft_labels), soft_labels.sum(axis=0))
 
     def _from_totals(self, totals: np.ndarray, counts: np.ndarray) -> None:
         self._set_prior(counts if self.fit_prior else np.ones_like(counts), self.class_prior)
@@ -87,24 +105,27 @@ class CountingNB(NaiveBayes, LearnsDistributions):
 
     @classmethod
     def fold_scores(
-        cls, variants: list[Self], X: Any, y: np.ndarray, folds: list[tuple[np.ndarray, np.ndarray]]
+        cls, variants: list[Self], X: Matrix, y: np.ndarray, folds: list[tuple[np.ndarray, np.ndarray]]
     ) -> Iterator[Iterator[tuple[Self, np.ndarray]]]:
-        """`grid_scores` for each fold of sparse rows, which are counted once: a fold has all totals less the rest's.
+        """Run `grid_scores` on each fold of sparse rows. They are counted once, and each fold subtracts the rest.
 
         A feature that the fold's training rows lack is left out, as it would not be in their vocabulary.
         """
         X = sparse.csr_array(variants[0]._counts(X))  # noqa: SLF001
-        shares = sparse.csr_array(y if y.ndim == 2 else (np.ones(len(y)), (np.arange(len(y)), y)))
-        everywhere, occurrences = (shares.T @ X).toarray(), np.bincount(X.indices, minlength=X.shape[1])
+        soft_labels = sparse.csr_array(y if y.ndim == 2 else (np.ones(len(y)), (np.arange(len(y)), y)))
+        all_totals = (soft_labels.T @ X).toarray()
+        occurrences = np.bincount(X.indices, minlength=X.shape[1])
 
         def in_fold(train: np.ndarray, validation: np.ndarray) -> Iterator[tuple[Self, np.ndarray]]:
             others = np.delete(np.arange(len(y)), train)
-            other_rows, counts = X[others], np.bincount(train, minlength=len(y)) @ shares
+            other_rows = X[others]
+            counts = np.bincount(train, minlength=len(y)) @ soft_labels
             classes = np.flatnonzero(counts)
             columns = np.flatnonzero(occurrences > np.bincount(other_rows.indices, minlength=X.shape[1]))
             if not len(columns):
                 raise Unsuitable("a fold's rows have no counts")
-            totals = (everywhere - (shares[others].T @ other_rows).toarray())[classes].take(columns, axis=1).clip(min=0)
+            totals = all_totals - (soft_labels[others].T @ other_rows).toarray()
+            totals = totals[classes].take(columns, axis=1).clip(min=0)
             rows = X[validation][:, columns]
             for fitted in map(copy, variants):
                 fitted.classes_, fitted.n_features_in_ = classes, len(columns)
@@ -112,18 +133,6 @@ class CountingNB(NaiveBayes, LearnsDistributions):
                 yield fitted, fitted.class_scores(rows)
 
         return (in_fold(train, validation) for train, validation in folds)
-
-    def _log_likelihood(self, X: Matrix) -> np.ndarray:
-        return weigh(X, self.feature_log_prob_)
-
-    def _row_terms(self, values: np.ndarray) -> np.ndarray:
-        return count_terms(self.feature_log_prob_, values)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
-        tags.classifier_tags.poor_score = True
-        return tags
 
 
 class MultinomialNB(CountingNB):
@@ -137,7 +146,7 @@ class MultinomialNB(CountingNB):
 
 
 class ComplementNB(CountingNB):
-    """Scores a class by how badly all the other classes explain a row, which suits skewed classes."""
+    """Naive Bayes for skewed classes: it scores a class by how badly all the others explain a row (Rennie et al.)."""
 
     _linear = True
 
@@ -154,7 +163,7 @@ class ComplementNB(CountingNB):
 
 
 class BernoulliNB(CountingNB):
-    """Naive Bayes for presence: a feature above `binarize` is present, and an absent one is evidence too."""
+    """Naive Bayes for presence: a feature above `binarize` is present, and an absent one counts too."""
 
     def __init__(
         self,
@@ -170,9 +179,9 @@ class BernoulliNB(CountingNB):
     def _counts(self, X: Matrix) -> Matrix:
         if self.binarize is None:
             return X
-        if sparse.issparse(X):
-            return sparse.csr_array(((X.data > self.binarize).astype(float), X.indices, X.indptr), X.shape)
-        return (self.binarize < X).view(np.uint8)
+        if isinstance(X, np.ndarray):
+            return (self.binarize < X).view(np.uint8)
+        return sparse.csr_array(((X.data > self.binarize).astype(float), X.indices, X.indptr), X.shape)
 
     def _learn(self, totals: np.ndarray, counts: np.ndarray) -> None:
         alpha = max(self.alpha, MIN_ALPHA)  # at 0, a feature that is always present would give inf - inf
@@ -192,11 +201,8 @@ class BernoulliNB(CountingNB):
         return tags
 
 
-# JOINED: Multinomial Naive Bayes with a learned weight for each word, in the spirit of AdaBoost.
-
-
-class BoostedNB(NaiveBayes):
-    """Two-class multinomial NB whose positive class has a weight on each word's log-likelihood.
+class BoostedNB(LinearNB):
+    """Two-class multinomial NB with a weight on each word's positive log-likelihood, in the spirit of AdaBoost.
 
     Each round makes the words of missed positives cheaper for the positive class, and those of false alarms
     dearer. A held-out `validation_fraction` of the rows picks the number of rounds, from 0 to `n_rounds`;
@@ -236,41 +242,35 @@ class BoostedNB(NaiveBayes):
 
     def _pick_round(self, X: Matrix, codes: np.ndarray) -> int:
         random = np.random.default_rng(self.random_state)
-        held = np.zeros(len(codes), dtype=bool)
+        is_validation = np.zeros(len(codes), dtype=bool)
         for code in (0, 1):
             members = random.permutation(np.flatnonzero(codes == code))
-            held[members[: int(len(members) * self.validation_fraction)]] = True
-        if not held.any():
+            is_validation[members[: int(len(members) * self.validation_fraction)]] = True
+        if not is_validation.any():
             return 0
-        rounds, unseen = islice(self._rounds(X[~held], codes[~held]), self.n_rounds + 1), X[held]
-        return int(np.argmin([(self._label(unseen, table) != codes[held]).sum() for _, table in rounds]))
+        rounds = islice(self._rounds(X[~is_validation], codes[~is_validation]), self.n_rounds + 1)
+        validation, labels = X[is_validation], codes[is_validation]
+        return int(np.argmin([(self._predict_codes(validation, table) != labels).sum() for _, table in rounds]))
 
     def _rounds(self, X: Matrix, codes: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """The word weights and the weighted log-likelihoods after 0, 1, 2, ... rounds."""
+        """Yield the word weights and the weighted log-likelihoods after 0, 1, 2, ... rounds."""
         positive = 1 if self.pos_label is None else self.classes_.tolist().index(self.pos_label)
         plain = smoothed_log_probabilities(class_totals(X, np.eye(2)[codes]), self.alpha)
-        weights, present = np.ones(X.shape[1]), (X > 0).astype(np.uint8)
+        weights = np.ones(X.shape[1])
+        present = (X > 0).astype(np.uint8)
         while True:
             table = plain.copy()
             table[positive] *= weights
             yield weights, table
             # +1 for a false alarm and -1 for a miss. Log-likelihoods are negative, so more weight costs more.
-            blame = (self._label(X, table) == positive).astype(float) - (codes == positive)
+            blame = (self._predict_codes(X, table) == positive).astype(float) - (codes == positive)
             votes = class_totals(present, blame[:, None])[0]
             weights = weights * np.exp(self.learning_rate * np.sign(votes))
 
-    def _label(self, X: Matrix, table: np.ndarray) -> np.ndarray:
+    def _predict_codes(self, X: Matrix, table: np.ndarray) -> np.ndarray:
         return (weigh(X, table) + self.class_log_prior_).argmax(axis=1)
-
-    def _log_likelihood(self, X: Matrix) -> np.ndarray:
-        return weigh(X, self.feature_log_prob_)
-
-    def _row_terms(self, values: np.ndarray) -> np.ndarray:
-        return count_terms(self.feature_log_prob_, values)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.positive_only = True
         tags.classifier_tags.multi_class = False
-        tags.classifier_tags.poor_score = True
         return tags

@@ -1,6 +1,7 @@
-"""Gaussian Naive Bayes, with prediction as matrix products."""
+"""Gaussian Naive Bayes, which predicts by matrix products and fits without a float copy of the data."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Self
 
 import numpy as np
 from pydantic import NonNegativeInt
@@ -10,17 +11,20 @@ from sklearn.utils import Tags
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from bench.models.base import LearnsDistributions, NaiveBayes, NonNegative, Priors
-from bench.utils.rows import Matrix, blocks, parallel
+from bench.utils.rows import Features, Matrix, blocks, parallel
 
 EPSILON = np.finfo(np.float64).eps
 TRUSTED_ERROR = 1e-6  # in log-probability
-NEGLIGIBLE = 40.0  # a class this far behind in log-probability has a share under 1e-17
+NEGLIGIBLE = 40.0  # a class this far behind in log-probability has a probability under 1e-17
 TILE_COLUMNS = 1024
-TILE_ELEMENTS = 2**17
+TILE_ELEMENTS = 2**17  # at a time, in predicting
+BLOCK_ELEMENTS = 2**18  # in fitting
+BATCH_ELEMENTS = 2**22  # for scikit-learn
+MIN_FOR_A_THREAD = 2**14  # elements in a class
 
 
 def normal_terms(means: np.ndarray, variances: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The log-density of each value under each class's normal distribution."""
+    """Compute the log-density of each value under each class's normal distribution."""
     return -0.5 * (np.log(2 * np.pi * variances) + (values - means) ** 2 / variances)
 
 
@@ -53,79 +57,79 @@ class GaussianNB(NaiveBayes):
 
     def _check_variances(self, n_samples: int) -> None:
         if not self.var_.all():
-            raise ValueError(
-                f"a feature has no variance within a class (n_samples={n_samples}): "
-                "all features are constant, or var_smoothing is 0"
-            )
+            cause = "all features are constant, or var_smoothing is 0"
+            raise ValueError(f"a feature has no variance within a class (n_samples={n_samples}): {cause}")
 
     def _log_likelihood(self, X: Matrix) -> np.ndarray:
-        squares, result, offsets, log_norms = self._sparse_sums(X) if sparse.issparse(X) else self._sums(X)
+        squares, log_likelihood, offsets, log_norms = self._sparse_sums(X) if sparse.issparse(X) else self._sums(X)
         squares += offsets
-        result -= 0.5 * (squares + log_norms)
-        # Expanding (x - mean)^2 cancels when a variance is tiny, so close contests are summed directly.
-        rows, classes = self._contenders(result + self.class_log_prior_, squares, X.shape[1])
+        log_likelihood -= 0.5 * (squares + log_norms)
+        # Expanding (x - mean)^2 cancels when a variance is tiny, so close scores are summed directly.
+        rows, classes = self._contenders(log_likelihood + self.class_log_prior_, squares, X.shape[1])
         for block in blocks(len(rows), TILE_ELEMENTS // X.shape[1]):
             row, code = rows[block], classes[block]
-            values = X[row].toarray() if sparse.issparse(X) else X[row]
+            values = X[row] if isinstance(X, np.ndarray) else X[row].toarray()
             distance = ((values - self.theta_[code]) ** 2 / self.var_[code]).sum(axis=1)
-            result[row, code] = -0.5 * (distance + log_norms[code])
-        return result
+            log_likelihood[row, code] = -0.5 * (distance + log_norms[code])
+        return log_likelihood
 
     def _row_terms(self, values: np.ndarray) -> np.ndarray:
         return normal_terms(self.theta_, self.var_, values)
 
     @staticmethod
     def _contenders(scores: np.ndarray, squares: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
-        """The rows and classes where rounding could change the winner, or visibly move a probability."""
+        """Find the rows and classes where rounding could change the winner, or visibly move a probability."""
         rounding = (width + 8) * EPSILON
         worst = rounding * squares.max(axis=1, keepdims=True)
         # The errors of a long sum mostly cancel: they grow with the root of its length.
         margin = np.where(worst / np.sqrt(width) > TRUSTED_ERROR, NEGLIGIBLE, 0)
         near = scores >= scores.max(axis=1, keepdims=True) - 2 * worst - margin
-        doubted = np.flatnonzero(np.bincount(np.flatnonzero(near) // near.shape[1]) > 1)
-        scores, error = scores[doubted], rounding * squares[doubted]
-        contending = scores + error + margin[doubted] >= (scores - error).max(axis=1, keepdims=True)
+        in_doubt = np.flatnonzero(np.bincount(np.flatnonzero(near) // near.shape[1]) > 1)
+        scores = scores[in_doubt]
+        error = rounding * squares[in_doubt]
+        contending = scores + error + margin[in_doubt] >= (scores - error).max(axis=1, keepdims=True)
         contending[contending.sum(axis=1) < 2] = False
         rows, classes = np.nonzero(contending)
-        return doubted[rows], classes
+        return in_doubt[rows], classes
 
     def _column_terms(self, columns: slice, centre: np.ndarray | float) -> tuple[np.ndarray, ...]:
+        """Compute 1 / var and mean / var, and each class's sums of mean^2 / var and of log(2 pi var)."""
         variance = self.var_[:, columns]
         precision = 1 / variance
         mean = self.theta_[:, columns] - centre
-        pull = mean * precision
+        scaled_mean = mean * precision
         log_norm = np.log(variance).sum(axis=1) + variance.shape[1] * np.log(2 * np.pi)
-        return precision, pull, np.einsum("cf,cf->c", mean, pull), log_norm
+        return precision, scaled_mean, np.einsum("cf,cf->c", mean, scaled_mean), log_norm
 
-    def _sparse_sums(self, X: Matrix) -> tuple[np.ndarray, ...]:
-        precision, pull, offsets, log_norms = self._column_terms(slice(None), 0.0)
-        return X.power(2) @ precision.T, X @ pull.T, offsets, log_norms
+    def _sparse_sums(self, X: sparse.csr_array) -> tuple[np.ndarray, ...]:
+        precision, scaled_mean, offsets, log_norms = self._column_terms(slice(None), 0.0)
+        return X.power(2) @ precision.T, X @ scaled_mean.T, offsets, log_norms
 
     def _sums(self, X: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Sums of x^2 / var and x * mean / var for each row and class, in tiles that stay in the cache."""
+        """Sum x^2 / var and x * mean / var for each row and class, in tiles that stay in the cache."""
         n_classes = len(self.classes_)
 
         def tile(job: tuple[slice, slice]) -> tuple[np.ndarray, ...]:
             rows, columns = job
             centre = self.centre_[columns]
-            precision, pull, offset, log_norm = self._column_terms(columns, centre)
+            precision, scaled_mean, offset, log_norm = self._column_terms(columns, centre)
             part = X[rows, columns]
             square, linear = np.empty((2, len(part), n_classes))
             for block in blocks(len(part), TILE_ELEMENTS // part.shape[1]):
                 values = part[block].astype(np.float64)
                 values -= centre
-                np.matmul(values, pull.T, out=linear[block])
+                np.matmul(values, scaled_mean.T, out=linear[block])
                 np.matmul(np.square(values, out=values), precision.T, out=square[block])
             return square, linear, offset, log_norm
 
         jobs = [(rows, part) for rows in blocks(len(X), 1024) for part in blocks(X.shape[1], TILE_COLUMNS)]
-        with parallel(X.size) as each:
+        with parallel(X.size) as parallel_map:
             if len(jobs) == 1:
                 return tile(jobs[0])
             squares, cross = np.zeros((2, len(X), n_classes))
             offsets, log_norms = np.zeros((2, n_classes))
             for batch in blocks(len(jobs), 64):
-                for (rows, _), sums in zip(jobs[batch], each(tile, jobs[batch]), strict=True):
+                for (rows, _), sums in zip(jobs[batch], parallel_map(tile, jobs[batch]), strict=True):
                     squares[rows] += sums[0]
                     cross[rows] += sums[1]
                     if rows.start == 0:
@@ -134,13 +138,10 @@ class GaussianNB(NaiveBayes):
         return squares, cross, offsets, log_norms
 
 
-# JOINED: Gaussian Naive Bayes with one variance for all classes, which suits embeddings.
-
-
 class PooledNB(GaussianNB, LearnsDistributions):
-    """Each feature has a mean for each class, and one variance around those means.
+    """Gaussian Naive Bayes in which all classes have the same variance for a feature, which suits embeddings.
 
-    A class then needs few rows, and may learn from rows that are only a share its own.
+    A class then needs few rows, and can learn from soft labels.
     """
 
     learns_soft_labels = True
@@ -155,50 +156,47 @@ class PooledNB(GaussianNB, LearnsDistributions):
         self.centre_ = counts @ self.theta_ / len(codes)
         self._pool(counts, deviations.sum(axis=0))
 
-    def _fit_soft_labels(self, X: Matrix, shares: np.ndarray) -> None:
-        [self.centre_], [total] = class_moments(X, np.zeros(len(shares), dtype=int), 1)
-        counts = shares.sum(axis=0)
-        sums = (
-            (X.T @ shares).T - np.outer(counts, self.centre_) if sparse.issparse(X) else shares.T @ (X - self.centre_)
-        )
+    def _fit_soft_labels(self, X: Matrix, soft_labels: np.ndarray) -> None:
+        [self.centre_], [total] = class_moments(X, np.zeros(len(soft_labels), dtype=int), 1)
+        counts = soft_labels.sum(axis=0)
+        if sparse.issparse(X):
+            sums = (X.T @ soft_labels).T - np.outer(counts, self.centre_)
+        else:
+            sums = soft_labels.T @ (X - self.centre_)
         offsets = sums / np.where(counts > 0, counts, 1)[:, None]
         self.theta_ = self.centre_ + offsets
         self._pool(counts, np.maximum(total - counts @ offsets**2, 0))
 
     def _pool(self, counts: np.ndarray, within: np.ndarray) -> None:
-        """`within` is each feature's sum of squared deviations from the classes' means."""
+        """Set the priors and the variances, from each feature's sum of squared deviations `within` the classes."""
         self._set_prior(counts, self.priors)
         overall = within + counts @ (self.theta_ - self.centre_) ** 2
         self.var_ = np.tile((within + self.var_smoothing * overall.max()) / counts.sum(), (len(counts), 1))
         self._check_variances(round(counts.sum()))
 
 
-# JOINED: scikit-learn's Gaussian NB, made to accept sparse rows in bounded memory.
-
-BATCH_ELEMENTS = 2**22
-
-
 class BatchedGaussianNB(naive_bayes.GaussianNB):
-    """Dense rows go straight to scikit-learn. Sparse ones are made dense a batch at a time."""
+    """scikit-learn's Gaussian NB, made to accept sparse rows. To bound memory, it makes a batch dense at a time."""
 
     var_smoothing: float
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Features, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
         if not sparse.issparse(X):
             return super().fit(X, y, sample_weight)
         # `partial_fit` would smooth by each batch's variance, so the smoothing is added once, afterwards.
-        plain, classes = naive_bayes.GaussianNB(priors=self.priors, var_smoothing=0), np.unique(y)
-        for rows in _batches(X):
+        plain = naive_bayes.GaussianNB(priors=self.priors, var_smoothing=0)
+        classes = np.unique(y)
+        for rows in blocks(X.shape[0], BATCH_ELEMENTS // X.shape[1]):
             plain.partial_fit(X[rows].toarray(), y[rows], classes)
         self.__dict__.update({name: value for name, value in vars(plain).items() if name.endswith("_")})
         self.epsilon_ = self.var_smoothing * mean_variance_axis(X.astype(float), axis=0)[1].max()
         self.var_ = plain.var_ + self.epsilon_
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Features) -> np.ndarray:
         return _in_batches(super().predict, X)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Features) -> np.ndarray:
         return _in_batches(super().predict_proba, X)
 
     def __sklearn_tags__(self) -> Tags:
@@ -207,24 +205,14 @@ class BatchedGaussianNB(naive_bayes.GaussianNB):
         return tags
 
 
-def _batches(X: Any) -> list[slice]:
-    return blocks(X.shape[0], BATCH_ELEMENTS // X.shape[1])
-
-
-def _in_batches(method: Any, X: Any) -> np.ndarray:
+def _in_batches(method: Callable[[np.ndarray], np.ndarray], X: Features) -> np.ndarray:
     if not sparse.issparse(X):
         return method(X)
-    return np.concatenate([method(X[rows].toarray()) for rows in _batches(X)])
-
-
-# JOINED: Per-class means and squared deviations, without a float copy of the data.
-
-BLOCK_ELEMENTS = 2**18
-MIN_FOR_A_THREAD = 2**14  # elements in a class
+    return np.concatenate([method(X[rows].toarray()) for rows in blocks(X.shape[0], BATCH_ELEMENTS // X.shape[1])])
 
 
 def class_moments(X: Matrix, codes: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Means and sums of squared deviations, each (n_classes, n_features), in float64."""
+    """Compute each class's means and sums of squared deviations, both (n_classes, n_features), in float64."""
     if sparse.issparse(X):
         return _sparse_moments(X, codes, n_classes)
     means, deviations = np.empty((2, n_classes, X.shape[1]))
@@ -234,13 +222,13 @@ def class_moments(X: Matrix, codes: np.ndarray, n_classes: int) -> tuple[np.ndar
     def one_class(code: int) -> None:
         means[code], deviations[code] = measure(X, members[code])
 
-    with parallel(X.size if X.size >= MIN_FOR_A_THREAD * n_classes else 0) as each:
-        each(one_class, range(n_classes))
+    with parallel(X.size if X.size >= MIN_FOR_A_THREAD * n_classes else 0) as parallel_map:
+        parallel_map(one_class, range(n_classes))
     return means, deviations
 
 
 def _byte_moments(X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Whole-number sums are exact, so the one-pass formula loses nothing."""
+    """Use the one-pass formula, which loses nothing here because sums of whole numbers are exact."""
     total, squares = np.zeros((2, X.shape[1]))
     # 257 bytes sum within 16 bits, and so does the square of one.
     for block in blocks(len(rows), min(257, 2**22 // X.shape[1])):
@@ -252,20 +240,21 @@ def _byte_moments(X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 
 def _float_moments(X: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Blocks are merged by Chan's update, around the first row, so a huge mean cancels nothing."""
+    """Merge blocks by Chan's update, around the first row, so that a huge mean cancels nothing."""
     origin = X[rows[0]].astype(np.float64)
     mean, deviation = np.zeros((2, X.shape[1]))
     for block in blocks(len(rows), max(16, BLOCK_ELEMENTS // X.shape[1])):
         part = X[rows[block]] - origin
         centre = part.mean(axis=0)
         part -= centre
-        shift, weight = centre - mean, len(part) / block.stop
+        shift = centre - mean
+        weight = len(part) / block.stop
         deviation += np.square(part, out=part).sum(axis=0) + shift * shift * (block.start * weight)
         mean += shift * weight
     return origin + mean, deviation
 
 
-def _sparse_moments(X: Matrix, codes: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+def _sparse_moments(X: sparse.csr_array, codes: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     counts = np.bincount(codes)[:, None]
     slots = np.repeat(codes, np.diff(X.indptr)) * X.shape[1] + X.indices
 

@@ -1,8 +1,8 @@
-"""Exact k-nearest-neighbours classification."""
+"""Exact k-nearest-neighbours classification: the votes. `bench.models.search` finds the neighbours."""
 
 from collections.abc import Iterator
 from copy import copy
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import PositiveInt
@@ -12,18 +12,19 @@ from sklearn.utils.validation import check_is_fitted
 from bench.errors import Unsuitable
 from bench.models.base import SCORES_AT_ONCE, LearnsDistributions
 from bench.models.search import Index
-from bench.utils.rows import Matrix, blocks
+from bench.utils.rows import Features, Matrix, Samples, blocks
 
 DistanceName = Literal["minkowski", "euclidean", "l2", "manhattan", "cityblock", "l1", "cosine"]
 
 
 def check_enough_rows(n_neighbors: int, n_rows: int) -> None:
+    """Raise `Unsuitable` if there are fewer training rows than neighbours."""
     if n_neighbors > n_rows:
         raise Unsuitable(f"n_neighbors is {n_neighbors}, but there are {n_rows} training rows")
 
 
 class KNN(LearnsDistributions):
-    """Exact KNN whose answer does not depend on the CPU or the thread count.
+    """Exact KNN whose predictions do not depend on the CPU or the thread count.
 
     Neighbours are ordered by distance, then by training row. A tied vote goes to the first class.
     Parameters are scikit-learn's; `weights="similarity"` weighs by the cosine, and needs that metric.
@@ -52,20 +53,22 @@ class KNN(LearnsDistributions):
         check_enough_rows(self.n_neighbors, shape[0])
 
     @classmethod
-    def grid_scores(cls, variants: list[Self], X: Any, y: np.ndarray, test: Any) -> Iterator[tuple[Self, np.ndarray]]:
-        """One search for each distance serves every k and kind of weight."""
-        deepest = min(max(variant.n_neighbors for variant in variants) + 1, X.shape[0])
+    def grid_scores(
+        cls, variants: list[Self], X: Features, y: np.ndarray, test: Features
+    ) -> Iterator[tuple[Self, np.ndarray]]:
+        """Search once for each metric, which serves every k and every kind of weight."""
+        max_depth = min(max(variant.n_neighbors for variant in variants) + 1, X.shape[0])
         searches: dict[str, tuple[Self, tuple[np.ndarray, np.ndarray]]] = {}
         for variant in variants:
             variant._check_parameters()  # noqa: SLF001
             check_enough_rows(variant.n_neighbors, X.shape[0])
             if (distance := _distance(variant)) not in searches:
                 first = copy(variant).learn(X, y)
-                searches[distance] = first, first.kneighbors(test, deepest)
-            first, found = searches[distance]
+                searches[distance] = first, first.kneighbors(test, max_depth)
+            first, neighbours = searches[distance]
             fitted = copy(first)
             fitted.__dict__.update(vars(variant))
-            yield fitted, cls._votes(fitted, *found)
+            yield fitted, cls._votes(fitted, *neighbours)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -76,15 +79,15 @@ class KNN(LearnsDistributions):
         self.rows_, self.labels_ = X, codes
         self._index = Index(X, _distance(self), self.n_neighbors)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """The index is no part of a saved model. The first search builds it again."""
+    def __getstate__(self) -> dict[str, object]:
+        """Leave the index out of a saved model. The first search builds it again."""
         return {name: value for name, value in super().__getstate__().items() if name != "_index"}
 
-    def _fit_soft_labels(self, X: Matrix, shares: np.ndarray) -> None:
-        self._fit(X, shares)
+    def _fit_soft_labels(self, X: Matrix, soft_labels: np.ndarray) -> None:
+        self._fit(X, soft_labels)
 
-    def kneighbors(self, X: Any, n_neighbors: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Distances and training row numbers of the nearest rows, each (n_samples, n_neighbors)."""
+    def kneighbors(self, X: Samples, n_neighbors: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Find the distances and the row numbers of the nearest training rows, each (n_samples, n_neighbors)."""
         check_is_fitted(self)
         return self._search(self._validate(X, reset=False), n_neighbors or self.n_neighbors)
 
@@ -93,16 +96,16 @@ class KNN(LearnsDistributions):
         if not 0 < k <= n_train:
             raise ValueError(f"n_neighbors must be from 1 to the training rows (n_samples={n_train}), got {k}")
         if sparse.issparse(X) != sparse.issparse(self.rows_):
-            X = X.toarray() if sparse.issparse(X) else sparse.csr_array(X, dtype=np.float64)
+            X = sparse.csr_array(X, dtype=np.float64) if isinstance(X, np.ndarray) else X.toarray()
         if self._index is None or self._index.metric != _distance(self):
             self._index = Index(self.rows_, _distance(self), k)
         return self._index.nearest(X, int(k))
 
     @property
     def depth(self) -> int:
-        """How many neighbours a vote needs to know of."""
+        """The number of neighbours to search for: one more than k if the vote fades towards the next."""
         is_fading = self.weights in ("linear", "cubic") and self.n_neighbors < self.rows_.shape[0]
-        return self.n_neighbors + is_fading
+        return self.n_neighbors + 1 if is_fading else self.n_neighbors
 
     def _score_blocks(self, X: Matrix) -> Iterator[np.ndarray]:
         distances, rows = self._search(X, self.depth)
@@ -110,8 +113,9 @@ class KNN(LearnsDistributions):
             yield self._votes(distances[part], rows[part])
 
     def vote_weights(self, distances: np.ndarray) -> np.ndarray:
-        """(n_samples, n_neighbors), from a search that is at least so deep."""
-        limit, distances = distances[:, [self.depth - 1]], distances[:, : self.n_neighbors]
+        """Weigh each neighbour's vote (n_samples, n_neighbors), given the distances of at least `depth` neighbours."""
+        limit = distances[:, [self.depth - 1]]
+        distances = distances[:, : self.n_neighbors]
         if self.weights in ("linear", "cubic"):
             closeness = limit - distances
             closeness[closeness[:, 0] == 0] = 1  # they are all equally far
@@ -122,12 +126,13 @@ class KNN(LearnsDistributions):
         if self.weights == "similarity":  # where none is alike at all, they count the same
             return np.where(distances[:, :1] < 1, np.maximum(1 - distances, 0), 1)
         # As in scikit-learn, neighbours at distance 0 outvote all others.
-        touching = distances == 0
-        return np.where(touching[:, :1], touching, 1 / np.where(touching, 1, distances))
+        is_zero = distances == 0
+        return np.where(is_zero[:, :1], is_zero, 1 / np.where(is_zero, 1, distances))
 
     def _votes(self, distances: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """(n_samples, n_classes)."""
-        weights, rows = self.vote_weights(distances), rows[:, : self.n_neighbors]
+        """Add up the weighted votes for each class (n_samples, n_classes)."""
+        weights = self.vote_weights(distances)
+        rows = rows[:, : self.n_neighbors]
         if self.labels_.ndim == 2:
             return (weights[:, :, None] * self.labels_[rows]).sum(axis=1)
         n_classes = len(self.classes_)

@@ -1,11 +1,12 @@
-"""Two models of neither family, which show how much is left to gain. Both are scikit-learn's."""
+"""Models of neither family, all scikit-learn's: two that show how much is left to gain, and the score to beat."""
 
 import warnings
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
 from scipy import sparse
+from sklearn.base import BaseEstimator
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import ConvergenceWarning
 
@@ -13,18 +14,18 @@ from bench.models.base import Classifier
 from bench.utils.rows import Matrix, small_products
 
 MAX_SPARSE_COLUMNS = 100
-USUAL_LEAF, SMALLEST_LEAF = 20, 2  # rows
+MIN_LEAF, USUAL_LEAF = 2, 20  # rows
 
 
 class ReferenceModel(Classifier):
-    """Prepares the columns as the library's model needs them."""
+    """The base of the models that wrap one of scikit-learn's, and prepare the columns as it needs them."""
 
-    model_: Any
+    model_: BaseEstimator
 
     def _prepared(self, X: Matrix) -> Matrix:
         raise NotImplementedError
 
-    def _fit_model(self, model: Any, X: Matrix, codes: np.ndarray) -> None:
+    def _fit_model(self, model: BaseEstimator, X: Matrix, codes: np.ndarray) -> None:
         if len(self.classes_) < 2:
             raise ValueError("it needs two classes, but the training rows have only one class")
         # A model that has not converged is close enough by then.
@@ -41,7 +42,7 @@ class ReferenceModel(Classifier):
 
 
 class Logistic(ReferenceModel):
-    """A yardstick: logistic regression on standardised numbers. Columns of 0 and 1, such as one-hot ones, stay."""
+    """A reference model: logistic regression on standardised numbers. Columns of 0 and 1 are not rescaled."""
 
     # Words need a far weaker penalty than standardised numbers do. A tie goes to the first.
     default_grid: ClassVar = {"C": (1, 10, 100, 0.1)}
@@ -54,11 +55,12 @@ class Logistic(ReferenceModel):
     def _fit(self, X: Matrix, codes: np.ndarray) -> None:
         from sklearn.linear_model import LogisticRegression
 
-        if sparse.issparse(X):  # centring would make it dense, and a rare word has hardly any spread
+        if not isinstance(X, np.ndarray):  # centring would make it dense, and a rare word has hardly any spread
             self.centre_ = 0.0
             self.spread_ = np.sqrt(X.power(2).mean(axis=0)).clip(min=1)
         else:
-            self.centre_, spread = X.mean(axis=0, dtype=float), X.std(axis=0, dtype=float)
+            self.centre_ = X.mean(axis=0, dtype=float)
+            spread = X.std(axis=0, dtype=float)
             self.spread_ = np.where(_are_flags(X) | (spread == 0), 1, spread)
         model = LogisticRegression(max_iter=self.max_iter)
         penalty = {"alpha": 1 / self.C} if hasattr(model, "alpha") else {"C": self.C}  # scikit-learn 1.10 renamed it
@@ -67,11 +69,11 @@ class Logistic(ReferenceModel):
     def _prepared(self, X: Matrix) -> Matrix:
         if sparse.issparse(X) and np.ndim(self.centre_) == 0:
             return X @ sparse.diags_array(1 / self.spread_)
-        return ((X.toarray() if sparse.issparse(X) else X) - self.centre_) / self.spread_
+        return ((X if isinstance(X, np.ndarray) else X.toarray()) - self.centre_) / self.spread_
 
 
 class Boosting(ReferenceModel):
-    """A yardstick: histogram gradient boosting. Of sparse features, the 100 commonest and the 100 most telling."""
+    """A reference model: histogram gradient boosting. Of sparse features, the 100 commonest and 100 most relevant."""
 
     def __init__(
         self, *, learning_rate: PositiveFloat = 0.1, max_iter: PositiveInt = 100, random_state: int | None = 0
@@ -85,7 +87,7 @@ class Boosting(ReferenceModel):
         from sklearn.feature_selection import f_classif
 
         self.columns_ = np.arange(X.shape[1])
-        if sparse.issparse(X):
+        if not isinstance(X, np.ndarray):
             with warnings.catch_warnings(action="ignore"):  # of constant columns, whose NaN is sorted last
                 relevance = f_classif(X, codes)[0]
             filled = np.bincount(X.indices, minlength=X.shape[1])
@@ -95,7 +97,7 @@ class Boosting(ReferenceModel):
         counts = np.where(_are_flags(columns), columns.sum(axis=0, dtype=float), np.inf)
         # A tree cannot split off a one-hot category that has fewer rows than a leaf must.
         rarest = counts[counts > 0].min(initial=np.inf)
-        leaf = int(np.clip(len(codes) // 10, 1, np.clip(rarest / 2, SMALLEST_LEAF, USUAL_LEAF)))
+        leaf = int(np.clip(len(codes) // 10, 1, np.clip(rarest / 2, MIN_LEAF, USUAL_LEAF)))
         if (counts >= leaf).any():  # the others would only take time
             self.columns_ = self.columns_[counts >= leaf]
         # Stopping early would need two rows of every class. Without the penalty, many classes make it diverge.
@@ -104,17 +106,14 @@ class Boosting(ReferenceModel):
         self._fit_model(model, X, codes)
 
     def _prepared(self, X: Matrix) -> np.ndarray:
-        return X[:, self.columns_].toarray() if sparse.issparse(X) else X[:, self.columns_]
+        return X[:, self.columns_] if isinstance(X, np.ndarray) else X[:, self.columns_].toarray()
 
 
 def _are_flags(X: np.ndarray) -> np.ndarray:
-    """For each column, whether it holds only 0 and 1."""
+    """Tell for each column whether it holds only 0 and 1."""
     return ((X == 0) | (X == 1)).all(axis=0)
 
 
-# JOINED: The model that ignores its input.
-
-
 def majority() -> DummyClassifier:
-    """Always answers the commonest training class: the score to beat."""
+    """Always predict the commonest training class: the score to beat."""
     return DummyClassifier(strategy="prior")

@@ -26,7 +26,7 @@ VARIANCE_ROWS = 5  # imaginary rows with the variance that the classes have in c
 
 
 def pair_counts(X: Binned, codes: np.ndarray, parent: int, children: Binned) -> np.ndarray:
-    """How often each two levels occur together in each class (parent's levels, children's levels, n_classes)."""
+    """Count each pair of levels in each class (parent's levels, children's levels, n_classes)."""
     n_levels, n_classes = children.sizes.sum(), codes.max() + 1
     _check_pairs(X.sizes[parent] * n_levels * n_classes)
     pairs = children.numbered + X.levels[:, [parent]] * n_levels
@@ -39,7 +39,7 @@ def _check_pairs(n_counts: int) -> None:
 
 
 def conditional_information(pairs: np.ndarray, starts: np.ndarray, corrected: bool = False) -> np.ndarray:
-    """I(parent; child | class) for each child, from `pair_counts` and where each child's levels start.
+    """Compute I(parent; child | class) for each child, from `pair_counts` and where each child's levels start.
 
     Chance alone gives half a unit for each free count, which favours columns with many values, unless `corrected`.
     """
@@ -47,17 +47,17 @@ def conditional_information(pairs: np.ndarray, starts: np.ndarray, corrected: bo
     def summed(counts: np.ndarray) -> np.ndarray:
         return (special.xlogy(counts, counts) - corrected * (counts > 0) / 2).sum(axis=(0, 2))
 
-    of_parent, of_child = np.add.reduceat(pairs, starts, axis=1), pairs.sum(axis=0, keepdims=True)
-    of_class = of_parent.sum(axis=0, keepdims=True)
-    information = np.add.reduceat(summed(pairs) - summed(of_child), starts) + summed(of_class) - summed(of_parent)
-    return information / of_class.sum(axis=(0, 2)).clip(min=1)
+    by_parent, by_child = np.add.reduceat(pairs, starts, axis=1), pairs.sum(axis=0, keepdims=True)
+    by_class = by_parent.sum(axis=0, keepdims=True)
+    information = np.add.reduceat(summed(pairs) - summed(by_child), starts) + summed(by_class) - summed(by_parent)
+    return information / by_class.sum(axis=(0, 2)).clip(min=1)
 
 
 class TreeNB(TableNB):
     """The base of the models in which a column may depend on one other, along a tree."""
 
     def _tree(self, X: Binned, codes: np.ndarray, corrected: bool) -> list[tuple[int, int]]:
-        """The parents and children of the spanning tree with the most information, rooted at the first column."""
+        """Find the parents and children of the spanning tree with the most information, rooted at the first column."""
         counted = list(map(self._counted_levels, X.by_column(X.counts(codes, len(self.classes_)))))
         order = np.argsort(X.sizes, kind="stable")  # so that the largest column is never paired with itself
         information = np.zeros((len(order), len(order)))
@@ -76,20 +76,20 @@ class TreeNB(TableNB):
     def _edge(
         self, X: Binned, codes: np.ndarray, parent: int, child: int, laplace: bool = False, left_out: int = 0
     ) -> tuple[int, int, np.ndarray]:
-        """An entry of `edges_`. Where either level does not count, the child's term is its own, without the parent.
+        """Make an entry of `edges_`. Where either level does not count, the child's term ignores the parent.
 
-        The child's distribution is drawn towards that one by `alpha` imaginary rows, or else smoothed by `laplace`.
+        The child's distribution is drawn towards that term by `alpha` imaginary rows, or gets `laplace` smoothing.
         """
         pairs = pair_counts(X, codes, parent, X.columns(np.array([child])))
         parents, children = self._counted_levels(pairs.sum(axis=1)), self._counted_levels(pairs.sum(axis=0))
-        alone = self.log_table_[X.starts[child] :][: X.sizes[child]]
+        marginal = self.log_table_[X.starts[child] :][: X.sizes[child]]
         pairs[:, ~children] = 0
-        imaginary = self.alpha * children[:, None] * (1 if laplace else np.exp(alone))
+        imaginary = self.alpha * children[:, None] * (1 if laplace else np.exp(marginal))
         smoothed = (pairs - left_out).clip(min=0) + imaginary
         totals = (pairs.sum(axis=1, keepdims=True) - left_out).clip(min=0) + imaginary.sum(axis=0)
         uniform = np.full(pairs.shape, 1 / max(children.sum(), 1))
         table = log(np.divide(smoothed, totals, out=uniform, where=totals > 0))
-        return parent, child, np.where(np.outer(parents, children)[..., None], table, alone)
+        return parent, child, np.where(np.outer(parents, children)[..., None], table, marginal)
 
 
 class TAN(TreeNB):
@@ -144,15 +144,19 @@ class WeightedNB(TreeNB):
         return default_cuts(values, codes, None if self.numbers == "bins" else KERNEL_BINS)
 
     def _fit_levels(self, X: Binned, codes: np.ndarray) -> None:
-        """Each row is left out of its own class's counts, or a column of rare values would seem to know every label."""
-        counts, class_sizes = X.counts(codes, len(self.classes_)), np.bincount(codes)
-        counts = X.blurred(counts) if self.numbers == "kernel" else counts
+        """Learn the weights with each row left out of the counts, or rare values would seem to know every label."""
+        class_sizes = np.bincount(codes)
+        counts = X.counts(codes, len(self.classes_))
+        if self.numbers == "kernel":
+            counts = X.blurred(counts)
         if self.numbers == "normal":
             self._fit_normal(X, codes)
-        paired, tree = _paired_columns(X)[:MAX_TREE_COLUMNS], []
+        paired = _paired_columns(X)[:MAX_TREE_COLUMNS]
+        tree = []
         if self.tree and len(paired) > 1:
             tree = paired[np.array(self._tree(X.columns(paired), codes, corrected=True))].tolist()
-        rows, terms = spread_rows(len(codes), self._rows_at_once(X)), []
+        rows = spread_rows(len(codes), self._rows_at_once(X))
+        terms = []
         for left_out in (1, 0):
             smoothed = (counts - left_out).clip(min=0) + self.alpha * class_sizes / len(codes)
             self.log_table_ = np.log(smoothed / class_sizes)
@@ -160,10 +164,10 @@ class WeightedNB(TreeNB):
             terms.append(super()._terms(X[rows]).swapaxes(1, 2))
         targets = np.arange(len(class_sizes))[:, None] == codes[rows]
         start = np.full(X.shape[1], min(START_WEIGHT, START_WEIGHTS_IN_ALL / X.shape[1]))
-        self.weights_, offsets = learn_weights(
-            np.where(targets, terms[0], terms[1]), self.class_log_prior_, targets.astype(float), start, WEIGHT_PENALTY
-        )
-        self.class_log_prior_ = self.class_log_prior_ + offsets
+        left_out_terms = np.where(targets, terms[0], terms[1])
+        prior = self.class_log_prior_
+        self.weights_, offsets = learn_weights(left_out_terms, prior, targets.astype(float), start, WEIGHT_PENALTY)
+        self.class_log_prior_ = prior + offsets
 
     def _fit_normal(self, X: Binned, codes: np.ndarray) -> None:
         levels_of_two_values = 4  # such a column stays two categories
@@ -209,17 +213,19 @@ class AODE(TableNB):
         counts = pairs.diagonal().T
         self.seen_ = counts.any(axis=1)
         n_seen = np.repeat(np.add.reduceat(self.seen_, X.starts, dtype=int), X.sizes)
-        alone = (counts + 1) / (np.bincount(codes) + n_seen[:, None])
+        marginal = (counts + 1) / (np.bincount(codes) + n_seen[:, None])
         # For a parent's level and a child's, P(child | class, parent); for a level with itself, P(level | class).
-        given = (pairs + self.alpha * alone) / (counts[:, None] + self.alpha)
-        given[np.diag_indices(len(counts))] = alone
+        given = (pairs + self.alpha * marginal) / (counts[:, None] + self.alpha)
+        given[np.diag_indices(len(counts))] = marginal
         given[:, ~self.seen_] = 1
         self.log_given_ = np.log(given)
 
     def _by_parent(self, levels: np.ndarray) -> np.ndarray:
-        """Each model's log-likelihood (n_paired, n_samples, n_classes). A value that is new is no parent."""
-        (n, width), n_levels = levels.shape, len(self.log_given_)
-        table, sums = self.log_given_.reshape(n_levels**2, -1), np.empty((width, n, len(self.classes_)))
+        """Compute each model's log-likelihood (n_paired, n_samples, n_classes). An unseen value is no parent."""
+        n, width = levels.shape
+        n_levels = len(self.log_given_)
+        table = self.log_given_.reshape(n_levels**2, -1)
+        sums = np.empty((width, n, len(self.classes_)))
         levels = np.ascontiguousarray(levels)
         picks = sparse.csr_array((np.ones(levels.size), levels.ravel(), np.arange(n + 1) * width), (n, len(table)))
         for parent in range(width):
@@ -237,12 +243,12 @@ class AODE(TableNB):
         return total
 
     def _terms(self, X: Binned) -> np.ndarray:
-        """The log of a sum splits exactly: into each model's terms by its share of the sum, and the shares' entropy."""
+        """Split the log of the models' sum exactly: into their weighted terms, and the entropy of those weights."""
         terms = super()._terms(X)
         if len(self.paired_):
             levels = X.columns(self.paired_).numbered
-            shares = special.softmax(self._by_parent(levels), axis=0)
-            terms[self.paired_] = special.entr(shares)
-            for parent, share in enumerate(shares):
-                terms[self.paired_] += self.log_given_[levels[:, parent], levels.T] * share
+            weights = special.softmax(self._by_parent(levels), axis=0)
+            terms[self.paired_] = special.entr(weights)
+            for parent, weight in enumerate(weights):
+                terms[self.paired_] += self.log_given_[levels[:, parent], levels.T] * weight
         return terms

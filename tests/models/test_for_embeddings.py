@@ -14,16 +14,16 @@ from tests.helpers import blobs, measure
 @given(st.integers(0, 99), st.booleans(), st.booleans())
 def test_pooled_nb_follows_its_definition(seed, are_soft, is_sparse):
     X, y = blobs(30, seed=seed)
-    shares = np.random.default_rng(seed).dirichlet([1, 1, 1], 30) if are_soft else np.eye(3)[y]
-    means = np.array([np.average(X, axis=0, weights=own) for own in shares.T])
-    variance = sum(own @ (X - mean) ** 2 for own, mean in zip(shares.T, means, strict=True)) / 30
-    logs = stats.norm.logpdf(X[:, None], means, np.sqrt(variance)).sum(axis=2) + np.log(shares.mean(axis=0))
+    soft_labels = np.random.default_rng(seed).dirichlet([1, 1, 1], 30) if are_soft else np.eye(3)[y]
+    means = np.array([np.average(X, axis=0, weights=weights) for weights in soft_labels.T])
+    variance = sum(weights @ (X - mean) ** 2 for weights, mean in zip(soft_labels.T, means, strict=True)) / 30
+    logs = stats.norm.logpdf(X[:, None], means, np.sqrt(variance)).sum(axis=2) + np.log(soft_labels.mean(axis=0))
     rows = sparse.csr_array(X) if is_sparse else X
-    model = PooledNB(var_smoothing=0).learn(rows, shares if are_soft else y)
+    model = PooledNB(var_smoothing=0).learn(rows, soft_labels if are_soft else y)
     np.testing.assert_allclose(model.predict_proba(rows), special.softmax(logs, axis=1), atol=1e-9)
 
 
-def test_a_label_with_no_share_is_never_answered():
+def test_a_label_with_no_weight_is_never_predicted():
     X, y = blobs(30, classes=2)
     assert not PooledNB().fit_distributions(X, np.eye(3)[y]).predict_proba(X)[:, 2].any()
 

@@ -58,8 +58,8 @@ def test_ties_duplicates_and_constant_columns(metric, form, seed, n, width, leve
 @given(st.integers(0, 10**6), st.sampled_from([0, 1e4, 1.7e9]), st.sampled_from([1e-30, 1, 1e30]))
 def test_huge_offsets_and_odd_scales(metric, form, seed, offset, scale):
     rows = (np.random.default_rng(seed).normal(size=(35, 4)) + offset) * scale
-    found = neighbours(form(rows[:30]), form(rows[30:]), 3, metric)
-    assert found.tolist() == by_fractions(rows[:30], rows[30:], 3, metric)
+    nearest = neighbours(form(rows[:30]), form(rows[30:]), 3, metric)
+    assert nearest.tolist() == by_fractions(rows[:30], rows[30:], 3, metric)
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -88,7 +88,7 @@ def test_every_screen_tile_size_and_row_order_gives_the_same_answer(make, seed, 
     train = train[train[:, 0].argsort()] if ordered else train
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(float_screens, "LEAF_ROWS", 16)
-        patch.setattr(float_screens, "WIDEST_FOR_COMPONENTS", 100 if pivots else 1000)
+        patch.setattr(float_screens, "MAX_WIDTH_FOR_COMPONENTS", 100 if pivots else 1000)
         screen = make(Space(train, queries, "euclidean"))
         screen.tile_rows, screen.replaceable = tile_rows, False
         if isinstance(screen, ProjectionScreen):
@@ -129,14 +129,14 @@ def test_large_searches_with_any_threads_and_without_simd(rows):
     train, queries = rows[:-1000], rows[-1000:]
     expected = by_brute_force(train, queries[:200], 5)
     with threadpool_limits(2):
-        found = neighbours(train, queries, 5)
-    assert (found[:200] == expected).all()
+        nearest = neighbours(train, queries, 5)
+    assert (nearest[:200] == expected).all()
     simd = [name for name, on in numkong.get_capabilities().items() if on and name != "serial"] if numkong else []
     try:
         for name in simd:
             numkong.disable_capability(name)
         with threadpool_limits(1):
-            assert (neighbours(train, queries, 5) == found).all()
+            assert (neighbours(train, queries, 5) == nearest).all()
     finally:
         for name in simd:
             numkong.enable_capability(name)
@@ -146,10 +146,10 @@ def test_large_searches_with_any_threads_and_without_simd(rows):
 @pytest.mark.parametrize(("n", "repeats"), [(300, 1), (8300, 1), (1700, 32)])
 def test_pixels_have_the_same_neighbours_and_distances_without_numkong(monkeypatch, metric, n, repeats):
     rows = np.tile(pictures(n), repeats)
-    answers = [KNN(5, metric=metric).fit(rows[20:], np.arange(n - 20) % 2).kneighbors(rows[:20])]
+    results = [KNN(5, metric=metric).fit(rows[20:], np.arange(n - 20) % 2).kneighbors(rows[:20])]
     monkeypatch.setattr("bench.models.search.distances.numkong", None)
-    answers.append(KNN(5, metric=metric).fit(rows[20:], np.arange(n - 20) % 2).kneighbors(rows[:20]))
-    np.testing.assert_array_equal(*answers)
+    results.append(KNN(5, metric=metric).fit(rows[20:], np.arange(n - 20) % 2).kneighbors(rows[:20]))
+    np.testing.assert_array_equal(*results)
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])

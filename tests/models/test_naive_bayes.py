@@ -180,10 +180,10 @@ def test_a_sparse_entry_that_is_stored_in_two_pieces_is_their_sum():
     np.testing.assert_allclose(ours.feature_log_prob_, theirs.feature_log_prob_)
 
 
-@pytest.mark.parametrize("shares", [[[0.5, 0.4], [0, 1]], [[1.5, -0.5], [0, 1]]])
-def test_shares_must_be_a_distribution(shares):
+@pytest.mark.parametrize("soft_labels", [[[0.5, 0.4], [0, 1]], [[1.5, -0.5], [0, 1]]])
+def test_soft_labels_must_be_a_distribution(soft_labels):
     with pytest.raises(ValueError, match="sum to 1"):
-        models.MultinomialNB().fit_distributions(np.eye(2), shares)
+        models.MultinomialNB().fit_distributions(np.eye(2), soft_labels)
 
 
 def test_gaussian_with_two_close_narrow_classes_and_a_distant_one():

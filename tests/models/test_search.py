@@ -26,8 +26,8 @@ def by_every_pair(train, queries, k, metric="euclidean"):
     distances = Space(train, queries, metric).between(*pairs).reshape(queries.shape[0], -1)
     dense = [rows.toarray() if sparse.issparse(rows) else rows for rows in (queries, train)]
     theirs = cdist(*dense, {"euclidean": "sqeuclidean", "manhattan": "cityblock"}.get(metric, metric))
-    known = np.isfinite(theirs)  # SciPy has no cosine for a row of zeros
-    assert np.allclose(distances[known], theirs[known], rtol=1e-9, atol=1e-9 * (metric == "cosine"))
+    is_defined = np.isfinite(theirs)  # SciPy has no cosine for a row of zeros
+    assert np.allclose(distances[is_defined], theirs[is_defined], rtol=1e-9, atol=1e-9 * (metric == "cosine"))
     return np.argsort(distances, axis=1, kind="stable")[:, :k]
 
 
@@ -76,17 +76,17 @@ def shaped(shape, seed, n, width):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
-@pytest.mark.parametrize("kind", [tree.Tree, tree.Float32Tree])
+@pytest.mark.parametrize("tree_type", [tree.Tree, tree.Float32Tree])
 @settings(max_examples=5)
 @given(SEEDS, st.integers(2, 5), st.integers(1, 12))
-def test_both_trees(shape, metric, kind, seed, width, k):
+def test_both_trees(shape, metric, tree_type, seed, width, k):
     train, queries = shaped(shape, seed, 2500, width)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tree, "MIN_FOR_FLOAT32", 0 if kind is tree.Float32Tree else 10**9)
+        patch.setattr(tree, "MIN_FOR_FLOAT32", 0 if tree_type is tree.Float32Tree else 10**9)
         patch.setattr(tree, "MIN_VALUES", 0)
-        patch.setattr(search, "MIN_ROWS", 10**9)
+        patch.setattr(search, "MIN_ROWS_FOR_COPIES", 10**9)
         index = Index(train, metric, k)
-    assert type(index.tree.first) is kind
+    assert type(index.tree.first) is tree_type
     check(index, train, queries, k)
 
 
@@ -142,8 +142,8 @@ def test_text(weights, metric, seed, k, tile_rows):
 def test_everyday_rows_need_nothing_but_their_groups(rows, metric, monkeypatch):
     monkeypatch.setattr(Shortlist, "_take_bounded", None)
     with threadpool_limits(2):
-        found = Index(rows[:2400], metric, 5).nearest(rows[2400:], 5)[1]
-    np.testing.assert_array_equal(found[::10], by_every_pair(rows[:2400], rows[2400::10], 5, metric))
+        neighbours = Index(rows[:2400], metric, 5).nearest(rows[2400:], 5)[1]
+    np.testing.assert_array_equal(neighbours[::10], by_every_pair(rows[:2400], rows[2400::10], 5, metric))
 
 
 @pytest.mark.parametrize("metric", METRICS)

@@ -59,11 +59,13 @@ def test_subtracted_counts_equal_a_fit_on_each_fold(kind, seed):
     X, y = rng.poisson(0.15, (30, 25)).astype(float), np.arange(30) % 3
     folds = [(np.arange(10, 30), np.arange(10)), (np.arange(20), np.arange(25, 30))]
     variants = [kind(alpha=0.1), kind(alpha=1)]
-    for (known, held), answers in zip(folds, kind.fold_scores(variants, sparse.csr_array(X), y, folds), strict=True):
-        seen = X[:, X[known].any(axis=0)]
-        for fitted, evidence in answers:
-            reference = getattr(naive_bayes, kind.__name__)(alpha=fitted.alpha).fit(seen[known], y[known])
-            np.testing.assert_allclose(fitted.probabilities_from(evidence), reference.predict_proba(seen[held]))
+    for (train, validation), results in zip(
+        folds, kind.fold_scores(variants, sparse.csr_array(X), y, folds), strict=True
+    ):
+        seen = X[:, X[train].any(axis=0)]
+        for fitted, scores in results:
+            reference = getattr(naive_bayes, kind.__name__)(alpha=fitted.alpha).fit(seen[train], y[train])
+            np.testing.assert_allclose(fitted.probabilities_from(scores), reference.predict_proba(seen[validation]))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "sparse cosine"])
@@ -99,8 +101,8 @@ def test_tan_is_the_product_of_its_tables():
     first, y = rng.choice(list("abc"), 60), np.arange(60) % 2
     second = np.where(rng.random(60) < 0.6, first, rng.choice(list("abc"), 60))
     joint = []
-    for own in (y == 0, y == 1):
-        with_parent = own & (first == "a")
+    for in_class in (y == 0, y == 1):
+        with_parent = in_class & (first == "a")
         joint.append(
             (with_parent.sum() + 1) / 33 * ((with_parent & (second == "b")).sum() + 1) / (with_parent.sum() + 3)
         )

@@ -29,7 +29,7 @@ NUMBER = r"[+-](?:\d+\.\d\d|inf)"
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name, spec in SINGLE.items() if spec.fast],
+    [pytest.param(name, marks=pytest.mark.slow if name in SLOW else ()) for name, spec in SINGLE.items() if spec.fast],
 )
 def test_passes_scikit_learns_checks(name):
     estimator = resolve_model(name, {}, "fast").factory()
@@ -63,8 +63,8 @@ def test_is_saved_and_its_explanations_add_up(tmp_path, name, engine):
         for row in table.itertuples():
             voters = re.findall(r"(\d+) \((\w+), [\d.]+% of the vote", row.explanation)
             assert {label == rows.repaid[int(number)] for number, label in voters} == {True}
-            shares = re.findall(r"yes,? ([\d.]+)%", row.explanation)
-            assert sum(map(float, shares)) / 100 == pytest.approx(row.p_yes, abs=0.005)
+            percentages = re.findall(r"yes,? ([\d.]+)%", row.explanation)
+            assert sum(map(float, percentages)) / 100 == pytest.approx(row.p_yes, abs=0.005)
         return
     if MODELS[name].family == "knn":
         for row in table.itertuples():

@@ -1,22 +1,30 @@
-"""A screen for dense rows that takes one matrix product, shrunk by more than its worst rounding error."""
+"""Screens for dense rows, which take one matrix product and shrink it by more than its worst rounding error."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from bench.models.search.distances import Space, byte_dots, byte_squares, pack, unit_rows
+from bench.models.search.distances import MAX_WIDTH_FOR_COMPONENTS, Space, byte_dots, byte_squares, pack, unit_rows
 from bench.models.search.screens import EPSILON, Groups, Pairs, Screen
 from bench.utils.rows import Map, blocks, serial
 
-FARTHEST = 2**20  # a query may lie so many times the rows' span away before they are scaled anew
+MAX_SPANS = 2**20  # a query may lie so many times the rows' span away before they are scaled anew
 STRIP_ROWS = 1024  # with `query_rows`, a block of bounds that stays in a core's cache
 PANEL_ROWS = 128  # OpenBLAS multiplies so small a matrix without copying it first
 NARROW = 60  # columns, up to which panels are small enough for that
+LEAF_ROWS = 512
+MIN_LEAVES = 8  # with fewer, little is skipped, and the whole tile gives a better first limit
+BOX_COLUMNS = 12  # the leading coordinates, along which leaves are cut and bounded
+PROJECTED = 93  # with the residual and two terms for the squares, 96 columns
+PIVOTS = 64  # training rows that stand in for the components of very wide rows
+MIN_STRENGTH = 1e-6  # of the strongest direction; a weaker one cannot be made orthogonal precisely enough
+
+SearchedLeaves = list[tuple[np.ndarray, np.ndarray]]  # for each leaf: some queries, and places in the leaf for each
 
 
-class FloatScreen(Screen):
-    """|q - t|^2 as the product of [-2q, 1, |q|^2] and [t, |t|^2, 1], on centred rows."""
+class FloatScreen(Screen[np.ndarray, np.ndarray]):
+    """A screen that takes |q - t|^2 as the product of [-2q, 1, |q|^2] and [t, |t|^2, 1], on centred rows."""
 
     query_rows = 512
     tile_rows = 16 * STRIP_ROWS
@@ -35,7 +43,7 @@ class FloatScreen(Screen):
         self._allow_for_rounding(space.train.shape[1])
 
     def suits(self, space: Space) -> bool:
-        return self._sums_exactly(space) if self.exact else self._span(space) * self.factor < FARTHEST
+        return self._sums_exactly(space) if self.exact else self._span(space) * self.factor < MAX_SPANS
 
     def _span(self, space: Space) -> float:
         low, high = (-1.0, 1.0) if self.cosine else space.extent
@@ -48,7 +56,7 @@ class FloatScreen(Screen):
     def _allow_for_rounding(self, width: int) -> None:
         precision = np.finfo(self.dtype)
         self.keep = 1.0 if self.exact else 1 - 4 * (width + 8) * float(precision.eps)
-        self.slack = 0.0 if self.exact else width * float(precision.tiny) + self.cosine * 64 * EPSILON
+        self.slack = 0.0 if self.exact else width * float(precision.tiny) + (64 * EPSILON if self.cosine else 0)
         self._size_tiles((width + 2) * precision.bits // 8)
         if self.tile_rows > STRIP_ROWS:
             self.tile_rows -= self.tile_rows % STRIP_ROWS
@@ -68,21 +76,21 @@ class FloatScreen(Screen):
     def _coordinates(self, rows: np.ndarray) -> np.ndarray:
         return self._centred(rows)
 
-    def _extended(self, rows: np.ndarray, each: Map) -> np.ndarray:
+    def _extended(self, rows: np.ndarray, parallel_map: Map) -> np.ndarray:
         extended: np.ndarray = np.empty((len(rows), self.row_bytes // np.dtype(self.dtype).itemsize), self.dtype)
 
-        def fill(share: slice) -> None:
-            for block in blocks(share.stop, self.block_elements // rows.shape[1], share.start):
+        def fill(part: slice) -> None:
+            for block in blocks(part.stop, self.block_elements // rows.shape[1], part.start):
                 points = self._coordinates(rows[block])
                 extended[block, :-2] = points
                 extended[block, -2] = self.keep * np.einsum("ij,ij->i", points, points) - self.slack
 
-        each(fill, blocks(len(rows), max(len(rows) // 8 + 1, 2**18 // rows.shape[1])))
+        parallel_map(fill, blocks(len(rows), max(len(rows) // 8 + 1, 2**18 // rows.shape[1])))
         extended[:, -1] = 1
         return extended
 
-    def prepare_tile(self, rows: slice, each: Map) -> np.ndarray:
-        return self._extended(self.space.train[rows], each)
+    def prepare_tile(self, rows: slice, parallel_map: Map) -> np.ndarray:
+        return self._extended(self.space.train[rows], parallel_map)
 
     def prepare_queries(self, rows: slice) -> np.ndarray:
         queries = self._extended(self.space.queries[rows], serial)
@@ -102,13 +110,14 @@ class FloatScreen(Screen):
 
 
 class StripGroups(Groups):
-    """Strip by strip, the bounds are reduced to their minima while they are in the cache, and then dropped."""
+    """Groups whose bounds are reduced to their minima strip by strip, while in the cache, and then dropped."""
 
     def __init__(self, screen: FloatScreen, queries: np.ndarray, tile: np.ndarray, size: int) -> None:
         self.screen, self.queries, self.tile, self.size = screen, queries, tile, size
         strips, width = blocks(len(tile), STRIP_ROWS), tile.shape[1]
         minima = np.empty((len(strips), STRIP_ROWS // size, len(queries)), tile.dtype)
-        columns, block = np.ascontiguousarray(queries.T), np.empty((STRIP_ROWS, len(queries)), tile.dtype)
+        columns = np.ascontiguousarray(queries.T)
+        block = np.empty((STRIP_ROWS, len(queries)), tile.dtype)
         panel = PANEL_ROWS if width <= NARROW else STRIP_ROWS
         panels, members = block.reshape(-1, panel, len(queries)), block.reshape(size, -1, len(queries))
         for strip, least in zip(strips, minima, strict=True):
@@ -125,8 +134,9 @@ class StripGroups(Groups):
         columns = (group // stride * STRIP_ROWS + group % stride)[:, None] + stride * np.arange(self.size)
         bounds = np.empty(columns.shape, self.tile.dtype)
         for block in blocks(len(group), 2**17 // (self.size * self.tile.shape[1])):
-            rows, asking = self.tile.take(columns[block], 0, mode="clip"), self.queries.take(query[block], 0)
-            np.matmul(rows, asking[:, :, None], out=bounds[block, :, None])
+            rows = self.tile.take(columns[block], 0, mode="clip")
+            queries = self.queries.take(query[block], 0)
+            np.matmul(rows, queries[:, :, None], out=bounds[block, :, None])
         bounds[columns >= len(self.tile)] = np.inf
         return columns, bounds
 
@@ -136,21 +146,17 @@ class StripGroups(Groups):
 
 
 class Float32Screen(FloatScreen):
+    """The same screen in float32, which is quicker but looser."""
+
     dtype = np.float32
     replaceable = True
 
 
-# JOINED: A tile's projected rows, cut into leaves of near neighbours, so that a query can skip whole leaves.
-
-LEAF_ROWS = 512
-MIN_LEAVES = 8  # with fewer, little is skipped, and the whole tile gives a better first limit
-BOX_COLUMNS = 12  # the leading coordinates, along which leaves are cut and bounded
-
-SearchedLeaves = list[tuple[np.ndarray, np.ndarray]]  # for each leaf: some queries, and places in the leaf for each
-
-
 class Leaves:
-    """Rows and queries are in the form of `FloatScreen`: their product is the bound."""
+    """A tile's projected rows, cut into leaves of near neighbours, so that a query can skip whole leaves.
+
+    Rows and queries are in the form of `FloatScreen`: their product is the bound.
+    """
 
     def __init__(self, rows: np.ndarray) -> None:
         points = np.ascontiguousarray(rows[:, :BOX_COLUMNS])
@@ -159,42 +165,45 @@ class Leaves:
             self.members = [half for members in self.members for half in _halves(points, members)]
         self.rows = [rows[members] for members in self.members]
         boxes = [np.ascontiguousarray(points[members].T) for members in self.members]
-        self.low, self.high, self.middle = (
-            np.array([measure(box, axis=1) for box in boxes]) for measure in (np.min, np.max, np.mean)
-        )
+        self.low = np.array([box.min(axis=1) for box in boxes])
+        self.high = np.array([box.max(axis=1) for box in boxes])
+        self.middle = np.array([box.mean(axis=1) for box in boxes])
 
     def promising(self, queries: np.ndarray, count: int) -> tuple[Pairs, SearchedLeaves]:
-        """Each query's lowest bounds in the leaf that is nearest to it."""
+        """Find each query's `count` lowest bounds in the leaf that is nearest to it."""
         homes = (queries[:, :BOX_COLUMNS] @ self.middle.T + (self.middle**2).sum(axis=1)).argmin(axis=1)
         parts, tried = [], []
         for leaf, (rows, members) in enumerate(zip(self.rows, self.members, strict=True)):
-            own, taken = np.flatnonzero(homes == leaf), min(count, len(rows))
-            bounds = queries[own] @ rows.T
+            at_home = np.flatnonzero(homes == leaf)
+            taken = min(count, len(rows))
+            bounds = queries[at_home] @ rows.T
             places = np.argpartition(bounds, taken - 1, axis=1)[:, :taken]
-            parts.append((own.repeat(taken), members[places].ravel(), np.take_along_axis(bounds, places, 1).ravel()))
-            tried.append((own, places))
-        return _joined(parts), tried
+            lowest = np.take_along_axis(bounds, places, 1)
+            parts.append((at_home.repeat(taken), members[places].ravel(), lowest.ravel()))
+            tried.append((at_home, places))
+        return join_pairs(parts), tried
 
     def below(
-        self, queries: np.ndarray, cut: np.ndarray, reach: np.ndarray, tried: SearchedLeaves, most: int
+        self, queries: np.ndarray, cut: np.ndarray, reach: np.ndarray, tried: SearchedLeaves, max_pairs: int
     ) -> Pairs | None:
-        """The untried pairs under their query's cut, in the leaves within its reach; None if more than `most`."""
-        points, parts = np.ascontiguousarray(queries[:, :BOX_COLUMNS].T) / -2, []
-        for rows, members, low, high, (own, places) in zip(
-            self.rows, self.members, self.low, self.high, tried, strict=True
-        ):
+        """Find the untried pairs under their query's cut, in the leaves within its reach; None if over `max_pairs`."""
+        points = np.ascontiguousarray(queries[:, :BOX_COLUMNS].T) / -2
+        parts = []
+        leaves = zip(self.rows, self.members, self.low, self.high, tried, strict=True)
+        for rows, members, low, high, (at_home, places) in leaves:
             gaps = np.maximum(np.maximum(low[:, None] - points, points - high[:, None]), 0)
             near = np.einsum("ij,ij->j", gaps, gaps) <= reach
-            near[own] = True
-            asking = np.flatnonzero(near)
-            bounds = queries[asking] @ rows.T
-            bounds[np.searchsorted(asking, own)[:, None], places] = np.inf
-            found = (bounds < cut[asking, None]).ravel().nonzero()[0]
-            if (most := most - len(found)) < 0:
+            near[at_home] = True
+            searching = np.flatnonzero(near)
+            bounds = queries[searching] @ rows.T
+            bounds[np.searchsorted(searching, at_home)[:, None], places] = np.inf
+            under_cut = (bounds < cut[searching, None]).ravel().nonzero()[0]
+            max_pairs -= len(under_cut)
+            if max_pairs < 0:
                 return None
-            query = found // len(rows)
-            parts.append((asking[query], members[found - query * len(rows)], bounds.take(found)))
-        return _joined(parts)
+            query = under_cut // len(rows)
+            parts.append((searching[query], members[under_cut - query * len(rows)], bounds.take(under_cut)))
+        return join_pairs(parts)
 
 
 def _halves(points: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
@@ -202,23 +211,18 @@ def _halves(points: np.ndarray, members: np.ndarray) -> list[np.ndarray]:
     return np.array_split(members[np.argpartition(points[members, widest], len(members) // 2)], 2)
 
 
-def _joined(parts: list[Pairs]) -> Pairs:
+def join_pairs(parts: list[Pairs]) -> Pairs:
+    """Concatenate several lists of pairs."""
     query, column, bound = map(np.concatenate, zip(*parts, strict=True))
     return query, column, bound
 
 
-# JOINED: Screens that compare rows' leading principal components, plus the lengths of what is left of them.
-# JOINED:
-# JOINED: An orthogonal projection never lengthens a difference, so the bound holds for any basis; a good basis only
-# JOINED: makes it tight.
-
-PROJECTED = 93  # with the residual and two terms for the squares, 96 columns
-PIVOTS = 64
-WIDEST_FOR_COMPONENTS = 8192  # beyond this, finding components costs more than they save; `PIVOTS` rows stand in
-WEAKEST_DIRECTION = 1e-6  # of the strongest; a weaker one cannot be made orthogonal precisely enough
-
-
 class ProjectionScreen(Float32Screen):
+    """A screen that compares rows' leading principal components, plus the lengths of what is left of them.
+
+    An orthogonal projection never lengthens a difference, so the bound holds for any basis. A good one makes it tight.
+    """
+
     query_rows = 1024
     first_tries = 2
 
@@ -234,7 +238,7 @@ class ProjectionScreen(Float32Screen):
         self.tile_rows = 2**16
 
     def _find_basis(self) -> tuple[np.ndarray, float]:
-        """The basis, and the relative error that it leaves in a row's squared length."""
+        """Find the basis, and the relative error that it leaves in a row's squared length."""
         return self._components(PROJECTED), self.space.train.shape[1] * EPSILON
 
     def _components(self, count: int) -> np.ndarray:
@@ -245,7 +249,7 @@ class ProjectionScreen(Float32Screen):
         return basis
 
     def _project(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The centred rows' coordinates in the basis, and their whole squared lengths."""
+        """Compute the centred rows' coordinates in the basis, and their whole squared lengths."""
         rows = self._centred(rows)
         return rows @ self.basis, np.einsum("ij,ij->i", rows, rows)
 
@@ -254,22 +258,22 @@ class ProjectionScreen(Float32Screen):
         residual = squares - np.einsum("ij,ij->i", leading, leading)
         return np.column_stack([leading, np.sqrt(np.maximum(residual, 0))])
 
-    def prepare_tile(self, rows: slice, each: Map) -> Any:
-        return Leaves(super().prepare_tile(rows, each))
+    def prepare_tile(self, rows: slice, parallel_map: Map) -> Any:
+        return Leaves(super().prepare_tile(rows, parallel_map))
 
     def reach(self, queries: np.ndarray, cut: np.ndarray) -> np.ndarray:
-        """A leaf whose box is farther than this holds no row under the cut, whatever the rounding."""
+        """Find how far a leaf's box may be and still hold a row under the cut, whatever the rounding."""
         return cut + 8 * ((1 - self.keep) * (cut + np.abs(queries[:, -1])) + self.slack)
 
 
 class ByteProjectionScreen(ProjectionScreen):
-    """The projection onto the span of a few byte rows, which integer dot products give without a float copy."""
+    """A screen that projects onto the span of a few byte rows, by integer dot products and without a float copy."""
 
     usual_survivors = 0.1
     block_elements = 2**21
 
     def _find_basis(self) -> tuple[np.ndarray, float]:
-        if self.space.train.shape[1] > WIDEST_FOR_COMPONENTS:
+        if self.space.train.shape[1] > MAX_WIDTH_FOR_COMPONENTS:
             spanning = self._sample(PIVOTS - 1)
         else:
             components = self._components(PROJECTED - 1).T
@@ -281,10 +285,10 @@ class ByteProjectionScreen(ProjectionScreen):
         products = byte_dots(spanning, self.packed)
         self.centre_dots = products[-1]
         strengths, directions = np.linalg.eigh(products[:-1, :-1])
-        strong = strengths > WEAKEST_DIRECTION * max(strengths[-1], 1)
+        strong = strengths > MIN_STRENGTH * max(strengths[-1], 1)
         basis = np.zeros((len(spanning), max(len(strengths), BOX_COLUMNS)))
         basis[:-1, : strong.sum()] = directions[:, strong] / np.sqrt(strengths[strong])
-        return basis, len(strengths) * EPSILON / WEAKEST_DIRECTION
+        return basis, len(strengths) * EPSILON / MIN_STRENGTH
 
     def _project(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         dots = byte_dots(rows, self.packed)

@@ -1,18 +1,21 @@
-"""The nearest rows found so far for a block of queries, and how a tile of training rows improves on them."""
+"""The scan: walk the training rows tile by tile, keeping each query's nearest so far, in bounded memory."""
 
 from collections.abc import Iterator
 from functools import partial
+from math import ceil
 from typing import Any
 
 import numpy as np
 
-from bench.models.search.float_screens import Leaves, ProjectionScreen
+from bench.models.search.float_screens import Leaves, ProjectionScreen, join_pairs
 from bench.models.search.screens import Groups, Pairs, Screen, pairs_below
 from bench.utils.rows import blocks, parallel, threads_for
 
-STAGES = (0.65, 0.82)  # shares of the limit
+STAGES = (0.65, 0.82)  # fractions of the limit
 ROW_BITS = 36
 NO_ROW = 2**ROW_BITS - 1
+PREPARED_BYTES = 2**26  # of queries at a time
+KEPT_BYTES = 2**26  # of tiles; those beyond are prepared again for each search
 
 
 class TooLoose(Exception):
@@ -20,6 +23,8 @@ class TooLoose(Exception):
 
 
 class Shortlist:
+    """The k nearest rows so far for a block of queries, and the ways in which a tile improves on them."""
+
     def __init__(self, screen: Screen, k: int, queries: slice) -> None:
         self.screen, self.k, self.queries = screen, k, queries
         self.prepared = screen.prepare_queries(queries)
@@ -28,7 +33,7 @@ class Shortlist:
         self.rows = np.full((size, k), NO_ROW)
 
     def visit(self, rows: slice, tile: Any) -> None:
-        """Tiles must come in training order: a later row then needs a strictly smaller distance."""
+        """Take in a tile's nearer rows. Tiles must come in training order, as a tie goes to the earlier row."""
         if isinstance(self.screen, ProjectionScreen):
             self._take_from_leaves(self.screen, tile, rows)
             return
@@ -36,30 +41,34 @@ class Shortlist:
             return
         bounds = self.screen.bounds(self.prepared, tile)
         if rows.start >= self.k:
-            found = pairs_below(bounds, self._cut(self.distances[:, -1]))
-            if len(found[0]) <= self._budget(rows):
-                self._consider(*found, rows.start)
+            candidates = pairs_below(bounds, self._cut(self.distances[:, -1]))
+            if len(candidates[0]) <= self._budget(rows):
+                self._consider(*candidates, rows.start)
                 return
         # No limit is known yet, or this tile is much nearer than those before, as in rows sorted by class.
         (self._take_exact if self.screen.exact else self._take_bounded)(bounds, rows)
 
     def _take_from_groups(self, parts: Iterator[Groups], rows: slice) -> bool:
-        """False, with nothing changed, if there are no groups, too many pairs are left or a ceiling proves too low."""
-        cut, left, start = self._cut(self.distances[:, -1]), self._budget(rows), 0
-        found, ceiling, complete = [], np.empty_like(cut), np.empty(len(cut), bool)
+        """Try the groups. Change nothing and return False if there are none, too many pairs or too low a ceiling."""
+        cut = self._cut(self.distances[:, -1])
+        budget = self._budget(rows)
+        ceiling, complete = np.empty_like(cut), np.empty(len(cut), bool)
+        candidates: list[Pairs] = []
+        start = 0
         for groups in parts:
-            own = slice(start, start + groups.minima.shape[1])
-            ceiling[own] = groups.ceiling(groups.kth(self.k))
-            complete[own] = groups.complete(ceiling[own])
-            if (pairs := groups.below(np.minimum(cut[own], ceiling[own]), left)) is None:
+            part = slice(start, start + groups.minima.shape[1])
+            ceiling[part] = groups.ceiling(groups.kth(self.k))
+            complete[part] = groups.complete(ceiling[part])
+            pairs = groups.below(np.minimum(cut[part], ceiling[part]), budget)
+            if pairs is None:
                 return False
-            found.append((pairs[0] + start, *pairs[1:]))
-            left, start = left - len(pairs[0]), own.stop
-        if not found:
+            candidates.append((pairs[0] + start, *pairs[1:]))
+            budget -= len(pairs[0])
+            start = part.stop
+        if not candidates:
             return False
         before = self.distances, self.rows
-        query, column, bound = map(np.concatenate, zip(*found, strict=True))
-        self._consider(query, column, bound, rows.start)
+        self._consider(*join_pairs(candidates), rows.start)
         # What was left out is at or above the ceiling. It cannot matter if the k-th is now under that.
         if ((cut <= ceiling) | (self._cut_with_ties() <= ceiling) | complete).all():
             return True
@@ -67,12 +76,12 @@ class Shortlist:
         return False
 
     def _budget(self, rows: slice) -> int:
-        """The number of pairs in a tile that is not too many to measure."""
-        each = 4 * self.screen.first_tries * self.k + self.screen.usual_survivors * (rows.stop - rows.start)
-        return int(len(self.rows) * each)
+        """Count how many of a tile's pairs are affordable to measure."""
+        per_query = 4 * self.screen.first_tries * self.k + self.screen.usual_survivors * (rows.stop - rows.start)
+        return int(len(self.rows) * per_query)
 
     def _cut(self, limit: np.ndarray) -> np.ndarray:
-        """A pair nearer than the limit has a bound under this. Nothing is nearer than 0."""
+        """Turn each distance limit into a cut: a nearer pair has a bound under it. Nothing is nearer than 0."""
         scaled = limit * self.screen.scale + self.screen.shift
         rounded = scaled.astype(self.screen.dtype)
         rounded = np.where(rounded < scaled, np.nextafter(rounded, np.inf), rounded)
@@ -80,7 +89,7 @@ class Shortlist:
         return rounded
 
     def _groups(self, bounds: np.ndarray) -> np.ndarray:
-        """The least of each of many groups is much quicker to find than the k least of all, and nearly as low."""
+        """Group the columns. Each group's least is much quicker to find than the k least of all, and nearly as low."""
         size, width = bounds.shape
         count = min(width, max(128, 8 * self.k))
         return bounds[:, : width - width % count].reshape(size, -1, count)
@@ -116,30 +125,34 @@ class Shortlist:
         first, tried = leaves.promising(self.prepared, screen.first_tries * self.k)
         self._consider(*first, rows.start)
         cut = self._cut_with_ties()
-        found = leaves.below(self.prepared, cut, screen.reach(self.prepared, cut), tried, self._budget(rows))
-        if found is None:
+        candidates = leaves.below(self.prepared, cut, screen.reach(self.prepared, cut), tried, self._budget(rows))
+        if candidates is None:
             raise TooLoose
         # These bounds are loose. Measuring the lowest first brings the limits down before the many higher ones.
-        query, column, bound = found
-        stage = np.sum([bound >= (share * cut)[query] for share in STAGES], axis=0, dtype=np.uint8)
-        for due in (np.flatnonzero(stage == number) for number in range(len(STAGES) + 1)):
+        query, column, bound = candidates
+        stage = np.sum([bound >= (fraction * cut)[query] for fraction in STAGES], axis=0, dtype=np.uint8)
+        for number in range(len(STAGES) + 1):
+            due = np.flatnonzero(stage == number)
             self._consider(*self._still_open(query[due], column[due], bound[due], rows.start), rows.start)
 
     def _cut_with_ties(self) -> np.ndarray:
         return np.nextafter(np.maximum(self._cut(self.distances[:, -1]), self.screen.shift), np.inf)
 
     def _still_open(self, query: np.ndarray, column: np.ndarray, bound: np.ndarray, start: int) -> Pairs:
-        """The pairs that may be nearer than their query's k-th, or as near and earlier."""
+        """Keep the pairs that may be nearer than their query's k-th, or as near and earlier."""
         open_ = bound < self._cut(self.distances[:, -1])[query]
         open_ |= (bound < self._cut_with_ties()[query]) & (column < (self.rows[:, -1] - start)[query])
         kept = np.flatnonzero(open_)
         return query[kept], column[kept], bound[kept]
 
     def _consider(self, query: np.ndarray, column: np.ndarray, bound: np.ndarray, start: int) -> None:
-        order, (size, k) = np.argsort(query.astype(np.uint16), kind="stable"), self.rows.shape
+        """Measure these pairs, and merge them into each query's k nearest."""
+        size, k = self.rows.shape
+        order = np.argsort(query.astype(np.uint16), kind="stable")
         query, row = query[order], column[order] + start
         distance = bound[order] if self.screen.exact else self.screen.space.between(query + self.queries.start, row)
-        if not len(near := np.flatnonzero(distance <= self.distances[query, -1])):
+        near = np.flatnonzero(distance <= self.distances[query, -1])
+        if not len(near):
             return
         # Each query's new pairs go into its own line of a matrix, after those that it has.
         query, counts = query[near], np.bincount(query[near], minlength=size)
@@ -151,7 +164,7 @@ class Shortlist:
 
 
 def _nearest_first(distances: np.ndarray, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """The k least of each line, by distance and then row. Two plain sorts are several times as quick as `lexsort`."""
+    """Keep the k least of each line, by distance and then row. Two sorts are several times as quick as `lexsort`."""
     order = distances.argsort(axis=1) + np.arange(0, distances.size, distances.shape[1])[:, None]
     distances, keys = distances.take(order), rows.take(order)
     keys[:, 1:] += (distances[:, 1:] > distances[:, :-1]).cumsum(axis=1) << ROW_BITS
@@ -159,38 +172,37 @@ def _nearest_first(distances: np.ndarray, rows: np.ndarray, k: int) -> tuple[np.
     return distances[:, :k], keys[:, :k] & NO_ROW
 
 
-# JOINED: Walk the training rows tile by tile, keeping each query's best so far. Memory does not grow with the data.
-
-PREPARED_BYTES = 2**26  # of queries at a time
-KEPT_BYTES = 2**26  # of tiles; those beyond are prepared again for each search
-
-
 def prepare(screen: Screen) -> None:
     """Make the tiles that are kept."""
     n = screen.space.train.shape[0]
     tiles = blocks(n, screen.tile_rows)[: KEPT_BYTES // (screen.row_bytes * min(n, screen.tile_rows))]
     if not screen.tiles:
-        with parallel(screen.space.train.size) as each:
-            screen.tiles[:] = [screen.prepare_tile(tile, each) for tile in tiles]
+        with parallel(screen.space.train.size) as parallel_map:
+            screen.tiles[:] = [screen.prepare_tile(tile, parallel_map) for tile in tiles]
 
 
 def scan(screen: Screen, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """Distances and row numbers (n_queries, k)."""
-    (n, width), n_queries = screen.space.train.shape, screen.space.queries.shape[0]
-    tiles, work = blocks(n, screen.tile_rows), n_queries * n * (1 + width // 512)
+    """Find the distances and the numbers (n_queries, k) of the nearest training rows."""
+    n, width = screen.space.train.shape
+    n_queries = screen.space.queries.shape[0]
+    tiles = blocks(n, screen.tile_rows)
+    work = n_queries * n * (1 + width // 512)
     distances, rows = np.empty((n_queries, k)), np.empty((n_queries, k), dtype=np.intp)
     threads = threads_for(work)
     prepare(screen)
 
-    with parallel(work) as each:
+    with parallel(work) as parallel_map:
         for batch in blocks(n_queries, max(threads, PREPARED_BYTES // (screen.row_bytes + 16 * k))):
             # Equal blocks, as many for each thread, so that none waits for another.
             size = batch.stop - batch.start
-            count = threads * -(-size // (threads * screen.query_rows))
-            lists = each(partial(Shortlist, screen, k), blocks(batch.stop, -(-size // count), batch.start))
+            count = threads * ceil(size / (threads * screen.query_rows))
+            shortlists = parallel_map(
+                partial(Shortlist, screen, k), blocks(batch.stop, ceil(size / count), batch.start)
+            )
             for number, tile in enumerate(tiles):
-                ready = screen.tiles[number] if number < len(screen.tiles) else screen.prepare_tile(tile, each)
-                each(partial(Shortlist.visit, rows=tile, tile=ready), lists)
-            distances[batch] = np.concatenate([shortlist.distances for shortlist in lists])
-            rows[batch] = np.concatenate([shortlist.rows for shortlist in lists])
+                is_kept = number < len(screen.tiles)
+                ready = screen.tiles[number] if is_kept else screen.prepare_tile(tile, parallel_map)
+                parallel_map(partial(Shortlist.visit, rows=tile, tile=ready), shortlists)
+            distances[batch] = np.concatenate([shortlist.distances for shortlist in shortlists])
+            rows[batch] = np.concatenate([shortlist.rows for shortlist in shortlists])
     return distances, rows

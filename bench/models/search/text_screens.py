@@ -9,18 +9,19 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from bench.models.search.distances import Space, row_sums, with_values
+from bench.models.search.distances import RowSet, Space, row_sums, with_values
 from bench.models.search.screens import Groups, Screen
-from bench.utils.rows import Map, Matrix
+from bench.utils.rows import Map
 
-Queries = tuple[np.ndarray, Matrix]  # their common columns, then two for the squares; and their rare ones
-COMMON_SHARE = 0.06  # of the rows; a column that more of them fill is multiplied densely
+COMMON_FRACTION = 0.06  # of the rows; a column that more of them fill is multiplied densely
 MAX_COMMON = 768
 GROUP = 16
 QUERIES_AT_ONCE = 128
 TERMS_AT_ONCE = 3 * 2**19
 EPSILON32 = float(np.finfo(np.float32).eps)
-FLOOR = 2.0**-12  # a smaller share of a unit row is raised to this, so that no product is lost in rounding
+FLOOR = 2.0**-12  # a smaller value in a unit row is raised to this, so that no product is lost in rounding
+
+Queries = tuple[np.ndarray, sparse.csr_array]  # their common columns, then two for the squares; and their rare ones
 
 
 @dataclass(frozen=True)
@@ -29,27 +30,29 @@ class Tile:
 
     rows: int
     common: np.ndarray  # then two lines for the squares
-    columns: Matrix
+    columns: sparse.csr_array
 
 
-class TextScreen(Screen):
-    """The squared Euclidean distance, as in `FloatScreen`."""
+class TextScreen(Screen[Queries, Tile]):
+    """A screen that bounds the squared Euclidean distance as `FloatScreen` does."""
 
     dtype = np.float32
     replaceable = True
     query_rows = 512
     usual_survivors = 0.01
+    query_multiplier = -2.0
 
     def __init__(self, space: Space) -> None:
         super().__init__(space)
-        n, width = space.train.shape
-        filled = np.bincount(space.train.indices, minlength=width)
-        common = np.flatnonzero(filled > COMMON_SHARE * n)
+        train: sparse.csr_array = space.train
+        n, width = train.shape
+        filled = np.bincount(train.indices, minlength=width)
+        common = np.flatnonzero(filled > COMMON_FRACTION * n)
         self.common = common[np.argsort(-filled[common], kind="stable")[:MAX_COMMON]]
         self.places = np.full(width, -1, np.int32)
         self.places[self.common] = np.arange(len(self.common))
-        self.row_bytes = 16 + 4 * len(self.common) + 8 * space.train.nnz // n
-        self.longest = int(np.diff(space.train.indptr).max())  # no product has more terms
+        self.row_bytes = 16 + 4 * len(self.common) + 8 * train.nnz // n
+        self.longest = int(np.diff(train.indptr).max())  # no product has more terms
         self.rounding = 4 * (self.longest + 8) * EPSILON32
         self.exact = self._sums_exactly(space)
         self.factor = 1.0 if self.exact else 2.0 ** -int(np.clip(np.frexp(space.extent[1])[1], -500, 500))
@@ -59,42 +62,42 @@ class TextScreen(Screen):
         return self._sums_exactly(space) if self.exact else space.extent[1] * self.factor < 2**20
 
     def _sums_exactly(self, space: Space) -> bool:
-        longest = max(self.longest, int(np.diff(space.queries.indptr).max()))
+        queries: sparse.csr_array = space.queries
+        longest = max(self.longest, int(np.diff(queries.indptr).max()))
         return 4 * longest * space.extent[1] ** 2 * EPSILON32 < 1 and space.whole
 
-    def _scaled(self, rows: Matrix, times: float) -> tuple[Matrix, np.ndarray]:
-        values = rows.data * self.factor
-        squares = row_sums(with_values(rows, values * values))
+    def _scaled(self, side: RowSet, rows: slice, multiplier: float) -> tuple[sparse.csr_array, np.ndarray]:
+        part: sparse.csr_array = side.matrix[rows]
+        values = part.data * self.factor
+        squares = row_sums(with_values(part, values * values))
         if not self.exact:
             squares = squares * (1 - self.rounding) - 2.0**-80
-        return with_values(rows, (values * times).astype(np.float32)), squares
+        return with_values(part, (values * multiplier).astype(np.float32)), squares
 
-    def _train(self, rows: slice) -> tuple[Matrix, np.ndarray]:
-        return self._scaled(self.space.train[rows], 1)
-
-    def _queries(self, rows: slice) -> tuple[Matrix, np.ndarray]:
-        return self._scaled(self.space.queries[rows], -2)
-
-    def prepare_tile(self, rows: slice, each: Map) -> Tile:
-        tile, squares = self._train(rows)
+    def prepare_tile(self, rows: slice, parallel_map: Map) -> Tile:
+        tile, squares = self._scaled(self.space.train_set, rows, 1)
         columns = sparse.csr_array(tile.T)
         columns.resize(columns.shape[0], GROUP * -(-len(squares) // GROUP))
         common = np.empty((len(self.common) + 2, columns.shape[1]), np.float32)
         columns[self.common].toarray(out=common[:-2])
-        common[-2, : len(squares)], common[-2, len(squares) :], common[-1] = squares, 2.0**100, 1
+        common[-2, : len(squares)] = squares
+        common[-2, len(squares) :] = 2.0**100  # the padding is far from every query
+        common[-1] = 1
         return Tile(len(squares), common, columns)
 
     def prepare_queries(self, rows: slice) -> Queries:
-        queries, squares = self._queries(rows)
-        row, place = np.repeat(np.arange(len(squares)), np.diff(queries.indptr)), self.places[queries.indices]
-        common, rare = np.zeros((len(squares), len(self.common) + 2), np.float32), place < 0
+        queries, squares = self._scaled(self.space.query_set, rows, self.query_multiplier)
+        row = np.repeat(np.arange(len(squares)), np.diff(queries.indptr))
+        place = self.places[queries.indices]
+        rare = place < 0
+        common = np.zeros((len(squares), len(self.common) + 2), np.float32)
         common[row, place] = queries.data  # the rare ones land in the last column
         common[:, -2], common[:, -1] = 1, squares
         starts = np.append(0, rare.cumsum())[queries.indptr].astype(queries.indptr.dtype)
         return common, sparse.csr_array((queries.data[rare], queries.indices[rare], starts), queries.shape)
 
     def _padded(self, queries: Queries, tile: Tile) -> Iterator[tuple[slice, np.ndarray]]:
-        """The bounds of a few queries at a time, each in the place of the last."""
+        """Yield the bounds of a few queries at a time. Each part overwrites the last."""
         common, rare = queries
         buffers = np.empty((2, min(len(common), QUERIES_AT_ONCE), tile.common.shape[1]), np.float32)
         for part in _parts(np.append(0, np.diff(tile.columns.indptr)[rare.indices].cumsum())[rare.indptr]):
@@ -125,22 +128,23 @@ class TextScreen(Screen):
 
 
 class TextCosineScreen(TextScreen):
-    """Minus the cosine. It is 0 just where two rows have no column in common."""
+    """A screen that bounds minus the cosine, which is 0 just where two rows have no column in common."""
 
     shift = -1.0
 
     def __init__(self, space: Space) -> None:
         super().__init__(space)
         self.exact, self.scale = False, 1.0
+        self.query_multiplier = -1 - self.rounding
 
     def suits(self, space: Space) -> bool:
         return True
 
-    def _train(self, rows: slice) -> tuple[Matrix, np.ndarray]:
-        return _raised(self.space.known.unit[rows], 1)
-
-    def _queries(self, rows: slice) -> tuple[Matrix, np.ndarray]:
-        return _raised(self.space.asked.unit[rows], -1 - self.rounding)
+    def _scaled(self, side: RowSet, rows: slice, multiplier: float) -> tuple[sparse.csr_array, np.ndarray]:
+        unit: sparse.csr_array = side.unit[rows]
+        values = np.maximum(unit.data, FLOOR, dtype=np.float32)
+        values *= multiplier
+        return with_values(unit, values), np.zeros(unit.shape[0])
 
     def _grouped(self, bounds: np.ndarray, squares: np.ndarray, k: int) -> Groups:
         bounds[:, :k] -= 2.0**-100  # of the rows with nothing in common, only these can be neighbours
@@ -148,21 +152,18 @@ class TextCosineScreen(TextScreen):
 
 
 def _parts(terms_before: np.ndarray) -> Iterator[slice]:
-    """Runs of queries, from the number of rare terms before each query and after the last."""
+    """Cut the queries into runs, given the number of rare terms before each query and after the last."""
     start = 0
     while start < len(terms_before) - 1:
         fitting = int(np.searchsorted(terms_before, terms_before[start] + TERMS_AT_ONCE, "right")) - 1
-        yield (part := slice(start, min(start + QUERIES_AT_ONCE, max(fitting, start + 1))))
-        start = part.stop
-
-
-def _raised(unit: Matrix, times: float) -> tuple[Matrix, np.ndarray]:
-    values = np.maximum(unit.data, FLOOR, dtype=np.float32)
-    values *= times
-    return with_values(unit, values), np.zeros(unit.shape[0])
+        stop = min(start + QUERIES_AT_ONCE, max(fitting, start + 1))
+        yield slice(start, stop)
+        start = stop
 
 
 class TextGroups(Groups):
+    """Groups of evenly spaced rows, whose bounds are all at hand."""
+
     size = GROUP
 
     def __init__(self, bounds: np.ndarray, squares: np.ndarray | float, allowance: float) -> None:
@@ -178,6 +179,8 @@ class TextGroups(Groups):
 
 
 class CosineGroups(TextGroups):
+    """Groups in which a ceiling of 0 takes in every row that has a column in common with the query."""
+
     def ceiling(self, bounds: np.ndarray) -> np.ndarray:
         return np.where(bounds < -FLOOR, super().ceiling(bounds), 0)
 

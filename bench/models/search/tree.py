@@ -32,6 +32,7 @@ class Curve:
         self.spaced = sum((cells >> bit & 1) << bit * sample.shape[1] for bit in range(self.bits))
 
     def order(self, rows: np.ndarray) -> np.ndarray:
+        """Sort the row numbers along the path, if there are enough rows to repay it."""
         if len(rows) < MIN_TO_ORDER:
             return np.arange(len(rows))
         keys = np.zeros(len(rows), np.uint16)
@@ -50,9 +51,9 @@ class Tree:
         self.tree = cKDTree(rows, leafsize=24, balanced_tree=False)
 
     def propose(self, queries: np.ndarray, k: int, depth: int) -> tuple[np.ndarray, np.ndarray]:
-        """Rows (n_queries, depth), nearest first, and whether each query's last is surely beyond its k-th."""
-        rough, found = self.tree.query(queries, depth, p=self.power)
-        return found, rough[:, -1] > rough[:, k - 1] * (1 + 1e-12)
+        """Propose rows (n_queries, depth), nearest first, and tell if each query's last is surely past its k-th."""
+        rough, proposed = self.tree.query(queries, depth, p=self.power)
+        return proposed, rough[:, -1] > rough[:, k - 1] * (1 + 1e-12)
 
 
 class Float32Tree:
@@ -63,7 +64,8 @@ class Float32Tree:
 
         self.manhattan, self.centre = metric == "manhattan", centre
         self.factor = 2.0 ** -int(np.clip(np.frexp(span)[1], -400, 500))
-        single_tree, norm = {"algorithm": 4, "leaf_max_size": 20}, 2 if self.manhattan else 1
+        single_tree = {"algorithm": 4, "leaf_max_size": 20}
+        norm = 2 if self.manhattan else 1
         self.tree = cv2.flann.Index(self._points(rows), single_tree, norm)  # type: ignore[arg-type]
 
     def _points(self, rows: np.ndarray) -> np.ndarray:
@@ -73,17 +75,19 @@ class Float32Tree:
 
     def propose(self, queries: np.ndarray, k: int, depth: int) -> tuple[np.ndarray, np.ndarray]:
         points = self._points(queries)
-        found, rough = self.tree.knnSearch(points, depth, params={"checks": -1, "eps": 0.0})
+        proposed, rough = self.tree.knnSearch(points, depth, params={"checks": -1, "eps": 0.0})
         last, kth = (rough[:, place] if self.manhattan else np.sqrt(rough[:, place]) for place in (-1, k - 1))
         # Rounding moves a point by 2^-24 of its length, and the tree's running sums by as much at each level.
         doubt = 2.0**-21 * np.einsum("ij->i", np.abs(points)) + 2.0**-13 * last + 2.0**-60
-        return found, last - kth > doubt
+        return proposed, last - kth > doubt
 
 
 class TreeSearch:
+    """An exact search by trees: the quicker one first, and the precise one for the queries that stay in doubt."""
+
     def __init__(self, space: Space) -> None:
         self.train, self.metric = space.train, space.metric
-        low, high = space.known.extent
+        low, high = space.train_set.extent
         sample = self.train[spread_rows(len(self.train), 256)].astype(np.float64)
         self.curve = Curve(sample)
         self.order = self.curve.order(self.train)
@@ -100,29 +104,31 @@ class TreeSearch:
         return Tree(self.train.take(self.order, axis=0), self.metric)
 
     def nearest(self, space: Space, k: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Distances and rows (n_queries, k), and the queries left open by too many ties at the k-th place."""
+        """Find distances and rows (n_queries, k), and the queries left open by too many ties at the k-th place."""
         _ = space.extent  # refuses values that would overflow
-        answer = np.empty((len(space.queries), k)), np.empty((len(space.queries), k), dtype=np.intp)
-        unsettled, depth = self.curve.order(space.queries), k + 1
+        result = np.empty((len(space.queries), k)), np.empty((len(space.queries), k), dtype=np.intp)
+        unsettled = self.curve.order(space.queries)
+        depth = k + 1
         while len(unsettled) and depth <= min(len(self.train), max(4 * k + 16, len(self.train) // ROWS_PER_PROPOSAL)):
-            settle = partial(self._settle, self.first if depth <= 3 * (k + 1) else self.precise, space, answer, depth)
-            with parallel(len(unsettled) * depth * WORK_PER_PROPOSAL) as each:
-                size = min(PROPOSALS_AT_ONCE // depth, 64 + len(unsettled) // 4)
-                unsettled = np.concatenate(each(settle, [unsettled[part] for part in blocks(len(unsettled), size)]))
+            settle = partial(self._settle, self.first if depth <= 3 * (k + 1) else self.precise, space, result, depth)
+            parts = blocks(len(unsettled), min(PROPOSALS_AT_ONCE // depth, 64 + len(unsettled) // 4))
+            with parallel(len(unsettled) * depth * WORK_PER_PROPOSAL) as parallel_map:
+                unsettled = np.concatenate(parallel_map(settle, [unsettled[part] for part in parts]))
             depth *= 3
-        return *answer, unsettled
+        return *result, unsettled
 
     def _settle(
-        self, tree: Tree | Float32Tree, space: Space, answer: tuple[np.ndarray, ...], depth: int, asked: np.ndarray
+        self, tree: Tree | Float32Tree, space: Space, result: tuple[np.ndarray, ...], depth: int, batch: np.ndarray
     ) -> np.ndarray:
-        """Fill in the answers that are sure, and return the other queries."""
-        distances, rows = answer
+        """Fill in the results that are sure, and return the other queries."""
+        distances, rows = result
         k = rows.shape[1]
-        found, sure = tree.propose(space.queries.take(asked, axis=0), k, depth)
-        settled, found = asked[sure], self.order.take(found[sure, :-1])
-        exact = space.between(np.repeat(settled, depth - 1), found.ravel()).reshape(found.shape)
-        if len(unsorted := np.unique((exact[:, 1:] <= exact[:, :-1]).nonzero()[0])):
-            order = np.lexsort((found[unsorted], exact[unsorted]))
-            exact[unsorted], found[unsorted] = exact[unsorted[:, None], order], found[unsorted[:, None], order]
-        distances[settled], rows[settled] = exact[:, :k], found[:, :k]
-        return asked[~sure]
+        proposed, sure = tree.propose(space.queries.take(batch, axis=0), k, depth)
+        settled, proposed = batch[sure], self.order.take(proposed[sure, :-1])
+        exact = space.between(np.repeat(settled, depth - 1), proposed.ravel()).reshape(proposed.shape)
+        unsorted = np.unique((exact[:, 1:] <= exact[:, :-1]).nonzero()[0])
+        if len(unsorted):
+            order = np.lexsort((proposed[unsorted], exact[unsorted]))
+            exact[unsorted], proposed[unsorted] = exact[unsorted[:, None], order], proposed[unsorted[:, None], order]
+        distances[settled], rows[settled] = exact[:, :k], proposed[:, :k]
+        return batch[~sure]
