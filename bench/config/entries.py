@@ -1,4 +1,4 @@
-"""The keys of a config: its sections, and the entries of `datasets` and `models`."""
+"""Declare and check the parts of a config: its sections, and the entries of `datasets` and `models`."""
 
 import os
 import re
@@ -9,70 +9,53 @@ from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    PlainValidator,
-    PositiveFloat,
-    PositiveInt,
-    StrictBool,
-    TypeAdapter,
-    ValidationInfo,
-    ValidatorFunctionWrapHandler,
-    create_model,
-    field_validator,
-    model_validator,
-)
+import pydantic
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PlainValidator, PositiveInt, StrictBool, ValidationInfo
 from pydantic_core import PydanticCustomError
 
 from bench.errors import UserError, brief, some, suggest
 from bench.pipeline.builder import declared_by, searches
-from bench.pipeline.recipe import BLEND, Recipe, Step
+from bench.pipeline.recipe import BLEND, Grid, Recipe, Step, Values
 from bench.registry import METRICS, PYTHON_DATA, STEPS, Engine, loader_for, model_factories, step_factory
 from bench.utils.options import OptionError, as_factory, check_options, check_params, check_value, param_names, under
 
+MAX_CANDIDATES = 10_000
+DEFAULT_THRESHOLD_METRIC = "balanced_accuracy"  # as a threshold is mostly wanted for a rare class
+RESERVED_NAMES = ("equivalent", "undecided")  # a verdict is a model's name or one of these
+LONGEST_NAME = 100
+
 Item = TypeVar("Item")
+Keys = TypeVar("Keys", bound="RecipeKeys")
+Listed = Annotated[tuple[Item, ...], BeforeValidator(lambda value: as_list(value))]
+MayBeBlank = Annotated[Item, BeforeValidator(lambda value: {} if value is None else value)]  # a key with nothing below
+Folds = Annotated[int, Field(ge=2, le=1000)]
+Duplicates = Literal["auto", "group", "report", "ignore"]
 
 
-def as_list(value: Any) -> list[Any]:
-    """One value stands for a list of one."""
+def as_list(value: object) -> list[object]:
+    """Read a value as a list: None is an empty one, and a single value is a list of one."""
     value = value.tolist() if hasattr(value, "tolist") else value  # numpy's, in a config written in Python
-    return [] if value is None else list(value) if isinstance(value, list | tuple | range) else [value]
+    if isinstance(value, list | tuple | range):
+        return list(value)
+    return [] if value is None else [value]
 
 
-def _or_empty(value: Any) -> Any:
-    return {} if value is None else value
+class Section(pydantic.BaseModel):
+    """Checks one mapping of a config. A subclass's fields are its keys, and their annotations are their ranges."""
 
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
-Listed = Annotated[tuple[Item, ...], BeforeValidator(as_list)]
-MayBeBlank = Annotated[Item, BeforeValidator(_or_empty)]  # as a YAML key with nothing under it
-
-
-class Section(BaseModel):
-    """Its fields are its keys, and their annotations are their ranges."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
-
-    @field_validator("*", mode="wrap")
+    @pydantic.field_validator("*", mode="wrap")
     @classmethod
-    def _true_is_no_number(cls, value: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    def _true_is_no_number(cls, value: object, check: pydantic.ValidatorFunctionWrapHandler) -> object:
         checked = check(value)
         if isinstance(value, bool) and isinstance(checked, int | float) and not isinstance(checked, bool):
             raise PydanticCustomError("number", "should be a number")
         return checked
 
 
-# JOINED: `split`, `timing` and `regression`.
-
-Folds = Annotated[int, Field(ge=2, le=1000)]
-Duplicates = Literal["auto", "group", "report", "ignore"]
-
-
 class Split(Section):
-    """With no `method`, a data set's own test part is used if it has one, and otherwise holdouts."""
+    """Says how to split a data set. With no `method`, its own test part is used if it has one, or else holdouts."""
 
     method: Literal["holdout", "kfold", "given", "time"] | None = None
     by: str | None = None
@@ -82,10 +65,11 @@ class Split(Section):
     stratify: bool = True
     duplicates: Duplicates = "auto"
 
-    @field_validator("seeds", mode="wrap")
+    @pydantic.field_validator("seeds", mode="wrap")
     @classmethod
-    def _check_seeds(cls, value: Any, check: Any) -> tuple[int, ...]:
-        if not (seeds := check(value)):
+    def _check_seeds(cls, value: object, check: pydantic.ValidatorFunctionWrapHandler) -> tuple[int, ...]:
+        seeds = check(value)
+        if not seeds:
             raise UserError("`seeds` needs at least one seed.")
         if len(set(seeds)) < len(seeds):
             raise UserError("`seeds` repeats a seed, which would count one split twice.")
@@ -94,7 +78,7 @@ class Split(Section):
             warnings.warn(f"`seeds: {value}` is one split, with that seed; {advice}.", stacklevel=2)
         return seeds
 
-    @model_validator(mode="after")
+    @pydantic.model_validator(mode="after")
     def _one_method(self) -> Self:
         if {"folds", "test_size"} <= self.model_fields_set and not self.model_fields_set & {"method", "by"}:
             raise UserError("`folds` is for k-fold and `test_size` for holdouts. Keep one, or set `method`.")
@@ -103,16 +87,16 @@ class Split(Section):
         return self
 
     def over(self, shared: "Split") -> "Split":
-        """These keys in place of the shared ones, with the method that they imply."""
-        own = self.model_dump(exclude_unset=True)
-        keys = shared.model_dump(exclude_unset=True) | own
-        if keys.get("by") and not own.get("method"):
+        """Override the config's shared keys with these, and fill in the method that they imply."""
+        overrides = self.model_dump(exclude_unset=True)
+        keys = shared.model_dump(exclude_unset=True) | overrides
+        if keys.get("by") and not overrides.get("method"):
             keys["method"] = "time"
         if not keys.get("method") and keys.keys() & {"folds", "test_size", "seeds"}:
             keys["method"] = "kfold" if "folds" in keys else "holdout"
         if keys.get("method") != "time":
             keys.pop("by", None)
-        elif shared.method != "time" and not shared.by and "test_size" not in own:
+        elif shared.method != "time" and not shared.by and "test_size" not in overrides:
             keys.pop("test_size", None)  # that was meant for holdouts
         elif "test_size" in keys:
             keys.setdefault("folds", 1)
@@ -120,12 +104,14 @@ class Split(Section):
 
 
 class Timing(Section):
+    """Says how often each fit is timed, and on how many threads."""
+
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
     threads: PositiveInt | None = None
 
 
 _TOLERANCES: dict[str, Any] = dict.fromkeys([*METRICS, "recall"], (NonNegativeFloat | None, None))
-Regression = create_model(
+Regression = pydantic.create_model(
     "Regression",
     __base__=Section,
     __doc__="How much worse each score may get, and by what factor a time may grow.",
@@ -134,14 +120,8 @@ Regression = create_model(
     time_floor=(NonNegativeFloat, 0.005),
 )
 
-# JOINED: The `features`, `tune` and `threshold` keys.
 
-
-MAX_CANDIDATES = 10_000
-USUAL_AIM = "balanced_accuracy"  # of a threshold, which is mostly wanted for a rare class
-
-
-def _read_step(entry: Any) -> Step:
+def _read_step(entry: object) -> Step:
     entry = {entry: None} if isinstance(entry, str) else entry
     if callable(entry) or hasattr(entry, "transform"):
         name, source = as_factory(entry)
@@ -159,11 +139,11 @@ def _read_step(entry: Any) -> Step:
         return Step(name, check_params(factory, given or {}, name))
 
 
-Steps = Listed[Annotated[Any, PlainValidator(_read_step)]]
-_UNION = TypeAdapter(dict[str, Listed[Steps]])
+Steps = Listed[Annotated[Step, PlainValidator(_read_step)]]
+_UNION = pydantic.TypeAdapter(dict[str, Listed[Steps]])
 
 
-def _read_union(entry: dict[str, Any]) -> Step:
+def _read_union(entry: Values) -> Step:
     for key in entry.keys() - {"union", "weights"}:
         raise OptionError(key, f"union has no option '{key}'. {suggest(key, ['weights'])}")
     parts = _UNION.validate_python({"union": entry["union"]})["union"]
@@ -173,8 +153,8 @@ def _read_union(entry: dict[str, Any]) -> Step:
     return Step("union", {"weights": weights}, parts)
 
 
-def read_grid(recipe: Recipe, tune: dict[str, Any]) -> dict[str, tuple[Any, ...]]:
-    """The values to try for each key of `tune`, checked like the parameters that they replace."""
+def _read_grid(recipe: Recipe, tune: Values) -> Grid:
+    """Check the values to try for each key of `tune`, like the parameters that they replace."""
     grid = {}
     for key, values in tune.items():
         with under("tune", key):
@@ -186,7 +166,7 @@ def read_grid(recipe: Recipe, tune: dict[str, Any]) -> dict[str, tuple[Any, ...]
     return grid
 
 
-def _check_candidate(recipe: Recipe, key: str, value: Any) -> Any:
+def _check_candidate(recipe: Recipe, key: str, value: object) -> object:
     name, _, option = key.rpartition(".")
     if not name:
         return recipe.with_values({key: value}).resolve().params[key]
@@ -197,51 +177,49 @@ def _check_candidate(recipe: Recipe, key: str, value: Any) -> Any:
     return check_params(steps[name].factory(), steps[name].params | {option: value}, name)[option]
 
 
-def read_threshold(value: Any, metric: Any) -> str | float | None:
-    """A probability, or the metric to learn one by. `metric` is the config's, if it names one."""
-    aims = [name for name, spec in METRICS.items() if spec.needs == "labels"]
+def _read_threshold(value: object, metric: object) -> str | float | None:
+    """Read `threshold` as a probability, or the metric to learn one by. `metric` is the config's, if it names one."""
+    metrics = [name for name, spec in METRICS.items() if spec.needs == "labels"]
     if value is None or (isinstance(value, float) and 0 < value < 1):
         return value
-    if isinstance(value, str) and value in ("auto", *aims):
-        return next(name for name in (value, metric, USUAL_AIM) if name in aims)
-    forms = f"`auto`, a probability between 0 and 1, or the metric to learn it by ({', '.join(aims)})"
+    if isinstance(value, str) and value in ("auto", *metrics):
+        return next(name for name in (value, metric, DEFAULT_THRESHOLD_METRIC) if name in metrics)
+    forms = f"`auto`, a probability between 0 and 1, or the metric to learn it by ({', '.join(metrics)})"
     raise UserError(f"`threshold` should be {forms}; got {brief(value)}.")
 
 
-# JOINED: An entry of `datasets` or of `models`.
-
-RESERVED_NAMES = ("equivalent", "undecided")  # a verdict is a model's name or one of these
-LONGEST_NAME = 100
-
-
-def _spelt(name: Any) -> Any:
-    """YAML reads `true` as no word, and a class may be passed as numpy has it."""
+def _class_name(name: object) -> object:
+    """Turn a class back into text if YAML has read it as a boolean, or it was passed as a numpy value."""
     return str(name) if isinstance(name, bool) or hasattr(name, "dtype") else name
 
 
 class DatasetKeys(Section):
-    """Any other key is an option of the loader."""
+    """Declares the keys of an entry of `datasets`. All others are options of the loader."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = pydantic.ConfigDict(extra="allow")
 
     loader: str
     name: str | None = None
     features: Steps = ()
     split: MayBeBlank[Split] = Split()
-    positive: Annotated[str | None, BeforeValidator(_spelt)] = None
+    positive: Annotated[str | None, BeforeValidator(_class_name)] = None
 
 
 class RecipeKeys(Section):
-    model: Any
-    params: MayBeBlank[dict[str, Any]] = Field(default_factory=dict)
+    """Declares the keys that a model and a member of a blend have in common."""
+
+    model: object
+    params: MayBeBlank[Values] = Field(default_factory=dict)
     features: Steps = ()
 
 
 class MemberKeys(RecipeKeys):
-    weight: PositiveFloat = 1
+    """Declares the keys of a member of a blend."""
+
+    weight: pydantic.PositiveFloat = 1
 
 
-def _read_member(entry: Any) -> tuple[Recipe, float]:
+def _read_member(entry: object) -> tuple[Recipe, float]:
     recipe, keys = _read_recipe(entry, MemberKeys, "members")
     if recipe.model == BLEND or searches(recipe):
         raise OptionError("model", f"a member of a blend is a single model, so it cannot be `{recipe.model}`.")
@@ -249,21 +227,25 @@ def _read_member(entry: Any) -> tuple[Recipe, float]:
 
 
 class ModelKeys(RecipeKeys):
+    """Declares the keys of an entry of `models`."""
+
     name: str | None = None
     members: Listed[Annotated[Any, PlainValidator(_read_member)]] = ()
-    tune: MayBeBlank[dict[str, Any]] = Field(default_factory=dict)
+    tune: MayBeBlank[Values] = Field(default_factory=dict)
     datasets: Listed[str] = ()
     engine: Engine | None = None
     raw: StrictBool | None = None
-    threshold: Any = None
+    threshold: object = None
     calibrate: StrictBool = False
 
 
 @dataclass(frozen=True)
 class DatasetSettings:
+    """Holds a checked entry of `datasets`."""
+
     name: str
     loader: str
-    options: dict[str, Any]
+    options: Values
     features: tuple[Step, ...]
     split: Split
     positive: str | None
@@ -271,37 +253,41 @@ class DatasetSettings:
 
 @dataclass(frozen=True)
 class ModelSettings:
+    """Holds a checked entry of `models`."""
+
     name: str
     recipe: Recipe
     datasets: tuple[str, ...]  # empty for all
 
 
-def read_dataset(entry: Any, info: ValidationInfo) -> DatasetSettings:
-    """`info` holds the top-level keys that are checked already, and the config's folders."""
+def read_dataset(entry: object, info: ValidationInfo) -> DatasetSettings:
+    """Check an entry of `datasets`. `info` holds the top-level keys checked so far, and the config's folders."""
     keys = DatasetKeys.model_validate(_dataset_mapping(entry))
-    options, folders = dict(keys.model_extra or {}), (info.context or {})["folders"]
+    options = dict(keys.model_extra or {})
     for key in options.keys() & {"path", "test"}:
         if isinstance(options[key], str | os.PathLike):
-            options[key] = _resolve_path(key, os.fspath(options[key]), folders)
+            options[key] = _resolve_path(key, os.fspath(options[key]), (info.context or {})["folders"])
     owner = "a data set with `data`" if keys.loader == PYTHON_DATA else f"the {keys.loader} loader"
     options = check_options(loader_for(keys.loader), options, owner, tuple(DatasetKeys.model_fields))
     split = keys.split.over(info.data.get("split", Split()))
     return DatasetSettings(_name(keys.name, keys.loader), keys.loader, options, keys.features, split, keys.positive)
 
 
-def is_samples(value: Any) -> bool:
-    """A DataFrame, `(X, y)` or a Bunch, as opposed to a name, a mapping of keys or a list of entries."""
+def is_samples(value: object) -> bool:
+    """Tell a DataFrame, `(X, y)` or a Bunch from a name, a mapping of keys or a list of entries."""
     if isinstance(value, tuple):
         return len(value) in (2, 3) and not any(_is_entry(part) for part in value[1:])
     return hasattr(value, "columns") or (isinstance(value, Mapping) and hasattr(value, "target"))
 
 
-def _is_entry(value: Any) -> bool:
+def _is_entry(value: object) -> bool:
     return isinstance(value, str | Mapping) or (isinstance(value, tuple) and is_samples(value))
 
 
-def _dataset_mapping(entry: Any) -> Mapping[str, Any]:
-    entry = {"loader": entry} if isinstance(entry, str) else {"data": entry} if is_samples(entry) else entry
+def _dataset_mapping(entry: object) -> Mapping[str, object]:
+    if isinstance(entry, str):
+        return {"loader": entry}
+    entry = {"data": entry} if is_samples(entry) else entry
     if isinstance(entry, Mapping) and "loader" in entry:
         return entry
     if not isinstance(entry, Mapping) or "data" not in entry:
@@ -315,7 +301,7 @@ def _dataset_mapping(entry: Any) -> Mapping[str, Any]:
 
 
 def _resolve_path(key: str, text: str, folders: Sequence[str]) -> Path:
-    """In the first of the folders that has it."""
+    """Expand a path's variables, and find it in the first of the folders that has it."""
     for variable in re.findall(r"\$\{(\w+)\}", text):
         if variable not in os.environ:
             raise OptionError(key, f"`{key}` uses ${{{variable}}}, which is not set. Set it, or write the path.")
@@ -323,8 +309,8 @@ def _resolve_path(key: str, text: str, folders: Sequence[str]) -> Path:
     return next(filter(os.path.exists, paths), paths[0])
 
 
-def _read_recipe(entry: Any, section: type[RecipeKeys], listed_in: str, engine: Engine = "fast") -> tuple[Recipe, Any]:
-    """The model with its parameters and steps, and all the entry's keys."""
+def _read_recipe(entry: object, section: type[Keys], listed_in: str, engine: Engine = "fast") -> tuple[Recipe, Keys]:
+    """Read an entry's model, parameters and steps. Return them with all the entry's keys."""
     entry = entry if isinstance(entry, Mapping) else {"model": entry}
     model, source = entry.get("model"), None
     if callable(model) or hasattr(model, "fit"):
@@ -341,18 +327,19 @@ def _read_recipe(entry: Any, section: type[RecipeKeys], listed_in: str, engine: 
         return replace(recipe, params=recipe.resolve().params), keys
 
 
-def read_model(entry: Any, info: ValidationInfo) -> ModelSettings:
+def read_model(entry: object, info: ValidationInfo) -> ModelSettings:
+    """Check an entry of `models`, with its `tune` against each data set that it runs on."""
     recipe, keys = _read_recipe(entry, ModelKeys, "models", info.data.get("engine", "fast"))
     if recipe.model == BLEND and not keys.members:
         raise OptionError("members", "`blend` needs `members`, such as [{model: knn, weight: 2}, {model: mixed_nb}].")
     if keys.members and recipe.model != BLEND:
         raise OptionError("members", f"`members` goes with `model: blend`, not with `{recipe.model}`.")
     with under("threshold"):
-        threshold = read_threshold(keys.threshold, (info.context or {})["metric"])
-    members, weights = zip(*keys.members, strict=True) if keys.members else ((), ())
-    recipe = replace(
-        recipe, members=members, weights=weights, raw=keys.raw, calibrate=keys.calibrate, threshold=threshold
-    )
+        threshold = _read_threshold(keys.threshold, (info.context or {})["metric"])
+    recipe = replace(recipe, raw=keys.raw, calibrate=keys.calibrate, threshold=threshold)
+    if keys.members:
+        members, weights = zip(*keys.members, strict=True)
+        recipe = replace(recipe, members=members, weights=weights)
 
     default_grid = {} if recipe.source else declared_by(recipe, "default_grid") or {}
     tune = {key: list(values) for key, values in default_grid.items() if key not in keys.params} | keys.tune
@@ -361,17 +348,18 @@ def read_model(entry: Any, info: ValidationInfo) -> ModelSettings:
         whole = recipe.after(dataset.features)
         if whole.raw and whole.steps and (whole.steps[0].parts or whole.steps[0].name in STEPS):
             raise OptionError("raw", f"`raw` is for a model or step of your own, but {whole.steps[0].name} is first.")
-        grid = read_grid(whole, tune)
+        grid = _read_grid(whole, tune)
     return ModelSettings(_name(keys.name, recipe.model), replace(recipe, grid=grid), keys.datasets)
 
 
 def _datasets_for(names: tuple[str, ...], datasets: tuple[DatasetSettings, ...] | None) -> list[DatasetSettings]:
     if datasets is None:  # they have mistakes of their own
         return []
-    known = {dataset.name: dataset for dataset in datasets}
-    for name in (name for name in names if name not in known):
-        raise OptionError("datasets", f"there is no data set named '{name}'. {suggest(name, known)}")
-    return [known[name] for name in names or known]
+    by_name = {dataset.name: dataset for dataset in datasets}
+    for name in names:
+        if name not in by_name:
+            raise OptionError("datasets", f"there is no data set named '{name}'. {suggest(name, by_name)}")
+    return [by_name[name] for name in names or by_name]
 
 
 def _name(given: str | None, loader_or_model: str) -> str:

@@ -1,4 +1,4 @@
-"""The checked config."""
+"""Load a config and check it whole, before any work, so that every mistake is reported with its line."""
 
 import json
 import os
@@ -10,34 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    Field,
-    NonNegativeFloat,
-    PlainValidator,
-    PositiveFloat,
-    PrivateAttr,
-    ValidationError,
-    ValidationInfo,
-    field_validator,
-)
+import pydantic
+from pydantic import Field, PlainValidator, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
-from bench.config.entries import (
-    DatasetSettings,
-    Folds,
-    Listed,
-    MayBeBlank,
-    MemberKeys,
-    ModelKeys,
-    ModelSettings,
-    Regression,
-    Section,
-    Split,
-    Timing,
-    is_samples,
-    read_dataset,
-    read_model,
-)
+from bench.config import entries
+from bench.config.entries import DatasetSettings, Listed, MayBeBlank, ModelSettings, Regression, Section, Split, Timing
 from bench.config.yaml_files import KeyPath, read_document
 from bench.errors import UserError, brief, suggest
 from bench.pipeline.recipe import Recipe
@@ -46,26 +24,63 @@ from bench.utils.files import CONFIG_FILES, recorded_folders
 from bench.utils.imports import search_also
 from bench.utils.options import OptionError, hint_for, under
 
+MAX_SHOWN = 20  # mistakes
+SECTIONS: dict[str, type[Section]] = {"split": Split, "timing": Timing, "regression": Regression}
+
+ConfigSource = str | os.PathLike[str] | Mapping[str, object]
+Entry = DatasetSettings | ModelSettings
+
+
+def load_config(source: ConfigSource, name: str = "run", also: Sequence[str] = ()) -> "Config":
+    """Read and check a YAML file, or a mapping of the same shape, which gets `name` and paths relative to here.
+
+    Files, modules and encoders are looked for first in the folders of `also`.
+    """
+    lines: dict[KeyPath, int] = {}
+    if isinstance(source, Mapping):
+        document: object = dict(source)
+        title, folder = "config", Path.cwd()
+    elif isinstance(source, str | os.PathLike):
+        path = Path(source).expanduser()
+        document, lines = read_document(path)
+        title, folder, name = str(path), path.absolute().parent, path.stem
+        also = _folders_of_run(folder) if path.name in CONFIG_FILES else also
+    else:
+        example = '{"datasets": [{"data": frame, "label": "y"}], "models": ["mixed_nb", "knn"]}'
+        raise UserError(f"a config is a YAML file's path or a dict, such as {example}; got {type(source).__name__}.")
+    if not isinstance(document, dict):
+        raise UserError(f"{title}: a config needs `datasets` and `models`. `init` writes an example.")
+    folders = tuple(dict.fromkeys([*also, str(folder), str(Path.cwd())]))
+    search_also(folders)
+    try:
+        context = {"name": name, "folders": folders, "metric": document.get("metric")}
+        return Config.model_validate(document, context=context)
+    except ValidationError as error:
+        mistakes = [(_line(place, lines), text) for place, text in _mistakes(error)]
+        mistakes.sort(key=lambda mistake: mistake[0])
+        messages = [f"{title}, line {line}: {text}" if line else f"{title}: {text}" for line, text in mistakes]
+        raise UserError("\n".join(list(dict.fromkeys(messages))[:MAX_SHOWN])) from None
+
 
 class Config(Section):
-    """The entries come last, as checking them needs the keys above."""
+    """Holds a checked config. `datasets` and `models` come last, as checking them needs the keys above."""
 
     engine: Engine = "fast"
     metric: Literal[tuple(METRICS)] = "accuracy"  # type: ignore[valid-type]
-    margin: NonNegativeFloat = 0.005
-    timeout: PositiveFloat | None = None
-    tune_folds: Folds = 5
+    margin: pydantic.NonNegativeFloat = 0.005
+    timeout: pydantic.PositiveFloat | None = None
+    tune_folds: entries.Folds = 5
     explain: bool = False
     learning_curve: Listed[Annotated[float, Field(gt=0, le=1)]] = ()
     split: MayBeBlank[Split] = Split()
     timing: MayBeBlank[Timing] = Timing()
     regression: MayBeBlank[Regression] = Regression()  # type: ignore[valid-type]
-    datasets: Listed[Annotated[DatasetSettings, PlainValidator(read_dataset)]]
-    models: Listed[Annotated[ModelSettings, PlainValidator(read_model)]]
+    datasets: Listed[Annotated[DatasetSettings, PlainValidator(entries.read_dataset)]]
+    models: Listed[Annotated[ModelSettings, PlainValidator(entries.read_model)]]
 
-    _origin: dict[str, Any] = PrivateAttr()
+    _origin: dict[str, Any] = pydantic.PrivateAttr()  # the context that `load_config` passes
 
-    def model_post_init(self, context: Any) -> None:
+    def model_post_init(self, context: dict[str, object]) -> None:
         self._origin = context
         for key, value in self.regression.model_dump().items():  # type: ignore[attr-defined]
             if key == "recall" or key in METRICS:
@@ -83,28 +98,28 @@ class Config(Section):
 
     @field_validator("learning_curve", mode="before")
     @classmethod
-    def _false_is_off(cls, value: Any) -> Any:
+    def _false_is_off(cls, value: object) -> object:
         return None if value is False or (isinstance(value, int) and value == 0) else value
 
     @field_validator("datasets", mode="before")
     @classmethod
-    def _a_pair_is_one_entry(cls, value: Any) -> Any:
-        return [value] if is_samples(value) else value
+    def _a_pair_is_one_entry(cls, value: object) -> object:
+        return [value] if entries.is_samples(value) else value
 
     @field_validator("datasets", "models")
     @classmethod
-    def _some_and_different(cls, entries: tuple[Any, ...], info: ValidationInfo) -> tuple[Any, ...]:
-        if not entries:
+    def _check_names(cls, listed: tuple[Entry, ...], info: ValidationInfo) -> tuple[Entry, ...]:
+        if not listed:
             raise UserError(f"`{info.field_name}` needs at least one entry. `list` shows the choices.")
         what = "models" if info.field_name == "models" else "data sets"
-        for index, entry in enumerate(entries):
+        for index, entry in enumerate(listed):
             with under(index):
-                if any(entry.name == other.name and not _are_apart(entry, other) for other in entries[:index]):
+                if any(entry.name == other.name and not _are_apart(entry, other) for other in listed[:index]):
                     raise OptionError("name", f"two {what} are named '{entry.name}'. Give each its own `name`.")
-        return entries
+        return listed
 
     def models_for(self, dataset: DatasetSettings) -> dict[str, Recipe]:
-        """The whole recipe of each model that runs on this data set."""
+        """Give the whole recipe, with the data set's steps first, of each model that runs on this data set."""
         return {
             model.name: replace(model.recipe.after(dataset.features), n_dataset_steps=len(dataset.features))
             for model in self.models
@@ -112,77 +127,38 @@ class Config(Section):
         }
 
 
-def _are_apart(entry: Any, other: Any) -> bool:
-    """Whether two models never run on the same data set, so that they may share a name."""
-    own, others = getattr(entry, "datasets", ()), getattr(other, "datasets", ())
-    return bool(own and others and set(own).isdisjoint(others))
+def _are_apart(entry: Entry, other: Entry) -> bool:
+    """Tell whether two models never run on the same data set, so that they may share a name."""
+    first, second = getattr(entry, "datasets", ()), getattr(other, "datasets", ())
+    return bool(first and second and set(first).isdisjoint(second))
 
 
 def _warn_of_percent(key: str, value: float | None, metric: str, effect: str) -> None:
-    """No error, as such a config has always run."""
+    """Warn of a tolerance that looks like a percentage. It is not an error, as such a config has always run."""
     if value is not None and value >= METRICS.get(metric, METRICS["accuracy"]).limits[1]:
-        warnings.warn(
-            f"`{key}: {value:g}` is no percentage, so {effect}. For {value:g}%, write {value / 100:g}.", stacklevel=2
-        )
-
-
-# JOINED: Check a config whole, before any work, and word each mistake with its line.
-
-MAX_SHOWN = 20
-SECTIONS: dict[str, type[Section]] = {"split": Split, "timing": Timing, "regression": Regression}
-
-ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
-
-
-def load_config(source: ConfigSource, name: str = "run", also: Sequence[str] = ()) -> Config:
-    """Settings from a YAML file, or from a mapping of the same shape, with this name and paths relative to here.
-
-    Files, modules and encoders are looked for first in the folders of `also`.
-    """
-    lines: dict[KeyPath, int] = {}
-    if isinstance(source, Mapping):
-        top, title, folder = dict(source), "config", Path.cwd()
-    elif isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
-        top, lines = read_document(path)
-        title, folder, name = str(path), path.absolute().parent, path.stem
-        also = _folders_of_run(folder) if path.name in CONFIG_FILES else also
-    else:
-        example = '{"datasets": [{"data": frame, "label": "y"}], "models": ["mixed_nb", "knn"]}'
-        raise UserError(f"a config is a YAML file's path or a dict, such as {example}; got {type(source).__name__}.")
-    if not isinstance(top, dict):
-        raise UserError(f"{title}: a config needs `datasets` and `models`. `init` writes an example.")
-    folders = tuple(dict.fromkeys([*also, str(folder), str(Path.cwd())]))
-    search_also(folders)
-    try:
-        context = {"name": name, "folders": folders, "metric": top.get("metric")}
-        return Config.model_validate(top, context=context)
-    except ValidationError as error:
-        found = sorted(((_line(place, lines), text) for place, text in _mistakes(error)), key=lambda each: each[0])
-        messages = dict.fromkeys(
-            f"{title}, line {line}: {text}" if line else f"{title}: {text}" for line, text in found
-        )
-        raise UserError("\n".join(list(messages)[:MAX_SHOWN])) from None
+        advice = f"For {value:g}%, write {value / 100:g}."
+        warnings.warn(f"`{key}: {value:g}` is no percentage, so {effect}. {advice}", stacklevel=2)
 
 
 def _folders_of_run(folder: Path) -> list[str]:
-    """The paths in the config of a run's folder start where that run did."""
+    """Read where a stored run looked for files, as the paths in its folder's config start there."""
     with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
         return recorded_folders(json.loads((folder / "manifest.json").read_bytes())["config"]["folders"], folder)
     return []
 
 
 def _line(place: KeyPath, lines: dict[KeyPath, int]) -> int:
-    """Of the deepest part of the place that the file has. One entry without a list has no index there."""
-    known: KeyPath = ()
+    """Find the line of the deepest part of `place` that the file has. An entry outside a list has no index there."""
+    deepest: KeyPath = ()
     for part in place:
-        if (*known, part) in lines:
-            known = (*known, part)
-    return lines.get(known, 0)
+        if (*deepest, part) in lines:
+            deepest = (*deepest, part)
+    return lines.get(deepest, 0)
 
 
 def _mistakes(error: ValidationError) -> Iterator[tuple[KeyPath, str]]:
-    problems, out_of_range = error.errors(), defaultdict(list)
+    problems = error.errors()
+    out_of_range = defaultdict(list)
     misspelt = any(problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1 for problem in problems)
     for problem in problems:
         place, cause = problem["loc"], problem.get("ctx", {}).get("error")
@@ -207,15 +183,16 @@ def _unknown_key(place: KeyPath) -> str:
     if above[-1] in SECTIONS:
         return f"`{above[-1]}` has no option '{key}'. {suggest(key, SECTIONS[str(above[-1])].model_fields)}"
     hint = "The estimator's own parameters go under `params`."
-    if "members" in above and key in ModelKeys.model_fields:
-        return f"`{key}` is for a whole blend. A member has only {', '.join(MemberKeys.model_fields)}."
+    if "members" in above and key in entries.ModelKeys.model_fields:
+        return f"`{key}` is for a whole blend. A member has only {', '.join(entries.MemberKeys.model_fields)}."
     if "members" in above:
-        return f"a member of a blend has no key '{key}'. {suggest(key, MemberKeys.model_fields)} {hint}"
-    return f"a model has no key '{key}'. {suggest(key, ModelKeys.model_fields)} {hint}"
+        return f"a member of a blend has no key '{key}'. {suggest(key, entries.MemberKeys.model_fields)} {hint}"
+    return f"a model has no key '{key}'. {suggest(key, entries.ModelKeys.model_fields)} {hint}"
 
 
 def _bad_value(place: KeyPath, alternatives: list[ErrorDetails]) -> str:
-    key, value = next(part for part in reversed(place) if isinstance(part, str)), alternatives[0]["input"]
+    key = next(part for part in reversed(place) if isinstance(part, str))
+    value = alternatives[0]["input"]
     if alternatives[0]["type"] in ("model_type", "dict_type"):
         return f"`{key}` should hold `key: value` pairs; got {brief(value)}."
     reasons = dict.fromkeys(problem["msg"].removeprefix("Input ") for problem in alternatives)

@@ -1,8 +1,7 @@
-"""A YAML 1.2 file as plain values, with the line of each key."""
+"""Read a YAML 1.2 file as plain values with the line of each key, and write configs and their entries as YAML."""
 
 from io import StringIO
 from pathlib import Path
-from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
@@ -27,13 +26,16 @@ TAG = "tag:yaml.org,2002:"
 KeyPath = tuple[str | int, ...]
 
 
-def read_document(path: Path) -> tuple[Any, dict[KeyPath, int]]:
-    text, yaml, survey = read_text(path, limit=MAX_BYTES), YAML(typ="safe", pure=True), _Survey()
+def read_document(path: Path) -> tuple[object, dict[KeyPath, int]]:
+    """Parse a YAML file. Return its content, and the line number of each key and list item."""
+    text = read_text(path, limit=MAX_BYTES)
+    yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH
     try:
         if (root := yaml.compose(text)) is None:
             return None, {}
-        return yaml.constructor.construct_document(survey.visit(root, (), 0)), survey.lines
+        copier = _TreeCopier()
+        return yaml.constructor.construct_document(copier.visit(root, (), 0)), copier.lines
     except MarkedYAMLError as error:
         line = (error.problem_mark or error.context_mark).line + 1
         raise UserError(f"{path}, line {line}: {_explain(error, text)}") from None
@@ -54,7 +56,7 @@ def _explain(error: MarkedYAMLError, text: str) -> str:
     return f"{error.problem}{since}.{hint}"
 
 
-class _Survey:
+class _TreeCopier:
     """Copies the tree with its aliases expanded, within the limits. Notes the lines, and marks names as text.
 
     Lists and mappings are plain whatever their tags, such as the `!!python/tuple` that PyYAML writes.
@@ -101,7 +103,7 @@ class _Survey:
         return pairs
 
 
-def _copy(node: Node, value: Any, tag: str) -> Node:
+def _copy(node: Node, value: object, tag: str) -> Node:
     return type(node)(tag, value, node.start_mark, node.end_mark)
 
 
@@ -113,29 +115,27 @@ def _mistake(node: Node, problem: str) -> MarkedYAMLError:
     return MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
 
 
-# JOINED: Configs and their entries as YAML text.
-
-
-class OneLine(dict[str, Any]):
-    """A mapping that is written `{like: this}`."""
+class OneLine(dict[str, object]):
+    """Marks a mapping to be written `{like: this}`."""
 
 
 class _Representer(SafeRepresenter):
-    def ignore_aliases(self, data: Any) -> bool:
+    def ignore_aliases(self, data: object) -> bool:
         return True
 
 
-_Representer.add_representer(
-    OneLine, lambda writer, data: writer.represent_mapping("tag:yaml.org,2002:map", data, True)
-)
+_Representer.add_representer(OneLine, lambda writer, data: writer.represent_mapping(f"{TAG}map", data, True))
 
 
-def as_yaml(value: Any) -> str:
-    """Keys stay in their order."""
-    writer, text = YAML(typ="safe", pure=True), StringIO()
-    writer.Representer, writer.default_flow_style, writer.width = _Representer, None, 1000
+def as_yaml(value: object) -> str:
+    """Write plain values as YAML text, with the keys in their order."""
+    writer = YAML(typ="safe", pure=True)
+    writer.Representer = _Representer
+    writer.default_flow_style = None
+    writer.width = 1000
     writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
     writer.brace_single_entry_mapping_in_flow_sequence = True
     writer.indent(mapping=2, sequence=4, offset=2)
+    text = StringIO()
     writer.dump(value, text)
     return text.getvalue()

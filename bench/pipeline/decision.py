@@ -1,4 +1,4 @@
-"""`calibrate` and `threshold`: from a model's raw answers to probabilities that can be believed, and to labels."""
+"""Turn a model's raw predictions into calibrated probabilities and labels: the `calibrate` and `threshold` keys."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -21,10 +21,10 @@ PRIOR_CORRECTIONS = (0, 0.25, 0.5, 0.75, 1, 1.25, 1.5, 2)
 
 @dataclass(frozen=True)
 class Calibration:
-    """A softmax over three rising functions of each class's probability, plus an offset for the class.
+    """Calibrates probabilities by a softmax over three rising functions of each, plus an offset for its class.
 
     Platt's straight line in the log-odds suits neither Naive Bayes, whose log-odds run into the hundreds, nor KNN's
-    shares of a vote. Isotonic steps would tie rows that the model tells apart.
+    fractions of a vote. Isotonic steps would tie rows that the model tells apart.
     """
 
     weights: list[float]
@@ -32,50 +32,53 @@ class Calibration:
     least: float  # what a smaller probability, such as 0, counts as
 
     @classmethod
-    def learned(cls, probabilities: np.ndarray, labels: Labels) -> Self:
+    def fit(cls, probabilities: np.ndarray, labels: Labels) -> Self:
+        """Learn from out-of-fold probabilities (n_samples, n_classes) and their true labels."""
         rows = spread_rows(len(probabilities), MAX_FITTED // labels.n_classes)
-        least = max(float(probabilities[probabilities > 0].min()) / 2, TINY)
-        curves = _curves(np.ascontiguousarray(probabilities[rows].T), least)
+        min_probability = max(float(probabilities[probabilities > 0].min()) / 2, TINY)
+        curves = _curves(np.ascontiguousarray(probabilities[rows].T), min_probability)
         curves -= curves.mean(axis=1, keepdims=True)
         scales = np.maximum(curves.std(axis=(1, 2)), ROUNDING)
         curves /= scales[:, None, None]
         targets = np.ascontiguousarray(labels[rows].targets.T)
-        targets = (len(rows) * targets + 1 / labels.n_classes) / (len(rows) + 1)  # no mistake yet is no certainty
+        targets = (len(rows) * targets + 1 / labels.n_classes) / (len(rows) + 1)  # no errors so far is not certainty
         weights, offsets = learn_weights(curves, np.zeros(labels.n_classes), targets, np.zeros(3), SLIGHT_PENALTY)
-        return cls((weights / scales).tolist(), offsets.tolist(), least)
+        return cls((weights / scales).tolist(), offsets.tolist(), min_probability)
 
-    def of(self, probabilities: np.ndarray) -> np.ndarray:
+    def transform(self, probabilities: np.ndarray) -> np.ndarray:
+        """Calibrate probabilities (n_samples, n_classes)."""
         return special.softmax(np.tensordot(self.weights, _curves(probabilities, self.least), 1) + self.offsets, axis=1)
 
 
-def _curves(probabilities: np.ndarray, least: float) -> np.ndarray:
-    """The three functions, stacked."""
-    logs = np.log(probabilities.clip(least, 1))
+def _curves(probabilities: np.ndarray, min_probability: float) -> np.ndarray:
+    logs = np.log(probabilities.clip(min_probability, 1))
     return np.stack([logs, -np.log1p(-logs), probabilities])
 
 
 @dataclass(frozen=True)
 class Decision:
-    """The answer is the class with the most log-probability plus `bias`. A tie goes to the `favoured` one."""
+    """Picks the class with the highest log-probability plus `bias`. A tie goes to the `favoured` one."""
 
     calibration: Calibration | None = None
     bias: list[float] | None = None
     favoured: int | None = None
 
     @classmethod
-    def learned(cls, probabilities: np.ndarray, labels: Labels, calibrate: bool, threshold: str | float | None) -> Self:
-        """From answers for rows that the model did not learn from. `threshold` is a probability, or a metric."""
-        calibration = Calibration.learned(probabilities, labels) if calibrate else None
+    def fit(cls, probabilities: np.ndarray, labels: Labels, calibrate: bool, threshold: str | float | None) -> Self:
+        """Learn from out-of-fold probabilities. `threshold` is a probability, or the metric to optimise."""
+        calibration = Calibration.fit(probabilities, labels) if calibrate else None
         decision = cls(calibration)
         if not isinstance(threshold, str):
             return decision if threshold is None else decision.cut_at(threshold, labels)
-        probabilities = calibration.of(probabilities) if calibration else probabilities
-        biases, logs, spec = _biases(probabilities, labels), _logs(probabilities), METRICS[threshold]
-        scores = [spec.score(labels.codes, (logs + bias).argmax(axis=1)) for bias in biases]
-        best = biases[int(np.argmax(spec.sign * np.round(scores, 12)))]
+        probabilities = calibration.transform(probabilities) if calibration else probabilities
+        biases = _biases_to_try(probabilities, labels)
+        logs = _logs(probabilities)
+        scores = [METRICS[threshold].score(labels.codes, (logs + bias).argmax(axis=1)) for bias in biases]
+        best = biases[int(np.argmax(METRICS[threshold].sign * np.round(scores, 12)))]
         return replace(decision, bias=best.tolist(), favoured=labels.positive)
 
     def cut_at(self, threshold: float, labels: Labels) -> Self:
+        """Make a copy that predicts the positive class from this probability up."""
         if labels.positive is None:
             raise Unsuitable(f"`threshold: {threshold:g}` needs two classes; for more, use `threshold: auto`")
         bias = np.where(np.arange(2) == labels.positive, -special.logit(threshold), 0)
@@ -83,17 +86,19 @@ class Decision:
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> Self:
+        """Rebuild a decision from its `asdict` form, which a model file holds."""
         return cls(values["calibration"] and Calibration(**values["calibration"]), values["bias"], values["favoured"])
 
     @property
     def threshold(self) -> float | None:
-        """The probability from which the positive class is the answer, if there are two."""
+        """The probability from which the positive class is predicted, if there are two classes."""
         if self.bias is None or self.favoured is None:
             return None
         return float(special.expit(self.bias[1 - self.favoured] - self.bias[self.favoured]))
 
     def applied(self, raw: Prediction) -> Prediction:
-        probabilities = self.calibration.of(raw.soft_predictions) if self.calibration else raw.soft_predictions
+        """Calibrate a model's prediction, and pick its labels anew."""
+        probabilities = self.calibration.transform(raw.soft_predictions) if self.calibration else raw.soft_predictions
         bias = np.array(self.bias or [0.0] * raw.n_classes)
         if self.favoured is not None:
             bias[self.favoured] += ROUNDING
@@ -107,13 +112,14 @@ def _logs(probabilities: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(probabilities, TINY))
 
 
-def _biases(probabilities: np.ndarray, labels: Labels) -> np.ndarray:
-    """Those worth trying, the mildest first. More than two classes have no one threshold, so their prior is tilted."""
+def _biases_to_try(probabilities: np.ndarray, labels: Labels) -> np.ndarray:
+    """List biases (n_biases, n_classes), mildest first: thresholds for two classes, and prior corrections for more."""
     counts = np.bincount(labels.codes, minlength=labels.n_classes)
     if labels.n_classes > 2:
         return np.outer(PRIOR_CORRECTIONS, np.log(counts.max() / np.where(counts, counts, counts.max())))
     # The best cut lies just below a row of the rarer class. Each class's probability is exact only near 0.
-    rare, logs = int(counts.argmin()), _logs(probabilities)
+    rare = int(counts.argmin())
+    logs = _logs(probabilities)
     _, first, rank = np.unique(logs[:, rare] - logs[:, 1 - rare], return_index=True, return_inverse=True)
     above = np.unique(rank[(labels.codes == rare) & (rank > 0)])
     above = above[np.unique(np.linspace(0, len(above) - 1, min(len(above), MAX_CUTS)).astype(int))]

@@ -1,43 +1,48 @@
-"""A model's answers, checked. The checks and the probabilities wait until they are asked for, off the clock."""
+"""True labels and predictions as class numbers, and their translation for an estimator that uses the user's labels."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import special
+from sklearn.base import BaseEstimator
 
-from bench.features.chain import Chain, Foreign, Fork
+from bench.features.chain import Chain, Foreign
 from bench.registry import METRICS
 from bench.utils.spelling import find_class, number_in
 
+ClassValues = Sequence[int | str]  # what stands for each class in an estimator's `y`
+LABEL_PARAMETERS = ("class_weight", "constant", "pos_label", "outlier_label")
 SUM_TOLERANCE = 1e-3  # single precision, over many classes
 
 
 @dataclass(frozen=True)
 class Prediction:
+    """Holds a model's predictions. The checks and the probabilities wait until asked for, so they are not timed."""
+
     labels: np.ndarray  # as the estimator gave them
     n_rows: int
     n_classes: int
-    known_classes: Any  # those that training showed, which are the columns of `get_probabilities()`
-    get_probabilities: Callable[[], Any] | None
-    class_values: list[Any] | None = None  # the estimator's value for each class, if that is not its number
-    get_margins: Callable[[], Any] | None = None  # its `decision_function`
+    seen_classes: np.ndarray | Sequence[int]  # those of the training rows: the columns of `get_probabilities()`
+    get_probabilities: Callable[[], ArrayLike] | None
+    class_values: ClassValues | None = None  # None if the estimator uses class numbers
+    get_margins: Callable[[], ArrayLike] | None = None  # its `decision_function`
     get_log_likelihoods: Callable[[], np.ndarray] | None = None  # of our own Naive Bayes models
 
     @classmethod
     def of(cls, probabilities: np.ndarray, log_likelihoods: np.ndarray | None = None) -> "Prediction":
-        """The likeliest classes. Both arrays are (n_samples, n_classes)."""
+        """Predict the most probable class of each row. Both arrays are (n_samples, n_classes)."""
         n_rows, n_classes = probabilities.shape
-        get = None if log_likelihoods is None else log_likelihoods.view
+        getter = None if log_likelihoods is None else log_likelihoods.view
         codes = probabilities.argmax(axis=1)
-        return cls(codes, n_rows, n_classes, range(n_classes), probabilities.view, get_log_likelihoods=get)
+        return cls(codes, n_rows, n_classes, range(n_classes), probabilities.view, get_log_likelihoods=getter)
 
     @property
     def log_likelihoods(self) -> np.ndarray:
-        """(n_samples, n_classes), around 0 in each row. Ask before `probabilities`, which may take over its memory."""
+        """Log-likelihoods (n_samples, n_classes), centred in each row. Read first: `probabilities` reuses memory."""
         assert self.get_log_likelihoods is not None
         return self.get_log_likelihoods()
 
@@ -51,42 +56,40 @@ class Prediction:
 
     @cached_property
     def probabilities(self) -> np.ndarray | None:
-        """(n_samples, n_classes), with 0 for a class that training did not show; None if the model has none."""
+        """Probabilities (n_samples, n_classes), with 0 for a class unseen in training; None if the model has none."""
         if self.get_probabilities is None:
             return None
-        known = np.asarray(self.get_probabilities())
-        if not np.isfinite(sums := known.sum(axis=-1)).all():
+        given = np.asarray(self.get_probabilities())
+        sums = given.sum(axis=-1)
+        if not np.isfinite(sums).all():
             raise ValueError("the model's probabilities are not numbers, so its labels mean nothing")
-        columns = codes_of(self.known_classes, self.class_values).astype(int)
-        if known.shape != (self.n_rows, len(columns)) or (columns < 0).any():
+        columns = codes_of(self.seen_classes, self.class_values).astype(int)
+        if given.shape != (self.n_rows, len(columns)) or (columns < 0).any():
             raise ValueError("predict_proba must return a row for each sample and a column for each of `classes_`")
-        if known.min(initial=0) < -SUM_TOLERANCE or (np.abs(sums - 1) > SUM_TOLERANCE).any():
+        if given.min(initial=0) < -SUM_TOLERANCE or (np.abs(sums - 1) > SUM_TOLERANCE).any():
             raise ValueError("the model's probabilities must be from 0 to 1, and sum to 1 for each sample")
         if np.array_equal(columns, np.arange(self.n_classes)):
-            return np.ascontiguousarray(known, np.float64)
-        full = np.zeros((len(known), self.n_classes))
-        full[:, columns] = known
+            return np.ascontiguousarray(given, np.float64)
+        full = np.zeros((len(given), self.n_classes))
+        full[:, columns] = given
         return full
 
     @cached_property
     def soft_predictions(self) -> np.ndarray:
-        """The probabilities. A model without any has its margins, or else just its labels, put in their shape."""
+        """The probabilities or, for a model without any, the softmax of its margins, or else its one-hot labels."""
         if self.probabilities is not None:
             return self.probabilities
         if self.get_margins is not None:
             margins = np.asarray(self.get_margins(), dtype=float)
             margins = np.column_stack([np.zeros(len(margins)), margins]) if margins.ndim == 1 else margins
-            if margins.shape == (self.n_rows, len(self.known_classes)):  # unlike those for each pair of classes
+            if margins.shape == (self.n_rows, len(self.seen_classes)):  # unlike those for each pair of classes
                 return replace(self, get_probabilities=lambda: special.softmax(margins, axis=1)).soft_predictions
         return (self.codes[:, None] == np.arange(self.n_classes)).astype(float)
 
 
-# JOINED: What a model is class_values, and how its answers are scored against it.
-
-
 @dataclass(frozen=True)
 class Labels:
-    """Class numbers, and for labels that are distributions their shares (n_samples, n_classes)."""
+    """Holds the true class numbers (n_samples,) and, if labels are distributions, those (n_samples, n_classes)."""
 
     codes: np.ndarray
     soft_labels: np.ndarray | None
@@ -94,18 +97,16 @@ class Labels:
     positive: int | None
     classes: tuple[str, ...] = ()
 
-    def __getitem__(self, rows: Any) -> "Labels":
-        shares = None if self.soft_labels is None else self.soft_labels[rows]
-        return Labels(self.codes[rows], shares, self.n_classes, self.positive, self.classes)
+    def __getitem__(self, rows: np.ndarray) -> "Labels":
+        soft_labels = None if self.soft_labels is None else self.soft_labels[rows]
+        return Labels(self.codes[rows], soft_labels, self.n_classes, self.positive, self.classes)
 
     @property
     def targets(self) -> np.ndarray:
-        """(n_samples, n_classes), whether or not the labels are distributions."""
-        return (
-            (self.codes[:, None] == np.arange(self.n_classes)).astype(float)
-            if self.soft_labels is None
-            else self.soft_labels
-        )
+        """The soft labels, or else the one-hot classes (n_samples, n_classes)."""
+        if self.soft_labels is not None:
+            return self.soft_labels
+        return (self.codes[:, None] == np.arange(self.n_classes)).astype(float)
 
     @property
     def class_frequencies(self) -> np.ndarray:
@@ -114,7 +115,7 @@ class Labels:
         return np.bincount(self.codes, minlength=self.n_classes) / len(self.codes)
 
     def score(self, metric: str, prediction: Prediction) -> float:
-        """NaN if the metric needs what the model or the labels do not have."""
+        """Score a prediction against these labels. Gives NaN if the metric needs what either of them lacks."""
         spec = METRICS[metric]
         if spec.needs == "labels":
             return spec.score(self.codes, prediction.codes)
@@ -124,13 +125,8 @@ class Labels:
         return spec.scorer(self.positive)(truth, prediction.probabilities)
 
 
-# JOINED: Classes as a user's own estimator knows them: by the user's labels, not by our numbers.
-
-LABEL_PARAMETERS = ("class_weight", "constant", "pos_label", "outlier_label")
-
-
-def typed_class_values(classes: Sequence[str]) -> list[Any]:
-    """Whole numbers, booleans or else strings, as pandas would read the label column."""
+def typed_class_values(classes: Sequence[str]) -> ClassValues:
+    """Convert class names to whole numbers, booleans or else strings, as pandas would read the label column."""
     if list(classes) == ["False", "True"]:
         return [False, True]
     numbers = [number_in(name) for name in classes]
@@ -138,41 +134,38 @@ def typed_class_values(classes: Sequence[str]) -> list[Any]:
     return whole if len(set(whole)) == len(classes) else list(classes)
 
 
-def as_array(values: Sequence[Any]) -> np.ndarray:
+def as_array(values: ClassValues) -> np.ndarray:
+    """Put class values in an array, in which strings stay Python objects."""
     return np.array(values, dtype=object if isinstance(values[0], str) else None)
 
 
-def with_class_parameters(estimator: Any, classes: Sequence[str], values: Sequence[Any]) -> Any:
-    """With each parameter that names a class, however it spells it, set to the value that `fit` will get."""
+def with_class_parameters(estimator: BaseEstimator, classes: Sequence[str], values: ClassValues) -> BaseEstimator:
+    """Set each parameter that names a class, however it spells it, to the value that `fit` will get for that class."""
 
-    def value_of(label: Any) -> Any:
-        return label if (code := find_class(label, classes)) is None else values[code]
+    def value_of(label: object) -> object:
+        code = find_class(label, classes)
+        return label if code is None else values[code]
 
-    for name, given in _parameters(estimator).items():
-        kind = name.rpartition("__")[2]
-        if kind in LABEL_PARAMETERS and isinstance(given, dict):
-            estimator.set_params(**{name: {value_of(label): weight for label, weight in given.items()}})
-        elif kind in LABEL_PARAMETERS[1:] and given is not None and np.isscalar(given):
-            estimator.set_params(**{name: value_of(given)})
+    params = estimator.get_params(deep=True) if hasattr(estimator, "get_params") else {}
+    for path, given in params.items():
+        name = path.rpartition("__")[2]
+        if name in LABEL_PARAMETERS and isinstance(given, dict):
+            estimator.set_params(**{path: {value_of(label): weight for label, weight in given.items()}})
+        elif name in LABEL_PARAMETERS and name != "class_weight" and np.isscalar(given):
+            estimator.set_params(**{path: value_of(given)})
     return estimator
 
 
 def set_class_parameters(chain: Chain, classes: Sequence[str]) -> None:
-    """Steps are given the class numbers."""
-    for step in chain.steps:
+    """Make the parameters of the user's steps name classes by number, as that is what steps are fitted on."""
+    for step in chain.walk():
         if isinstance(step, Foreign):
             with_class_parameters(step.inner, classes, range(len(classes)))
-        for part in step.parts if isinstance(step, Fork) else ():
-            set_class_parameters(part, classes)
 
 
-def _parameters(estimator: Any) -> dict[str, Any]:
-    return estimator.get_params(deep=True) if hasattr(estimator, "get_params") else {}
-
-
-def codes_of(answers: Any, class_values: Sequence[Any] | None) -> np.ndarray:
-    """The class number of each answer, or -1. Where the labels are words, a number can only be a class number."""
-    answers = np.asarray(answers).ravel()
-    if class_values is None or (not isinstance(class_values[0], int) and answers.dtype.kind in "iufb"):
-        return answers
-    return pd.Index(as_array(class_values).astype(object)).get_indexer(answers.astype(object))
+def codes_of(labels: ArrayLike, class_values: ClassValues | None) -> np.ndarray:
+    """Find each label's class number, or -1. Where the classes are words, a number can only be a class number."""
+    labels = np.asarray(labels).ravel()
+    if class_values is None or (not isinstance(class_values[0], int) and labels.dtype.kind in "iufb"):
+        return labels
+    return pd.Index(as_array(class_values).astype(object)).get_indexer(labels.astype(object))

@@ -1,4 +1,4 @@
-"""Scores from class numbers and probabilities. Written out, as a library call would cost more than a cell."""
+"""Score class numbers and probabilities. Written out, as a call to scikit-learn's metrics can cost more than a fit."""
 
 from collections.abc import Iterator
 
@@ -10,13 +10,13 @@ CLASSES_AT_ONCE = 32
 CONSTANT_SPREAD = 1e-12  # predictions that differ by less do so by rounding alone
 
 
-def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
-    """NaN where the bottom is 0: an undefined share is not a share of 0."""
-    return np.divide(top, bottom, out=np.full(np.shape(top), np.nan), where=bottom > 0)
+def ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
+    """Divide, giving NaN where the denominator is 0: an undefined fraction is not a fraction of 0."""
+    return np.divide(numerator, denominator, out=np.full(np.shape(numerator), np.nan), where=denominator > 0)
 
 
 def accuracy(true: np.ndarray, predicted: np.ndarray) -> float:
-    """The share of the test rows that are labelled rightly."""
+    """The fraction of the test rows that are predicted correctly."""
     return float((true == predicted).sum() / len(true))
 
 
@@ -28,19 +28,19 @@ def balanced_accuracy(true: np.ndarray, predicted: np.ndarray) -> float:
 
 def macro_f1(true: np.ndarray, predicted: np.ndarray) -> float:
     """The mean F1 of the classes that are tested or predicted."""
-    hits, support, claimed = _class_counts(true, predicted)
-    return float(np.nanmean(ratio(2 * hits, support + claimed)))
+    hits, support, n_predicted = _class_counts(true, predicted)
+    return float(np.nanmean(ratio(2 * hits, support + n_predicted)))
 
 
 def mcc(true: np.ndarray, predicted: np.ndarray) -> float:
     """Matthews' correlation of the true and predicted classes; 0 if either is constant."""
-    hits, support, claimed = (counts / len(true) for counts in _class_counts(true, predicted))
-    spread = (1 - support @ support) * (1 - claimed @ claimed)
-    return float(np.clip((hits.sum() - support @ claimed) / np.sqrt(spread), -1, 1)) if spread > 0 else 0.0
+    hits, support, n_predicted = (counts / len(true) for counts in _class_counts(true, predicted))
+    spread = (1 - support @ support) * (1 - n_predicted @ n_predicted)
+    return float(np.clip((hits.sum() - support @ n_predicted) / np.sqrt(spread), -1, 1)) if spread > 0 else 0.0
 
 
 def _class_counts(true: np.ndarray, predicted: np.ndarray) -> list[np.ndarray]:
-    """How often each class is predicted rightly, is the true one, and is predicted."""
+    """Count how often each class is predicted rightly, is the true one, and is predicted."""
     n_classes = max(true.max(), predicted.max()) + 1
     return [np.bincount(codes, minlength=n_classes) for codes in (true[true == predicted], true, predicted)]
 
@@ -51,9 +51,10 @@ def roc_auc(true: np.ndarray, probabilities: np.ndarray) -> float:
     if len(present) < 2:
         return np.nan
     areas = []
-    for own, every in _sorted_scores(true, probabilities, present[1:] if probabilities.shape[1] == 2 else present):
-        beaten = np.searchsorted(every, own, "left") + np.searchsorted(every, own, "right")
-        areas.append((beaten.sum() - len(own) ** 2) / len(own) / (2 * (len(every) - len(own))))
+    codes = present[1:] if probabilities.shape[1] == 2 else present
+    for positives, scores in _sorted_scores(true, probabilities, codes):
+        twice_ranks = np.searchsorted(scores, positives, "left") + np.searchsorted(scores, positives, "right")
+        areas.append((twice_ranks.sum() - len(positives) ** 2) / len(positives) / (2 * (len(scores) - len(positives))))
     return float(np.mean(areas))
 
 
@@ -63,15 +64,17 @@ def average_precision(true: np.ndarray, probabilities: np.ndarray, positive: int
     if len(present) < 2:
         return np.nan
     areas = []
-    codes = np.array([1 if positive is None else positive]) if probabilities.shape[1] == 2 else present
-    for own, every in _sorted_scores(true, probabilities, codes):
-        hits, claimed = (len(scores) - np.searchsorted(scores, own, "left") for scores in (own, every))
-        areas.append((hits / claimed).mean())
+    positive = 1 if positive is None else positive
+    codes = np.array([positive]) if probabilities.shape[1] == 2 else present
+    for positives, scores in _sorted_scores(true, probabilities, codes):
+        hits = len(positives) - np.searchsorted(positives, positives, "left")
+        n_predicted = len(scores) - np.searchsorted(scores, positives, "left")
+        areas.append((hits / n_predicted).mean())
     return float(np.mean(areas))
 
 
 def _sorted_scores(true: np.ndarray, probabilities: np.ndarray, codes: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-    """For each of these classes, its probability in its own rows, and in all of them."""
+    """Yield each class's sorted probabilities: in the rows of that class, and in all rows."""
     for block in blocks(len(codes), CLASSES_AT_ONCE):
         columns = np.ascontiguousarray(take(probabilities.T, codes[block]))
         for code, scores in zip(codes[block], columns, strict=True):
@@ -91,7 +94,7 @@ def log_loss(true: np.ndarray, probabilities: np.ndarray) -> float:
 
 
 def pearson(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Each column's correlation: 0 where the prediction is constant, and NaN where the truth is."""
+    """Correlate each column with its prediction: 0 where the prediction is constant, and NaN where the truth is."""
     a, b = true - true.mean(axis=0), predicted - predicted.mean(axis=0)
     r = ratio((a * b).sum(axis=0), np.sqrt((a * a).sum(axis=0) * (b * b).sum(axis=0)))
     r[np.ptp(predicted, axis=0) < CONSTANT_SPREAD] = 0
@@ -100,6 +103,6 @@ def pearson(true: np.ndarray, predicted: np.ndarray) -> np.ndarray:
 
 
 def mean_pearson(true: np.ndarray, predicted: np.ndarray) -> float:
-    """The mean correlation of true and predicted shares, where labels are distributions."""
+    """The mean correlation of true and predicted probabilities, where labels are distributions."""
     r = pearson(true, predicted)
     return float(np.nanmean(r)) if np.isfinite(r).any() else np.nan

@@ -1,12 +1,20 @@
-"""What `auto_nb` and `auto_knn` try. Each candidate is a recipe that a config could name, with values to tune.
+"""List the candidates that `auto_nb` and `auto_knn` try: recipes that a config could name, with values to tune.
 
-An `on_` function yields the candidates of both families for one form of the samples, and `_forms` says which forms
-the data has. Candidates that start with the same steps follow each other, so that they share the work.
+To add one, add a `yield` to the function for its form of data: `on_columns` (tables and rows of numbers), `on_counts`
+(text), `on_wide_rows` (images and wide tables) or `on_embeddings`. For example, in `on_columns`:
+
+    yield candidate("TAN on four bins", "tan", step("bins", n_bins=4), alpha=[1, 3])
+
+That is a unique title, a model, any steps, and the model's parameters; each value in a list is tried. Names come from
+`MODELS` and `STEPS` in bench/registry.py, and the model's family there decides which `auto_` model tries it.
+Outside `on_columns`, put {} in the title for the form's name, such as "word pairs". Guard a costly candidate with an
+`if` on `size`, and put it next to those that start with the same steps, so that they share the work.
+After a `compare`, `candidates.csv` has its scores, or the error for which it was passed over. If the scores in
+results/baselines/auto change, save that baseline again (docs/how-to/gate.md).
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,9 +23,12 @@ from scipy import sparse
 from bench.features.tables import text_columns
 from bench.pipeline.recipe import Recipe, Step
 from bench.registry import MODELS, Family
-from bench.utils.rows import DataKind, spread_rows
+from bench.utils.rows import DataKind, Features, spread_rows
 
-KNN_GRID: dict[str, Any] = {"n_neighbors": [3, 6, 12, 25, 50, 100], "weights": ["linear", "cubic", "distance"]}
+Steps = tuple[Step, ...]
+Form = tuple[str, Steps, Iterator["Candidate"]]  # a form of the data: its name, the steps that make it, what to try
+
+KNN_GRID = {"n_neighbors": [3, 6, 12, 25, 50, 100], "weights": ["linear", "cubic", "distance"]}
 WIDE = 50  # columns of numbers; from here on, projections are worth a try
 MAX_BINNED_CELLS = 20_000_000  # a wide table with more is only projected
 MAX_BINNED_COLUMNS = 2000
@@ -40,44 +51,68 @@ MAX_CHARACTERS_TIMES_CLASSES = 100_000_000
 
 @dataclass(frozen=True)
 class DataSize:
-    """Of the training rows. It alone decides the effort, so that a rerun gives the same answer."""
+    """Measures the training rows. Size decides the effort, never the clock, so that a rerun gives the same result."""
 
     rows: int
     classes: int
     min_fold_rows: int  # those that the smallest inner fold learns from
-    has_soft_labels: bool = False  # so every row speaks of every class
+    has_soft_labels: bool = False  # so every row has a weight in every class
     columns: int = 0  # of numbers and categories
     numbers: int = 0
 
     @property
     def max_neighbours(self) -> int:
-        """A k far past a class's size would only blur the classes."""
+        """The largest k worth trying. One far past a class's size would only blur the classes."""
         useful = self.rows if self.has_soft_labels else max(3, 2 * self.rows // self.classes)
         return max(1, min(useful, self.min_fold_rows - 1))
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """Names a recipe to try."""
+
     title: str  # in which {} stands for the form of the samples
     recipe: Recipe
 
 
-def candidate(title: str, model: str, *steps: Step, **params: Any) -> Candidate:
-    """A parameter that is a list has its values tried in turn."""
+def candidates_for(
+    family: Family, kind: DataKind, X: Features, size: DataSize, pretrained: bool | str = False
+) -> list[Candidate]:
+    """List a family's candidates for X. `pretrained` adds those on the default or the named encoder's vectors."""
+    if kind == "table":
+        size = replace(size, columns=X.shape[1] - len(text_columns(X)), numbers=X.select_dtypes("number").shape[1])
+    elif kind == "numbers":
+        size = replace(size, columns=X.shape[1], numbers=X.shape[1])
+    forms = list(_forms(kind, X, size))
+    if pretrained:
+        forms += _encoded_forms(kind, X, size, pretrained)
+    return [
+        Candidate(template.title.format(name), _limit_neighbours(template.recipe, size).after(steps))
+        for name, steps, templates in forms
+        for template in templates
+        if MODELS[template.recipe.model].family == family
+    ]
+
+
+def candidate(title: str, model: str, *steps: Step, **params: object) -> Candidate:
+    """Make a candidate of a registered model after these steps. A parameter that is a list has each value tried."""
     grid = {name: tuple(values) for name, values in params.items() if isinstance(values, list)}
     fixed = {name: value for name, value in params.items() if name not in grid}
     return Candidate(title, Recipe(model, fixed, steps, grid=grid))
 
 
-def knn(title: str, *steps: Step, **params: Any) -> Candidate:
+def knn(title: str, *steps: Step, **params: object) -> Candidate:
+    """Make a KNN candidate that is tuned over `KNN_GRID`."""
     return candidate(f"KNN on {title}", "knn", *steps, **KNN_GRID | params)
 
 
-def step(name: str, /, **params: Any) -> Step:
+def step(name: str, /, **params: object) -> Step:
+    """Name a registered step, with its options."""
     return Step(name, params)
 
 
 def on_columns(size: DataSize) -> Iterator[Candidate]:
+    """Yield the candidates for columns of numbers and categories."""
     if size.columns > 1 and size.rows * size.columns**2 * size.classes <= MAX_PAIR_WORK:
         yield candidate("weighted TAN on eight bins", "weighted_nb", step("bins", n_bins=8), tree=True, alpha=3)
         yield candidate("AODE on five bins", "aode", step("bins", n_bins=5), alpha=2)
@@ -104,7 +139,7 @@ def on_columns(size: DataSize) -> Iterator[Candidate]:
 
 
 def on_counts(size: DataSize, is_richest: bool = True) -> Iterator[Candidate]:
-    """KNN on TF-IDF seldom helps but on the richest terms."""
+    """Yield the candidates for counts of terms. KNN on TF-IDF seldom helps, so only the richest terms get it."""
     presence, tfidf = step("term_weights", kind="presence"), step("term_weights", kind="tfidf")
     yield candidate("multinomial NB on {}", "multinomial_nb", presence, alpha=[0.05, 0.5])
     if size.classes <= FEW_CLASSES:
@@ -117,64 +152,45 @@ def on_counts(size: DataSize, is_richest: bool = True) -> Iterator[Candidate]:
         yield knn("TF-IDF of {}", tfidf, metric="cosine")
 
 
-def on_wide_rows(size: DataSize, **pca_options: Any) -> Iterator[Candidate]:
-    """Both families meet images and other wide rows on a few dozen axes."""
+def on_wide_rows(size: DataSize, **pca_options: object) -> Iterator[Candidate]:
+    """Yield the candidates for images and other wide rows, which PCA first reduces to a few dozen axes."""
     pca = step("fast_pca", **pca_options)
     yield knn("{} after PCA", pca)
     yield knn("{} after PCA and whitening", pca, step("shrunk_lda", shrinkage=0.5, all_axes=True), metric="cosine")
     metric = "cosine" if size.classes > FEW_CLASSES else "euclidean"  # on few axes, angles say little
     for shrinkage in (0.1, 0.5):
-        title, lda = f"{{}} after PCA and LDA with shrinkage {shrinkage}", step("shrunk_lda", shrinkage=shrinkage)
+        title = f"{{}} after PCA and LDA with shrinkage {shrinkage}"
+        lda = step("shrunk_lda", shrinkage=shrinkage)
         yield candidate(f"Gaussian NB on {title}", "gaussian_nb", pca, lda, var_smoothing=[0.01, 1])
         yield knn(title, pca, lda, metric=metric)
 
 
 def on_embeddings() -> Iterator[Candidate]:
-    """Their angles mean something as they are."""
+    """Yield the candidates for embeddings, whose angles are meaningful without any step."""
     yield candidate("pooled NB on {}", "pooled_nb")
     yield knn("{}", metric="cosine", weights=["similarity", "linear", "cubic"])
 
 
-Form = tuple[str, tuple[Step, ...], Iterator[Candidate]]  # its name, the steps that make it, and what to try on it
-
-
-def candidates_for(
-    family: Family, kind: DataKind, X: Any, size: DataSize, pretrained: bool | str = False
-) -> list[Candidate]:
-    """`pretrained` adds those on an encoder's vectors: the default's, or the named one's."""
-    if kind == "table":
-        size = replace(size, columns=X.shape[1] - len(text_columns(X)), numbers=X.select_dtypes("number").shape[1])
-    elif kind == "numbers":
-        size = replace(size, columns=X.shape[1], numbers=X.shape[1])
-    forms = [*_forms(kind, X, size), *(_encoded_forms(kind, X, size, pretrained) if pretrained else ())]
-    return [
-        Candidate(each.title.format(name), _within(each.recipe, size).after(steps))
-        for name, steps, candidates in forms
-        for each in candidates
-        if MODELS[each.recipe.model].family == family
-    ]
-
-
-def _within(recipe: Recipe, size: DataSize) -> Recipe:
+def _limit_neighbours(recipe: Recipe, size: DataSize) -> Recipe:
     if "n_neighbors" not in recipe.grid:
         return recipe
     neighbours = tuple(k for k in recipe.grid["n_neighbors"] if k <= size.max_neighbours) or (1,)
     return replace(recipe, grid=recipe.grid | {"n_neighbors": neighbours})
 
 
-def _forms(kind: DataKind, X: Any, size: DataSize) -> Iterator[Form]:
+def _forms(kind: DataKind, X: Features, size: DataSize) -> Iterator[Form]:
     if kind == "text":
-        yield from _text_forms((), X, size)
+        yield from _text_forms((), X, size, suffix="", words_only=False)
     elif kind == "images":
         yield from _image_forms(X, size)
     elif sparse.issparse(X):
         yield ("the counts", (), on_counts(size)) if X.min() >= 0 else ("the columns", (), on_wide_rows(size))
     elif size.columns:
         yield from _column_forms(X, size)
-    # Each column of text has candidates of its own, which the blend joins to those of the other columns.
-    for name in text_columns(X) if kind == "table" else ():
-        words_only = size.columns > FEW_COLUMNS and X[name].str.len().mean() < SHORT_TEXT
-        yield from _text_forms((step("text_column", name=name),), X[name].dropna(), size, f" of {name}", words_only)
+    if kind == "table":  # each column of text has its own candidates, which the blend joins to the others
+        for name in text_columns(X):
+            words_only = size.columns > FEW_COLUMNS and X[name].str.len().mean() < SHORT_TEXT
+            yield from _text_forms((step("text_column", name=name),), X[name].dropna(), size, f" of {name}", words_only)
 
 
 def _column_forms(X: pd.DataFrame | np.ndarray, size: DataSize) -> Iterator[Form]:
@@ -183,10 +199,11 @@ def _column_forms(X: pd.DataFrame | np.ndarray, size: DataSize) -> Iterator[Form
         yield "the columns", (), on_columns(size)
     if not is_wide:
         return
-    first: tuple[Step, ...] = ()
+    first: Steps = ()
     if isinstance(X, pd.DataFrame):
         others = list(X.select_dtypes(exclude="number"))
-        first, X = (step("columns", drop=others),) if others else (), X.drop(columns=others).to_numpy(dtype=float)
+        first = (step("columns", drop=others),) if others else ()
+        X = X.drop(columns=others).to_numpy(dtype=float)
     elif X.dtype.kind == "f" and np.isfinite(X.sum()):  # they may be embeddings
         yield "the columns", (), on_embeddings()
     yield "standardised columns", first, on_wide_rows(size, standardise=True)
@@ -197,24 +214,25 @@ def _column_forms(X: pd.DataFrame | np.ndarray, size: DataSize) -> Iterator[Form
             yield "the counts", first, on_counts(size)
 
 
-def _text_forms(
-    first: tuple[Step, ...], documents: Any, size: DataSize, of: str = "", words_only: bool = False
-) -> Iterator[Form]:
-    """The ways to count terms that this much text can afford."""
-    characters = sum(map(len, documents))
-    min_df = 1 + (characters > MAX_FOR_RARE_TERMS) + min(3, characters * size.classes // MAX_CHARACTERS_TIMES_CLASSES)
-    terms: dict[str, dict[str, Any]] = {"words": {}}
+def _text_forms(first: Steps, texts: Collection[str], size: DataSize, suffix: str, words_only: bool) -> Iterator[Form]:
+    """Yield the ways to count terms that are affordable for this much text."""
+    characters = sum(map(len, texts))
+    min_df = 2 if characters > MAX_FOR_RARE_TERMS else 1
+    min_df += min(3, characters * size.classes // MAX_CHARACTERS_TIMES_CLASSES)
+    pruning = {"min_df": min_df} if min_df > 1 else {}
+    terms: dict[str, dict[str, object]] = {"words": {}}
     if characters <= MAX_FOR_WORD_PAIRS and not words_only:
         terms["word pairs"] = {"ngram_range": (1, 2)}
     if characters <= MAX_FOR_CHARACTER_GRAMS and not words_only:
         terms["character n-grams"] = {"analyzer": "char_wb", "ngram_range": (1, 4)}
     for name, options in terms.items():
-        counts = step("counts", **options | ({"min_df": min_df} if min_df > 1 else {}))
-        yield name + of, (*first, counts), on_counts(size, is_richest=name == list(terms)[-1] and not words_only)
+        is_richest = name == list(terms)[-1] and not words_only
+        yield name + suffix, (*first, step("counts", **options, **pruning)), on_counts(size, is_richest)
 
 
 def _image_forms(images: np.ndarray, size: DataSize) -> Iterator[Form]:
-    has_shapes, has_colours = min(images.shape[1:3]) >= MIN_SIDE_FOR_HOG, images.ndim == 4
+    has_shapes = min(images.shape[1:3]) >= MIN_SIDE_FOR_HOG
+    has_colours = images.ndim == 4
     hog, colours = (step("hog"),), (step("color_histogram"),)
     yield "pixels", (step("thumbnail"),), on_wide_rows(size)
     if has_shapes:
@@ -225,9 +243,9 @@ def _image_forms(images: np.ndarray, size: DataSize) -> Iterator[Form]:
         yield "colours and HOG", (Step("union", {"weights": (1, 2)}, (colours, hog)),), on_wide_rows(size)
 
 
-def _encoded_forms(kind: DataKind, X: Any, size: DataSize, pretrained: bool | str) -> Iterator[Form]:
+def _encoded_forms(kind: DataKind, X: Features, size: DataSize, pretrained: bool | str) -> Iterator[Form]:
     embed = step("embed") if pretrained is True else step("embed", model=pretrained)
-    sources: dict[str, tuple[Step, ...]] = {"embeddings": (embed,)} if kind in ("images", "text") else {}
+    sources: dict[str, Steps] = {"embeddings": (embed,)} if kind in ("images", "text") else {}
     if kind == "table":
         sources = {f"embeddings of {name}": (step("text_column", name=name), embed) for name in text_columns(X)}
     for name, steps in sources.items():

@@ -1,10 +1,11 @@
-"""`AutoNB` and `AutoKNN`. A run calls `choose` in their place; as scikit-learn estimators, `fit` does."""
+"""Offer `auto_nb` and `auto_knn` as scikit-learn estimators, whose `fit` calls `choose` as a run does."""
 
 import warnings
 from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -23,16 +24,20 @@ from bench.pipeline.labels import Labels, Prediction
 from bench.pipeline.recipe import Recipe
 from bench.registry import METRICS
 from bench.selection.choice import choose
-from bench.utils.rows import DataKind
+from bench.utils.rows import DataKind, Samples
 from bench.utils.spelling import as_strings
 
 FOLDS = 5
+SOURCE = "X"  # what messages call the samples
 
 MetricName: Any = Literal[tuple(name for name, spec in METRICS.items() if spec.needs != "soft_labels")]
 
 
 class Auto(Classifier):
-    """`metric` is the run's, or else accuracy. `pretrained` adds candidates on an encoder: True, or its name."""
+    """Chooses and blends the best candidates of one family.
+
+    `metric` is by default the run's, or else accuracy. `pretrained` adds candidates on an encoder: True, or its name.
+    """
 
     takes = "samples"
     _model: str  # its name in a config
@@ -44,12 +49,12 @@ class Auto(Classifier):
         self.pretrained = pretrained
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
-        """X is a DataFrame, rows of numbers, strings or uint8 images. The rows of a group share an inner fold."""
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Choose and fit a recipe on a DataFrame, numbers, strings or uint8 images. A group stays in one inner fold."""
         self._check_parameters()
         y = validate_data(self, y=y)
         check_classification_targets(y)
-        self.kind_, samples, self.schema_ = first_samples(self, X)
+        self.kind_, samples, self.schema_ = _samples_to_fit(self, X)
         check_consistent_length(samples, y, groups)
         self.classes_, codes = np.unique(y, return_inverse=True)
         pretrained, store = self.pretrained, None
@@ -65,20 +70,22 @@ class Auto(Classifier):
             choice = choose(recipe, builder, rows, folds, self.metric or "accuracy")
         except Unsuitable as error:
             raise ValueError(f"{error} (n_samples={len(codes)})") from None
-        self.candidates_, self.pipeline_ = pd.DataFrame(choice.candidates), builder.fitted(choice.recipe)
-        shares = {title: share for title, share in choice.values.items() if title != "threshold"}
-        self.recipe_ = " + ".join(f"{share:.0%} {title}" for title, share in shares.items())
+        self.pipeline_ = builder.fitted(choice.recipe)
+        self.candidates_ = pd.DataFrame(choice.candidates)
+        weights = {title: weight for title, weight in choice.values.items() if title != "threshold"}
+        self.recipe_ = " + ".join(f"{weight:.0%} {title}" for title, weight in weights.items())
         return self
 
-    def _prediction(self, X: Any) -> Prediction:
+    def _prediction(self, X: ArrayLike) -> Prediction:
         check_is_fitted(self)
-        pipeline, X = self.pipeline_.after_encoders(SharedFeatures(later_samples(self, X, self.kind_, self.schema_)))
-        return pipeline.predict(X)
+        samples = _samples_to_predict(self, X, self.kind_, self.schema_)
+        pipeline, features = self.pipeline_.after_encoders(SharedFeatures(samples))
+        return pipeline.predict(features)
 
-    def class_scores(self, X: Any) -> np.ndarray:
+    def class_scores(self, X: ArrayLike) -> np.ndarray:
         return self._prediction(X).soft_predictions
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         codes = self._prediction(X).codes
         return self.classes_[codes]
 
@@ -109,53 +116,49 @@ class AutoKNN(Auto):
     _model = "auto_knn"
 
 
-# JOINED: What is passed to an estimator, as one of the kinds of samples that a run has.
-
-SOURCE = "X"
-
-
-def first_samples(model: Classifier, X: Any) -> tuple[DataKind, Any, Schema]:
-    """A DataFrame's columns get their types as a file's would, and its ids are left out."""
+def _samples_to_fit(model: Classifier, X: ArrayLike) -> tuple[DataKind, Samples, Schema]:
+    """Read X as one of a run's kinds of samples. A DataFrame is typed as a file would be, and its ids are left out."""
     kind = _kind_of(X)
     if kind != "table":
-        return kind, _plain(model, X, kind, reset=True), Schema()
+        return kind, _array(model, X, kind, reset=True), Schema()
     frame, schema, left_out = read_features(frame_to_sheet(_frame(model, X, reset=True), SOURCE))
     if left_out:
         warnings.warn(f"left out as ids or dates: {some(left_out)}.", stacklevel=3)
     return kind, frame, schema
 
 
-def later_samples(model: Classifier, X: Any, kind: DataKind, schema: Schema) -> Any:
+def _samples_to_predict(model: Classifier, X: ArrayLike, kind: DataKind, schema: Schema) -> Samples:
     if kind != "table":
-        return _plain(model, X, kind, reset=False)
+        return _array(model, X, kind, reset=False)
     sheet = frame_to_sheet(_frame(model, X, reset=False), SOURCE)
     with warnings.catch_warnings(action="ignore"):  # of new categories, which every fold of a cross-validation has
         return typed_by_schema(sheet, schema)
 
 
-def _kind_of(X: Any) -> DataKind:
+def _kind_of(X: ArrayLike) -> DataKind:
     if isinstance(X, pd.DataFrame):
         return "table"
     if sparse.issparse(X):
         return "numbers"
-    array = np.asarray(X, dtype=object if isinstance(X, list | tuple) and X and _holds_text(X[:1]) else None)
+    is_text_list = isinstance(X, list | tuple) and _holds_text(X[:1])
+    array = np.asarray(X, dtype=object if is_text_list else None)
     if array.dtype.kind in "OU" and _holds_text(array[:100]):
         return "text" if array.ndim == 1 else "table"
     return "images" if array.dtype == np.uint8 and (array.ndim == 3 or array.shape[3:] == (3,)) else "numbers"
 
 
-def _holds_text(rows: Any) -> bool:
+def _holds_text(rows: ArrayLike) -> bool:
     return any(isinstance(value, str) for value in np.asarray(rows, dtype=object).ravel())
 
 
-def _frame(model: Classifier, X: Any, reset: bool) -> pd.DataFrame:
-    """By position, as scikit-learn's estimators take it. They check any names."""
-    X = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X, dtype=object)).infer_objects()
-    validate_data(model, X, reset=reset, skip_check_array=True)
-    return X.set_axis(getattr(model, "feature_names_in_", [f"x{n}" for n in range(X.shape[1])]), axis=1)
+def _frame(model: Classifier, X: ArrayLike, reset: bool) -> pd.DataFrame:
+    """Make a DataFrame whose columns go by position, as in scikit-learn, which checks any names."""
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(np.asarray(X, dtype=object)).infer_objects()
+    validate_data(model, frame, reset=reset, skip_check_array=True)
+    return frame.set_axis(getattr(model, "feature_names_in_", [f"x{n}" for n in range(frame.shape[1])]), axis=1)
 
 
-def _plain(model: Classifier, X: Any, kind: DataKind, reset: bool) -> Any:
+def _array(model: Classifier, X: ArrayLike, kind: DataKind, reset: bool) -> Samples:
     if kind == "numbers":
         finite = True if sparse.issparse(X) else "allow-nan"
         X = validate_data(model, X, reset=reset, accept_sparse="csr", dtype=DTYPES, ensure_all_finite=finite)

@@ -31,8 +31,8 @@ def test_calibration_recovers_the_true_probabilities_and_keeps_the_order():
     random = np.random.default_rng(0)
     odds = np.sort(random.normal(-1, 2, 5000))
     codes = (random.random(5000) < special.expit(odds)).astype(int)
-    said = special.expit(np.c_[-(20 * odds + 7), 20 * odds + 7])
-    fixed = Calibration.learned(said, Labels(codes, None, 2, 1)).of(said)[:, 1]
+    raw = special.expit(np.c_[-(20 * odds + 7), 20 * odds + 7])
+    fixed = Calibration.fit(raw, Labels(codes, None, 2, 1)).transform(raw)[:, 1]
     assert np.abs(fixed - special.expit(odds)).mean() < 0.015
     assert (np.diff(fixed) >= 0).all()
 
@@ -41,10 +41,10 @@ def test_calibration_recovers_the_true_probabilities_and_keeps_the_order():
 def test_no_threshold_beats_the_learned_one_on_its_own_rows(rows, positive):
     votes, codes = np.array([*rows, (0, False), (5, True)]).T
     probabilities = np.c_[5 - votes, votes] / 5
-    decision = Decision.learned(probabilities, Labels(codes, None, 2, positive), False, "balanced_accuracy")
-    said = decision.applied(Prediction(codes, len(codes), 2, [0, 1], probabilities.copy)).codes
-    best = max(balanced_accuracy_score(codes, votes >= least) for least in range(1, 6))
-    assert balanced_accuracy_score(codes, said) >= best - 1e-12
+    decision = Decision.fit(probabilities, Labels(codes, None, 2, positive), False, "balanced_accuracy")
+    predicted = decision.applied(Prediction(codes, len(codes), 2, [0, 1], probabilities.copy)).codes
+    best = max(balanced_accuracy_score(codes, votes >= threshold) for threshold in range(1, 6))
+    assert balanced_accuracy_score(codes, predicted) >= best - 1e-12
 
 
 @pytest.mark.parametrize(
@@ -67,11 +67,11 @@ def test_a_model_with_nothing_but_labels_can_be_calibrated():
     assert row.log_loss < np.log(3)
 
 
-def test_with_more_classes_the_prior_is_tilted_and_a_number_is_refused():
+def test_with_more_classes_the_prior_is_corrected_and_a_number_is_refused():
     y = np.digitize(np.arange(900) % 20, [1, 3])
     data = (np.random.default_rng(0).normal(size=(900, 3)) + 1.2 * np.eye(3)[y], y)
-    plain, tilted = (scores({"model": "gaussian_nb"} | keys, data) for keys in ({}, {"threshold": "auto"}))
-    assert tilted.balanced_accuracy > plain.balanced_accuracy + 0.1
+    plain, corrected = (scores({"model": "gaussian_nb"} | keys, data) for keys in ({}, {"threshold": "auto"}))
+    assert corrected.balanced_accuracy > plain.balanced_accuracy + 0.1
     assert "needs two classes" in scores({"model": "knn", "threshold": 0.3}, data).message
 
 
@@ -95,11 +95,11 @@ def test_tuning_picks_the_k_that_is_best_with_a_threshold():
     assert '"n_neighbors": 60' in scores({"model": "knn", "tune": {"n_neighbors": [1, 60]}, "threshold": "auto"}).tuned
 
 
-@pytest.mark.parametrize(("positive", "least"), [("1", 0.2), ("0", 0.8), (True, 0.4)])
-def test_a_number_is_the_least_probability_for_the_positive_class(positive, least):
+@pytest.mark.parametrize(("positive", "threshold"), [("1", 0.2), ("0", 0.8), (True, 0.4)])
+def test_a_number_is_the_minimum_probability_for_the_positive_class(positive, threshold):
     dataset = {"data": (X, Y.astype(bool) if positive is True else Y), "positive": positive}
-    rows = measure(datasets=[dataset], models=[{"model": "knn", "threshold": least}], split=ONE_SPLIT).predictions
-    assert (rows.predicted == str(positive)).tolist() == (rows.p_positive > least - 0.01).tolist()
+    rows = measure(datasets=[dataset], models=[{"model": "knn", "threshold": threshold}], split=ONE_SPLIT).predictions
+    assert (rows.predicted == str(positive)).tolist() == (rows.p_positive > threshold - 0.01).tolist()
 
 
 @pytest.mark.parametrize(

@@ -73,15 +73,17 @@ def test_each_inner_fold_refits_the_steps_without_its_own_rows_or_groups(engine)
     test = held_out(measure(datasets=[(X, Y, GROUPS)], models=[model], split=ONE_SPLIT, tune_folds=3))
     train, (*inner, final) = set(range(N)) - test, FITS
     assert (len(inner), final) == (3, (train, test))
-    for known, held in inner:
-        assert known | held == train
-        assert not set(GROUPS[list(known)]) & set(GROUPS[list(held)])
-    assert sorted(row for _, held in inner for row in held) == sorted(train)
+    for inner_train, validation in inner:
+        assert inner_train | validation == train
+        assert not set(GROUPS[list(inner_train)]) & set(GROUPS[list(validation)])
+    assert sorted(row for _, validation in inner for row in validation) == sorted(train)
 
 
 def test_train_tunes_in_folds_and_then_learns_from_every_row():
     trained((X, Y), {"model": "knn", "features": [Witness()], "tune": {"n_neighbors": [1, 3]}})
-    assert [(len(known), len(held), known & held) for known, held in FITS] == [(48, 12, set())] * 5 + [(60, 0, set())]
+    assert [(len(train), len(validation), train & validation) for train, validation in FITS] == [
+        (48, 12, set())
+    ] * 5 + [(60, 0, set())]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A user's estimator deals in the user's labels."""
+"""A user's estimator works with the user's labels."""
 
 import numpy as np
 import pytest
@@ -15,7 +15,7 @@ X, CODES = blobs(60, classes=2, gap=0.3)
 LABELS = pytest.mark.parametrize("labels", [(1, 2), ("no", "yes"), (-1.0, 1.0), (False, True)], ids=str)
 
 
-def answers(labels, model):
+def predictions(labels, model):
     results = measure(datasets=[(X, np.array(labels)[CODES])], models=[model], split=ONE_SPLIT)
     assert results.runs.status.tolist() == ["ok"], results.runs.message[0]
     return [results.manifest["datasets"]["data"]["classes"].index(name) for name in results.predictions.predicted]
@@ -31,7 +31,7 @@ def test_parameters_speak_of_the_labels(labels, favoured):
         {"model": LogisticRegression(), "tune": {"class_weight": [{label: 1000}]}},
         {"model": "sklearn.dummy.DummyClassifier", "params": {"strategy": "constant", "constant": str(label)}},
     ):
-        assert set(answers(labels, model)) == {favoured}
+        assert set(predictions(labels, model)) == {favoured}
 
 
 class Favourite(ClassifierMixin, BaseEstimator):
@@ -49,7 +49,7 @@ class Favourite(ClassifierMixin, BaseEstimator):
 
 @LABELS
 def test_fit_gets_the_labels(labels):
-    assert set(answers(labels, Favourite(labels[0]))) == {0}
+    assert set(predictions(labels, Favourite(labels[0]))) == {0}
 
 
 class NeedsNumbers(GaussianNB):
@@ -71,7 +71,7 @@ class CountsFromZero:
 @LABELS
 @pytest.mark.parametrize("kind", [NeedsNumbers, CountsFromZero])
 def test_an_estimator_that_relies_on_class_numbers_still_gets_them(labels, kind):
-    assert answers(labels, kind()) == answers(labels, "gaussian_nb")
+    assert predictions(labels, kind()) == predictions(labels, "gaussian_nb")
 
 
 @LABELS

@@ -85,7 +85,7 @@ def test_inner_folds_keep_groups_apart(monkeypatch):
     seen, trials = [], Evaluator.trials
     monkeypatch.setattr(Evaluator, "trials", lambda self, recipe: seen.append(self) or trials(self, recipe))
     assert run(X, y, patients).candidates.score.max() < 0.75
-    assert {len(held) % 4 for evaluator in seen for _, held in evaluator.folds} == {0}
+    assert {len(validation) % 4 for evaluator in seen for _, validation in evaluator.folds} == {0}
 
 
 def test_columns_that_only_matter_together():
@@ -96,12 +96,12 @@ def test_columns_that_only_matter_together():
     assert chosen.groupby("model").weight.sum().tolist() == pytest.approx([1, 1])
 
 
-def test_balanced_accuracy_makes_them_answer_the_rare_class():
+def test_balanced_accuracy_makes_them_predict_the_rare_class():
     rng = np.random.default_rng(0)
     y = (np.arange(1000) % 10 == 0).astype(int)
     X = rng.normal(size=(1000, 2)) + 0.8 * y[:, None]
-    plain, tilted = (run(X, y, metric=metric).runs.balanced_accuracy for metric in ("accuracy", "balanced_accuracy"))
-    assert (tilted > plain + 0.05).all()
+    plain, corrected = (run(X, y, metric=metric).runs.balanced_accuracy for metric in ("accuracy", "balanced_accuracy"))
+    assert (corrected > plain + 0.05).all()
 
 
 @pytest.mark.parametrize("model", [AutoNB(), AutoKNN()], ids=FAMILIES)

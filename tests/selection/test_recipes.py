@@ -36,14 +36,16 @@ def saved(kind, folder):
 )
 def test_best_yaml_runs_and_predicts_as_the_automatic_models_do(tmp_path, kind, metric):
     file, new = saved(kind, tmp_path)
-    said = cli("compare", file, "--seeds", 1, "--metric", metric, "--no-explain", "--out", "run", cwd=tmp_path).stdout
+    output = cli("compare", file, "--seeds", 1, "--metric", metric, "--no-explain", "--out", "run", cwd=tmp_path).stdout
     best = tmp_path / "run/best.yaml"
     entries = {entry["name"]: entry for entry in YAML(typ="safe").load(best)["models"]}
     assert list(entries) == ["best_nb", "best_knn", "simple_nb", "simple_knn"]
     assert "auto_" not in best.read_text("utf-8") and len(best.read_text("utf-8").splitlines()) < 35
-    shown = map(YAML(typ="safe").load, re.findall(r"^  (\{name: simple.*)$", said, re.MULTILINE))
+    shown = map(YAML(typ="safe").load, re.findall(r"^  (\{name: simple.*)$", output, re.MULTILINE))
     assert list(shown) == [entries["simple_nb"], entries["simple_knn"]]
-    assert said.count("On the test rows, each split's best single recipe scores") == 2 and "the honest scores" in said
+    assert (
+        output.count("On the test rows, each split's best single recipe scores") == 2 and "the honest scores" in output
+    )
     for family in ("nb", "knn"):
         pinned, auto = bench.train(best, model=f"best_{family}"), bench.train(best.parent, model=f"auto_{family}")
         np.testing.assert_allclose(pinned.predict_proba(new), auto.predict_proba(new), atol=1e-9)
@@ -102,7 +104,7 @@ def test_every_candidate_runs_as_a_model_of_a_config(make):
     assert tried.message.tolist() == [""] * len(tried)
     assert not tried.duplicated("recipe").any()
     recipes = tried.groupby("candidate").recipe.last().map(json.loads)
-    runs = measure(datasets=[data], models=[each | {"name": name} for name, each in recipes.items()], split=ONE_SPLIT)
+    runs = measure(datasets=[data], models=[entry | {"name": name} for name, entry in recipes.items()], split=ONE_SPLIT)
     assert runs.runs.status.tolist() == ["ok"] * len(recipes)
 
 
