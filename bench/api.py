@@ -1,11 +1,15 @@
-"""`run`, `compare` and `train`. A whole run is: config, data, plan, measure, store, report."""
+"""The Python entry points: `run`, `compare` and `train`. A run is: config, data, plan, measure, store, report.
+
+Most imports are inside the functions, so that the worker processes start before the heavy libraries load.
+"""
 
 import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,16 +30,27 @@ if TYPE_CHECKING:
     from bench.runner.plan import Planned
     from bench.serving.model import TrainedModel
 
+FilePath = str | os.PathLike[str]
+Column = str | int
+Pending = list[tuple["Cell", Callable[[], "Outcome"]]]  # cells under way, each with a call that waits for it
+
+
+@dataclass(frozen=True)
+class _Resources:
+    stack: ExitStack  # closes all that the run opens
+    pool: Pool
+    scratch: Path  # a temporary folder
+
 
 def run(
     config: "ConfigSource",
-    out: str | os.PathLike[str] | None = None,
+    out: FilePath | None = None,
     *,
     resume: bool = False,
     jobs: int = 1,
     scheduler: str | None = None,
     explain: bool = False,
-    history: str | os.PathLike[str] | None = None,
+    history: FilePath | None = None,
 ) -> "Results":
     """Run the experiment that a YAML file, or a dict of the same shape, describes.
 
@@ -46,80 +61,74 @@ def run(
     """
     if resume and out is None:
         raise UserError("`resume` needs `out`, the folder of the run to take up.")
-    with _workers(jobs, scheduler) as (stack, pool, scratch):
+    with _start_workers(jobs, scheduler) as resources:
         from bench.config.load import load_config
         from bench.gate.history import append_history, check_history, history_rows
         from bench.report.publish import run_files
 
-        settings, file = load_config(config), _folder(history)
+        settings = load_config(config)
+        file = _path(history)
         if file:  # first, so that a wrong path costs no run
             check_history(file)
-            own = run_files([dataset.name for dataset in settings.datasets])
-            if out and file.resolve() in (Path(out, name).expanduser().resolve() for name in own):
+            outputs = run_files([dataset.name for dataset in settings.datasets])
+            if out and file.resolve() in (Path(out, name).expanduser().resolve() for name in outputs):
                 raise UserError(f"{file}: is one of the run's own files. Give the history another name.")
         settings = settings.model_copy(update={"explain": True}) if explain else settings
-        results = _run(stack, pool, scratch, settings, _folder(out), resume)
+        results = _run(resources, settings, _path(out), resume)
     if file:
         append_history(file, history_rows(results))
     return results
 
 
 def compare(
-    data: Any,
-    *more: Any,
-    label: Any = None,
-    test: Any = None,
-    ignore: Any = None,
-    keep: Any = None,
-    group: Any = None,
+    data: object,
+    *more: object,
+    label: Column | Iterable[Column] | None = None,
+    test: object = None,
+    ignore: Column | Iterable[Column] | None = None,
+    keep: Column | Iterable[Column] | None = None,
+    group: Column | None = None,
     duplicates: str | None = None,
-    time: Any = None,
-    positive: Any = None,
+    time: Column | None = None,
+    positive: object = None,
     metric: str | None = None,
     seeds: int | None = None,
-    also: Any = None,
-    pretrained: bool | str | os.PathLike[str] = False,
+    also: object = None,
+    pretrained: bool | FilePath = False,
     explain: bool = True,
-    out: str | os.PathLike[str] | None = None,
+    out: FilePath | None = None,
     jobs: int = 1,
-    **options: Any,
+    **options: object,
 ) -> "Results":
-    """Naive Bayes against KNN, each at its best, with no config.
+    """Compare Naive Bayes with KNN, each at its best, with no config.
 
     `data` is a path, a named set, a DataFrame or `(X, y)`; more arguments are more data sets. The keywords are the
     command's flags, and `options` are the loader's. `also` is a model, a list of them, or a dict that names them.
     `pretrained` is True, or the encoder. Files are written only with `out`.
     """
-    options |= {
-        "label": label,
-        "test": test,
-        "ignore": ignore,
-        "keep": keep,
-        "group": group,
-        "duplicates": duplicates,
-        "metric": metric,
-        "seeds": seeds,
-    }
-    options |= {"time": time, "positive": positive, "pretrained": pretrained, "explain": explain}
-    return compare_into(lambda _: _folder(out), [data, *more], also=also, jobs=jobs, **options)[0]
+    options |= {"label": label, "ignore": ignore, "keep": keep, "group": group, "positive": positive}
+    options |= {"test": test, "time": time, "duplicates": duplicates, "seeds": seeds}
+    options |= {"metric": metric, "also": also, "pretrained": pretrained, "explain": explain}
+    return compare_into(lambda _: _path(out), [data, *more], jobs=jobs, **options)[0]
 
 
 def compare_into(
-    folder_for: Callable[[str], Path | None], data: list[Any], *, jobs: int, **options: Any
+    folder_for: Callable[[str], Path | None], data: Sequence[object], *, jobs: int, **options: Any
 ) -> "tuple[Results, Path | None]":
-    """`folder_for` is given the comparison's name."""
-    with _workers(jobs, None) as (stack, pool, scratch):
-        pool.here.lend(import_for_later)
+    """Do `compare`'s work in the folder that `folder_for` gives for the comparison's name, and return that too."""
+    with _start_workers(jobs, None) as resources:
+        resources.pool.here.lend(import_for_later)
         from bench.comparison.setup import plan_comparison
         from bench.config.load import load_config
 
         comparison = plan_comparison(data, **options)
-        config, out = load_config(comparison.config, comparison.name), folder_for(comparison.name)
-        return _run(stack, pool, scratch, config, out, resume=False, comparison=comparison), out
+        config = load_config(comparison.config, comparison.name)
+        out = folder_for(comparison.name)
+        return _run(resources, config, out, resume=False, comparison=comparison), out
 
 
 def train(source: "Results | ConfigSource", *, dataset: str | None = None, model: str | None = None) -> "TrainedModel":
-    """Fit a model on all of a data set. Of a finished run or its folder, the winner; or one of a config's models."""
+    """Fit a model on all of a data set: the winner of a finished run or its folder, or one of a config's models."""
     from bench.config.load import load_config
     from bench.report.publish import Results, load_results
     from bench.serving.train import train as train_from_config
@@ -132,96 +141,80 @@ def train(source: "Results | ConfigSource", *, dataset: str | None = None, model
     return train_from_config(load_config(source), dataset, model)
 
 
-def _folder(out: str | os.PathLike[str] | None) -> Path | None:
-    return None if out is None else Path(out).expanduser()
-
-
-@contextmanager
-def _workers(jobs: int, scheduler: str | None) -> Iterator[tuple[ExitStack, Pool, Path]]:
-    """Started first, so that the workers import their libraries while this process imports its own."""
-    if jobs < 1 or (scheduler and jobs > 1):
-        raise UserError("--jobs must be 1 or more, and does not go with --scheduler: start more Dask workers.")
-    with ExitStack() as stack:
-        scratch = stack.enter_context(_scratch_folder())
-        yield stack, stack.enter_context(closing(_cluster(scheduler) if scheduler else LocalPool(jobs))), scratch
-
-
-def _cluster(address: str) -> Pool:
-    from bench.runner.cluster import ClusterPool
-
-    return ClusterPool(address)
-
-
-@contextmanager
-def _scratch_folder() -> Iterator[Path]:
-    """A temporary folder that loky's tracker process removes if this one is killed."""
-    from loky.backend import resource_tracker
-
-    with tempfile.TemporaryDirectory(prefix="nbknn-bench-", ignore_cleanup_errors=True) as folder:
-        resource_tracker.register(folder, "folder")
-        try:
-            yield Path(folder)
-        finally:
-            resource_tracker.unregister(folder, "folder")
-
-
 def _run(
-    stack: ExitStack,
-    pool: Pool,
-    scratch: Path,
-    config: "Config",
-    out: Path | None,
-    resume: bool,
-    comparison: "Comparison | None" = None,
+    resources: _Resources, config: "Config", out: Path | None, resume: bool, comparison: "Comparison | None" = None
 ) -> "Results":
     from bench.features.shared import size_limit
     from bench.report.publish import publish_run, run_files
     from bench.results.folder import open_for_writing
     from bench.results.journal import open_journal
-    from bench.results.manifest import BestEntries
 
-    size_limit()  # a bad setting is refused before the work
-    folder = out and stack.enter_context(open_for_writing(out))
+    # Config: a bad setting or output folder is refused before the work.
+    size_limit()
+    names = [dataset.name for dataset in config.datasets]
+    folder = out and resources.stack.enter_context(open_for_writing(out))
     if folder:
-        configs = comparison.file_names if comparison else []
-        folder.refuse_foreign(run_files([dataset.name for dataset in config.datasets]) + configs)
-    files = {dataset.name: scratch / f"{index}.data" for index, dataset in enumerate(config.datasets)}
+        folder.refuse_foreign(run_files(names) + (comparison.file_names if comparison else []))
+
+    # Data and plan.
+    files = {name: resources.scratch / f"{index}.data" for index, name in enumerate(names)}
+    plan = _load_and_plan(config, files)
+    cells = {cell.key: cell for planned in plan for cell in [*planned.cells, *planned.probes]}
+
+    # Measure and store: each outcome goes into the journal as it comes.
+    journal_folder = folder.private if folder else resources.scratch
+    journal = resources.stack.enter_context(open_journal(journal_folder, fresh=not resume))
+    outcomes = _measure(resources.pool, config, cells, files, journal)
+
+    # Report. Meanwhile the worker chooses a comparison's best recipes on all rows.
+    families = comparison.families if comparison else ()
+    final_cells = [cell for planned in plan for cell in planned.on_all_rows(families, outcomes)]
+    pending = [(cell, resources.pool.here.begin(cell, files[cell.dataset], cpu_count())) for cell in final_cells]
+    results = results_of(config, plan, outcomes)
+    finish = None
+    if comparison:
+        for name, decisions in comparison.decisions.items():
+            results.info.datasets[name].decisions[:0] = decisions
+        finish = partial(_finish_comparison, comparison, results, pending)
+    if folder:
+        results.info.config.folders = folders_to_record(config.folders, folder.path)
+        publish_run(results, folder, finish, resources.pool.here.lend)
+        journal.keep_only(cells)
+    elif finish:
+        finish()
+    return results
+
+
+def _path(given: FilePath | None) -> Path | None:
+    return None if given is None else Path(given).expanduser()
+
+
+@contextmanager
+def _start_workers(jobs: int, scheduler: str | None) -> Iterator[_Resources]:
+    """Start the workers first, so that they import their libraries while this process imports its own."""
+    from loky.backend import resource_tracker
+
+    if jobs < 1 or (scheduler and jobs > 1):
+        raise UserError("--jobs must be 1 or more, and does not go with --scheduler: start more Dask workers.")
+    with ExitStack() as stack:
+        scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="nbknn-bench-", ignore_cleanup_errors=True))
+        resource_tracker.register(scratch, "folder")  # loky's tracker process removes it if this one is killed
+        stack.callback(resource_tracker.unregister, scratch, "folder")
+        if scheduler:
+            from bench.runner.cluster import ClusterPool
+        pool: Pool = ClusterPool(scheduler) if scheduler else LocalPool(jobs)
+        yield _Resources(stack, stack.enter_context(closing(pool)), Path(scratch))
+
+
+def _load_and_plan(config: "Config", files: dict[str, Path]) -> "list[Planned]":
+    """Plan each data set, and move its arrays to its file before the next is loaded."""
     plan = []
     for planned in plan_with_probes(config):
         planned = planned.spilled_to(files[planned.settings.name])
         plan.append(planned)
         for note in planned.notes:
             warn(f"{planned.settings.name}: {note}")
-
-    cells = {cell.key: cell for planned in plan for cell in [*planned.cells, *planned.probes]}
-    journal = stack.enter_context(open_journal(folder.private if folder else scratch, fresh=not resume))
-    outcomes = _measure(pool, config, cells, files, journal)
-    last = [
-        cell for planned in plan for cell in planned.on_all_rows(comparison.families if comparison else (), outcomes)
-    ]
-    waiting = [pool.here.begin(cell, files[cell.dataset], cpu_count()) for cell in last]
-    results = results_of(config, plan, outcomes)
-    datasets = results.info.datasets
-    for name, decisions in comparison.decisions.items() if comparison else ():
-        datasets[name].decisions[:0] = decisions
-
-    def finish_comparison() -> dict[str, str]:
-        for cell, row in zip(last, (wait().row for wait in waiting), strict=True):
-            if row["status"] == "ok":
-                datasets[cell.dataset].best[cell.model] = BestEntries(**row["entries"])
-            else:
-                warn(f"{cell.dataset}, {cell.model}: no recipe was chosen on all rows: {row['message']}")
-        return (
-            comparison.files({name: info.model_dump()["best"] for name, info in datasets.items()}) if comparison else {}
-        )
-
-    if folder:
-        results.info.config.folders = folders_to_record(config.folders, folder.path)
-        publish_run(results, folder, finish_comparison if comparison else None, pool.here.lend)
-        journal.keep_only(cells)
-    else:
-        finish_comparison()
-    return results
+    return plan
 
 
 def plan_with_probes(config: "Config") -> "Iterator[Planned]":
@@ -248,8 +241,9 @@ def results_of(config: "Config", plan: "list[Planned]", outcomes: dict[str, "Out
             if len(table):
                 parts[name].append(table)
     tables = {name: pd.concat(frames, ignore_index=True) for name, frames in parts.items()}
-    results, disputes = Results.of(describe_run(config, plan), tables), [pd.DataFrame()]
+    results = Results.of(describe_run(config, plan), tables)
     # The examples of a disagreement come last, as only the scores say which two models it is between.
+    disputes = [pd.DataFrame()]
     for planned in plan:
         data = results.datasets.get(planned.settings.name)
         if data and len(data.contenders) == 2:
@@ -262,11 +256,12 @@ def results_of(config: "Config", plan: "list[Planned]", outcomes: dict[str, "Out
 def _measure(
     pool: Pool, config: "Config", cells: dict[str, "Cell"], files: dict[str, Path], journal: "Journal"
 ) -> dict[str, "Outcome"]:
-    """Every cell's outcome by its key: from the journal if it is there, and otherwise measured and stored."""
+    """Measure and store each cell that the journal lacks, and return every cell's outcome by its key."""
     from bench.runner.measure import Outcome
 
     outcomes = {key: Outcome(*entry) for key, entry in journal.reusable(cells).items()}
-    missing, shown = [cell for key, cell in cells.items() if key not in outcomes], set()
+    missing = [cell for key, cell in cells.items() if key not in outcomes]
+    shown = set()
     with progress_bar(len(cells), len(outcomes)) as advance:
 
         def preparing(cell: "Cell") -> None:
@@ -289,3 +284,17 @@ def _measure(
         needs = prepare(pool, missing, files, config.timing.threads, config.timeout, preparing)
         dispatch(pool, missing, needs, config.timing.threads, config.timeout, finished, probes_a_failure)
     return outcomes
+
+
+def _finish_comparison(comparison: "Comparison", results: "Results", pending: Pending) -> dict[str, str]:
+    """Wait for the recipes chosen on all rows, record them, and return the text of each config to write."""
+    from bench.results.manifest import BestEntries
+
+    datasets = results.info.datasets
+    for cell, wait in pending:
+        row = wait().row
+        if row["status"] == "ok":
+            datasets[cell.dataset].best[cell.model] = BestEntries(**row["entries"])
+        else:
+            warn(f"{cell.dataset}, {cell.model}: no recipe was chosen on all rows: {row['message']}")
+    return comparison.files({name: info.model_dump()["best"] for name, info in datasets.items()})

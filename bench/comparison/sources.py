@@ -1,4 +1,4 @@
-"""An entry of `datasets`, with what was decided on the way to it."""
+"""Work out a config's `datasets` entry for an argument of `compare`: its loader, its columns' roles, its image size."""
 
 import os
 import re
@@ -35,6 +35,12 @@ from bench.utils.options import options_of
 from bench.utils.rows import spread_rows
 from bench.utils.spelling import as_strings
 
+MAX_TABLES = 20  # more in one folder are documents
+TWO_WORDS = re.compile(r"[^\W\d]\s+[^\W\d]")
+SAMPLED_HEADERS = 5000
+SAMPLED_FOR_COLOUR = 24
+MIN_TINT = 8  # levels between a pixel's channels; JPEG leaves less in a grey picture
+
 
 @dataclass(frozen=True)
 class ColumnFlags:
@@ -43,7 +49,7 @@ class ColumnFlags:
     label: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     group: str | None = None
-    test: Any = None
+    test: object = None
     time: str | None = None
     keep: tuple[str, ...] = ()
     options: TableOptions = field(default=TableOptions(Path()))  # how to read them
@@ -61,18 +67,16 @@ class ColumnFlags:
 
 @dataclass
 class DatasetEntry:
+    """The keys of an entry of `datasets`, with what was decided on the way to them."""
+
     keys: dict[str, Any]
     decisions: list[str] = field(default_factory=list)  # sentences, as nothing is guessed in silence
     time: str | None = None  # the column that the split goes by
     duplicates: str | None = None  # the split's key of that name, where a decision needs it
 
 
-# JOINED: What kind of data an argument of `compare` is, and so which loader reads it.
-
-MAX_TABLES = 20  # more in one folder are documents
-
-
-def entry_for(data: Any, columns: ColumnFlags) -> DatasetEntry:
+def entry_for(data: object, columns: ColumnFlags) -> DatasetEntry:
+    """Work out the entry for a DataFrame, `(X, y)`, a path or a named set."""
     if isinstance(data, pd.DataFrame):
         entry = table_entry(frame_to_sheet(data, "the DataFrame", columns.names), columns)
         test = {} if columns.test is None else {"test": columns.test}
@@ -83,15 +87,14 @@ def entry_for(data: Any, columns: ColumnFlags) -> DatasetEntry:
         raise UserError(f"`compare` takes a path, a named set, a DataFrame or (X, y); got {brief(data)}.")
     path = Path(data).expanduser()
     if path.exists():
-        return _path_entry(path, columns)
+        return _with(_path_entry(path, columns), name=_name_of(path))
     if data in NAMED_SETS:
         return _named_entry(str(data), columns)
-    raise UserError(
-        f"{printable(str(data))}: there is no such file or folder. The named sets are {some(NAMED_SETS, 20)}."
-    )
+    advice = f"The named sets are {some(NAMED_SETS, 20)}."
+    raise UserError(f"{printable(str(data))}: there is no such file or folder. {advice}")
 
 
-def _with(entry: DatasetEntry, **keys: Any) -> DatasetEntry:
+def _with(entry: DatasetEntry, **keys: object) -> DatasetEntry:
     return replace(entry, keys=keys | entry.keys)
 
 
@@ -101,7 +104,7 @@ def _refuse_flags(columns: ColumnFlags, what: str) -> None:
 
 
 def _pair_entry(data: Any, columns: ColumnFlags) -> DatasetEntry:
-    """A DataFrame beside its labels has ids and dates like any other."""
+    """Work out the entry for `(X, y)` or a Bunch. If X is a DataFrame, its columns are audited like any table's."""
     X = data[0] if isinstance(data, tuple) else None
     _refuse_flags(replace(columns, ignore=(), keep=()), "(X, y) holds its own labels and any groups")
     if not isinstance(X, pd.DataFrame):
@@ -109,7 +112,8 @@ def _pair_entry(data: Any, columns: ColumnFlags) -> DatasetEntry:
         return DatasetEntry({"name": "data", "loader": PYTHON_DATA, "data": data})
     labelled = X.assign(**{LABEL: pd.Categorical(checked_labels("(X, y)", *data))})
     entry = table_entry(frame_to_sheet(labelled, "X"), replace(columns, label=(LABEL,)), may_group=len(data) == 2)
-    names, group = {str(name): name for name in X}, entry.keys.get("group")
+    names = {str(name): name for name in X}
+    group = entry.keys.get("group")
     kept = X.loc[:, [str(name) not in (*entry.keys.get("ignore", ()), group) for name in X]]
     kept = kept.astype({names[name]: "category" for name in entry.keys.get("categorical", ())})
     kept = as_strings(kept.iloc[:, 0]) if "text" in entry.keys and kept.shape[1] == 1 else kept
@@ -118,52 +122,48 @@ def _pair_entry(data: Any, columns: ColumnFlags) -> DatasetEntry:
 
 
 def _named_entry(name: str, columns: ColumnFlags) -> DatasetEntry:
-    """In colour, where it has any."""
     _refuse_flags(columns, f"{name} is a named set")
-    entry, options = DatasetEntry({"name": name, "loader": name}), options_of(loader_for(name))
+    entry = DatasetEntry({"name": name, "loader": name})
+    options = options_of(loader_for(name))
     if "color" in options:
-        entry.keys |= {"size": (size := shrunk(list(options["size"].default))), "color": True}
+        size = shrunk(list(options["size"].default))
+        entry.keys |= {"size": size, "color": True}
         entry.decisions.append(f"The images are resized to {size[0]}x{size[1]}.")
     return entry
 
 
 def _path_entry(path: Path, columns: ColumnFlags) -> DatasetEntry:
-    content, place = content_of(path), {"name": _name_of(path)}
+    content = content_of(path)
     if content.is_dir():
-        return _with(_folder_entry(content, path, columns), **place)
+        return _folder_entry(content, path, columns)
     if content.suffix.lower() == ".npz":
         _refuse_flags(columns, f"{path.name} holds arrays")
-        return DatasetEntry(place | {"loader": "arrays", "path": portable(path)})
+        return DatasetEntry({"loader": "arrays", "path": portable(path)})
     if columns.test is not None and not isinstance(columns.test, str | os.PathLike):
         raise UserError(f"for a file, `test` is a second file's path; got {brief(columns.test)}.")
     test = {} if columns.test is None else {"test": portable(Path(columns.test))}
     if holds_libsvm(content):
         others = tuple(name for name in columns.label if name != NO_NAME)  # the label does come first
         _refuse_flags(replace(columns, label=others, test=None), f"{path.name} is in the libsvm format")
-        return DatasetEntry(place | {"loader": "table", "path": portable(path)} | test)
+        return DatasetEntry({"loader": "table", "path": portable(path)} | test)
     sheet = read_sheet(content, replace(reading_for(columns.options), expected=columns.names))
     if len(sheet.columns) < 2:
         raise UserError(f"{sheet.source}: has one column. Each row needs its label, such as before a comma or a tab.")
     if listed := file_column(sheet.without(columns.ignore), content):
-        return _with(
-            _listed_entry(content, sheet, listed, columns), **place, loader="images", path=portable(path), **test
-        )
-    entry = table_entry(sheet, columns)
-    return _with(entry, **place, loader="table", path=portable(path), **test)
+        return _with(_listed_entry(content, sheet, listed, columns), loader="images", path=portable(path), **test)
+    return _with(table_entry(sheet, columns), loader="table", path=portable(path), **test)
 
 
 def _listed_entry(path: Path, sheet: Sheet, listed: str, columns: ColumnFlags) -> DatasetEntry:
-    label, group, time, decisions = named_columns(
-        sheet, replace(columns, ignore=(*columns.ignore, listed)), beside_samples=True
-    )
+    """Work out the entry for a table whose column `listed` names image files."""
+    columns = replace(columns, ignore=(*columns.ignore, listed))
+    label, group, time, decisions = _named_columns(sheet, columns, beside_samples=True)
     files = read_list(path, label[0], None, group, None).files
     if not (sizes := sample_sizes(path.parent, files, SAMPLED_HEADERS)):
         raise UserError(f"{path}: the files that column '{listed}' names cannot be read as images.")
-    entry = images_entry(sizes, len(files))
-    entry.decisions += [
-        *decisions,
-        f"The images that '{listed}' names are the samples; --ignore it to use the other columns.",
-    ]
+    entry = _images_entry(sizes, len(files))
+    choice = f"The images that '{listed}' names are the samples; --ignore it to use the other columns."
+    entry.decisions += [*decisions, choice]
     return _with(replace(entry, time=time), label=label[0], **{"group": group} if group else {})
 
 
@@ -181,32 +181,29 @@ def _folder_entry(folder: Path, given: Path, columns: ColumnFlags) -> DatasetEnt
     tables = [file for file in files if file.lower().endswith(TABLE_SUFFIXES)]
     are_images = len(sizes) > min(len(files), SAMPLED_HEADERS) / 2
     is_flat = len({file.rpartition("/")[0] for file in files if file not in tables}) == 1
-    if 0 < len(tables) <= MAX_TABLES and (
-        is_flat and not columns.label if are_images else len(files) <= 2 * MAX_TABLES
-    ):
+    is_about_tables = (is_flat and not columns.label) if are_images else len(files) <= 2 * MAX_TABLES
+    if 0 < len(tables) <= MAX_TABLES and is_about_tables:
         advice = "Give one of them" if given.is_dir() else "Unpack it, and give one of them"
         raise UserError(f"{given}: holds the tables {some(tables)}. {advice}; --test names a second to test on.")
     _refuse_flags(replace(columns, label=columns.label[1:]), f"the classes of {given.name} are its folders")
     pattern = {"label": columns.label[0]} if columns.label else {}
     if are_images:
-        return _with(images_entry(sizes, len(files)), loader="images", path=portable(given), **pattern)
+        return _with(_images_entry(sizes, len(files)), loader="images", path=portable(given), **pattern)
     return DatasetEntry({"loader": "text", "path": portable(given)} | pattern, ["Each file is read as a text."])
 
 
-# JOINED: Which column of a table is the label, and which columns are no features.
-
-TWO_WORDS = re.compile(r"[^\W\d]\s+[^\W\d]")
-
-
-def named_columns(
+def _named_columns(
     sheet: Sheet, columns: ColumnFlags, beside_samples: bool = False
 ) -> tuple[list[str], str | None, str | None, list[str]]:
-    """Those of the label, the group and the time; and what was decided."""
+    """Find the label's columns, the group's and the time's, and list what was decided."""
     ignored = [_find(sheet, name, "--ignore") for name in columns.ignore]
     group = columns.group and _find(sheet, columns.group, "--group")
     time = columns.time and _find(sheet, columns.time, "--time")
     labels = [_find(sheet, name, "--label") for name in columns.label]
-    if twice := [name for name in [*labels, group] if name in (*ignored, time) and name] + [group] * (group in labels):
+    twice = [name for name in [*labels, group] if name and name in (*ignored, time)]
+    if group in labels:
+        twice.append(group)
+    if twice:
         flags = "--label, --group, --time and --ignore"
         raise UserError(f"{sheet.source}: column '{twice[0]}' can be only one of {flags}.")
     if labels:
@@ -220,24 +217,27 @@ def named_columns(
 
 def table_entry(sheet: Sheet, columns: ColumnFlags, may_group: bool = True) -> DatasetEntry:
     """Work out the keys that name columns. `may_group` is whether the caller can take a group."""
-    labels, group, time, decisions = named_columns(sheet, columns)
+    labels, group, time, decisions = _named_columns(sheet, columns)
     ignored = [_find(sheet, name, "--ignore") for name in columns.ignore]
     kept = [_find(sheet, name, "--keep") for name in columns.keep]
     taken = (*ignored, group, time, *labels)
-    for name in (name for name in kept if name in taken):
-        raise UserError(f"{sheet.source}: column '{name}' cannot be a feature, as --keep asks, and have another role.")
+    if both := [name for name in kept if name in taken]:
+        problem = "cannot be a feature, as --keep asks, and have another role"
+        raise UserError(f"{sheet.source}: column '{both[0]}' {problem}.")
     types = declared_types(sheet, columns.options)
     reader = reader_for(sheet.take(labelled_rows(reader_for(sheet, columns.options), labels)), columns.options)
     y, classes, _ = read_labels(reader, labels)
     typed, roles = read_columns(reader, [name for name in sheet.columns if name not in taken], types)
     ids = [name for name, role in roles.items() if role == "an id"]
     dates = [name for name in typed if reader.notations.get(name, Notation()).has_dates]
-    table = pd.DataFrame({name: own for name, own in typed.items() if name in ids or name not in roles}, copy=False)
+    table = pd.DataFrame({name: typed[name] for name in typed if name in ids or name not in roles}, copy=False)
     audit = audit_columns(table, y, classes, ids, dates)
     left_out = {name: f"looks like {role}" for name, role in roles.items() if name not in ids} | audit.left_out
 
-    entry, is_random = DatasetEntry({}, decisions, time), not time and columns.test is None
-    if (entity := audit.entity) and entity.column in kept:
+    entry = DatasetEntry({}, decisions, time)
+    is_random = not time and columns.test is None
+    entity = audit.entity
+    if entity and entity.column in kept:
         entry.duplicates = "report"
         decisions.append(f"As '{entity.column}' is kept, the splits are by rows, and any copies may cross them.")
     elif entity and not entity.is_measurement and (group or not is_random or not may_group):
@@ -257,19 +257,20 @@ def table_entry(sheet: Sheet, columns: ColumnFlags, may_group: bool = True) -> D
     if is_random and (used_dates := [name for name in dates if name in features]):
         decisions.append(f"'{used_dates[0]}' holds dates: if the model is to predict later rows, name it with --time.")
     codes = [name for name in ids if name in features and (typed[name].dtype == "category" or name in audit.codes)]
-    keys: dict[str, Any] = {"label": labels[0] if len(labels) == 1 else labels, "group": group}
-    keys["ignore"] = [*ignored, *left_out]
-    found: dict[str, ColumnType] = {name: "text" if name in texts else "category" for name in [*codes, *texts]}
-    for key, kind in DECLARED_TYPES.items():
-        keys[key] = [name for name, own in (found | types).items() if own == kind and name not in keys["ignore"]]
+    ignored += left_out
+    keys: dict[str, object] = {"label": labels[0] if len(labels) == 1 else labels, "group": group, "ignore": ignored}
+    guessed: dict[str, ColumnType] = {name: "text" if name in texts else "category" for name in [*codes, *texts]}
+    for key, wanted in DECLARED_TYPES.items():
+        keys[key] = [name for name, type_ in (guessed | types).items() if type_ == wanted and name not in ignored]
     entry.keys = {key: value for key, value in keys.items() if value}
     return entry
 
 
 def _texts_among(features: dict[str, pd.Series], ids: list[str], reader: ColumnReader) -> list[str]:
-    """The columns to read as text. With no feature that varies, what looked like ids may be names or short reviews."""
+    """Find the columns to read as text. If no feature varies, what looked like ids may be names or short reviews."""
     if all(column.nunique(dropna=False) < 2 for column in features.values()):
-        return [name for name in ids if not _is_named_id(name) and type_if_alone(reader, name) == "text"]
+        unnamed = [name for name in ids if not ID_NAME.fullmatch(name_key(name))]
+        return [name for name in unnamed if type_if_alone(reader, name) == "text"]
     is_alone = len(features) == 1
     return [name for name, column in features.items() if name not in ids and _are_short_texts(column, is_alone)]
 
@@ -298,12 +299,8 @@ def _find(sheet: Sheet, name: str, flag: str) -> str:
     raise UserError(f"{sheet.source}: has no column '{name}' for {flag}. {advice}")
 
 
-def _is_named_id(name: str) -> bool:
-    return bool(ID_NAME.fullmatch(name_key(name)))
-
-
 def _are_short_texts(column: pd.Series, is_alone: bool) -> bool:
-    """Too short for the loader to take them for text, and too varied to teach anything as categories."""
+    """Tell whether values are too short for the loader to take for text, yet too varied to serve as categories."""
     if column.dtype != "category" or column.nunique() <= max(FEW_CLASSES, column.count() / 2):
         return False
     return is_alone or bool(column.cat.categories.str.contains(TWO_WORDS).mean() > 0.5)
@@ -314,16 +311,11 @@ def _left_out(name: str, reason: str, is_readable: bool) -> str:
     return f"Left out '{name}', which {reason}{way_back}."
 
 
-# JOINED: The size and colour in which to read images.
-
-SAMPLED_HEADERS = 5000
-SAMPLED_FOR_COLOUR = 24
-MIN_TINT = 8  # levels between a pixel's channels; JPEG leaves less in a grey picture
-
-
-def images_entry(sizes: dict[Path, tuple[int, int]], count: int) -> DatasetEntry:
+def _images_entry(sizes: dict[Path, tuple[int, int]], count: int) -> DatasetEntry:
+    """Choose the size and colour in which to read `count` images, from the `sizes` of some of them."""
     usual = usual_size(sizes)
-    size, paths = shrunk(usual, count), list(sizes)
+    size = shrunk(usual, count)
+    paths = list(sizes)
     colour = any(_has_colour(paths[index]) for index in spread_rows(len(paths), SAMPLED_FOR_COLOUR))
     entry = DatasetEntry({"size": size, "color": colour})
     if len(set(sizes.values())) > 1:

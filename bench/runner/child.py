@@ -1,4 +1,4 @@
-"""What runs inside a worker process. Heavy imports wait until the process is tied to its parent's life."""
+"""Measure cells inside a worker process. Heavy imports wait until the process is tied to its parent's life."""
 
 import ctypes
 import gc
@@ -50,7 +50,7 @@ def _exit_after(parent: int) -> None:
 
 @cache
 def get_ready() -> None:
-    """The imports, which no cell's timeout should pay for."""
+    """Import the libraries ahead of the cells, so that no cell's timeout pays for them."""
     gc.disable()
     import sklearn.model_selection  # noqa: F401
 
@@ -61,7 +61,7 @@ def get_ready() -> None:
 
 
 def import_for_later() -> None:
-    """What `compare` will need of this process, which is idle while the data is read."""
+    """Import what `compare` will need of this process, which is idle while the data is read."""
     for module in ("sklearn.ensemble", "sklearn.linear_model", "matplotlib.backends.backend_agg", "matplotlib.figure"):
         import_module(module)
     gc.freeze()
@@ -85,7 +85,7 @@ def _measurer(file: Path, threads: int) -> "Measurer":
 
 @lru_cache(maxsize=1)
 def _limit_threads(threads: int, _modules_loaded: int) -> None:
-    """Set again whenever an import may have brought another thread pool."""
+    """Limit the thread pools, and do so again whenever an import may have brought another."""
     import cv2
     from threadpoolctl import threadpool_limits
 
@@ -95,7 +95,8 @@ def _limit_threads(threads: int, _modules_loaded: int) -> None:
 
 def _ready_for(cell: "Cell", file: Path, threads: int) -> "Measurer":
     search_also(cell.folders)
-    measurer, recipe = _measurer(file, threads), cell.packed.recipe
+    measurer = _measurer(file, threads)
+    recipe = cell.packed.recipe
     with suppress(Exception):  # measuring meets the same fault, and reports it
         measurer.builder.pipeline(recipe)  # imports what the recipe names
     _limit_threads(threads, len(sys.modules))
@@ -103,10 +104,12 @@ def _ready_for(cell: "Cell", file: Path, threads: int) -> "Measurer":
 
 
 def prepare(cell: "Cell", file: Path, threads: int) -> list[Path]:
+    """Compute the shared features of the cell's model, and return their files. `file` holds the workload."""
     return _ready_for(cell, file, threads).prepare(cell.packed.recipe)
 
 
 def measure(cell: "Cell", file: Path, threads: int) -> "Outcome":
+    """Measure the cell, and record the machine that did."""
     from bench.runner.machine import cpu_name
 
     outcome = _ready_for(cell, file, threads).measure(cell)

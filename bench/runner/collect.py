@@ -1,4 +1,4 @@
-"""Turn the cells' outcomes into a run's raw tables."""
+"""Turn a run's plan and its cells' outcomes into what is stored: the raw tables and the manifest."""
 
 import json
 import platform
@@ -35,6 +35,9 @@ from bench.utils.options import text_of
 from bench.utils.spelling import TEXT
 
 BLANKS = {"message": "", "engine": "", "host": "", "cpu": "", "tuned": "", "contended": False, "reused": False}
+MAX_MISTAKES = 12
+THUMBNAIL_SIDE = 112
+LEARNED = ("n_dataset_steps", "decision")  # the parts of a recipe that no config sets
 
 
 def collect(planned: Planned, outcomes: dict[str, Outcome]) -> dict[str, pd.DataFrame]:
@@ -42,26 +45,28 @@ def collect(planned: Planned, outcomes: dict[str, Outcome]) -> dict[str, pd.Data
     order = {name: rank for rank, name in enumerate(planned.recipes)}
     rows, tested, candidates = [], [], []
     for cell in sorted(planned.cells, key=lambda cell: order[cell.model]):
-        keys, outcome = {key: getattr(cell, key) for key in SPLIT_KEYS}, outcomes[cell.key]
-        row: dict[str, Any] = keys | BLANKS | {"train_share": cell.train_share, "split": cell.split_id} | outcome.row
-        tried = row.pop("candidates", ())
+        keys = {key: getattr(cell, key) for key in SPLIT_KEYS}
+        outcome = outcomes[cell.key]
+        row = keys | BLANKS | {"train_share": cell.train_share, "split": cell.split_id} | outcome.row
+        row.pop("candidates", None)
         rows.append(row)
         if cell.train_share == 1:
-            candidates += [keys | candidate for candidate in tried]
+            candidates += [keys | candidate for candidate in outcome.row.get("candidates", ())]
         if outcome.arrays:
             tested.append((keys, outcome.arrays))
     return {"runs": pd.DataFrame(rows), "candidates": pd.DataFrame(candidates), **_sample_tables(planned, tested)}
 
 
-def _sample_tables(
-    planned: Planned, tested: list[tuple[dict[str, Any], dict[str, np.ndarray]]]
-) -> dict[str, pd.DataFrame]:
-    dataset, name, tables = planned.work.dataset, planned.settings.name, {}
-    classes, samples = pd.array(dataset.classes, TEXT), pd.array(dataset.sample_names().astype(str), TEXT)
+def _sample_tables(planned: Planned, tested: list[tuple[dict, dict[str, np.ndarray]]]) -> dict[str, pd.DataFrame]:
+    """Make the tables whose rows are samples. `tested` has each cell's key columns and its arrays."""
+    dataset = planned.work.dataset
+    classes = pd.array(dataset.classes, TEXT)
+    samples = pd.array(dataset.sample_names().astype(str), TEXT)
+    tables = {}
     if planned.work.copies is not None:
         clusters = planned.work.copies.clusters()
         copied = samples[clusters.pop("row").to_numpy()]
-        tables["duplicates"] = clusters.assign(dataset=name, sample=copied)
+        tables["duplicates"] = clusters.assign(dataset=planned.settings.name, sample=copied)
     if not tested:
         return tables
     sizes = [len(arrays["rows"]) for _, arrays in tested]
@@ -81,7 +86,7 @@ def _sample_tables(
         p_predicted=joined("p_predicted"),
     )
     learners = keys.model.isin([model for model, family in planned.families.items() if family != "trivial"])
-    tables["mistakes"] = worst_samples(name, dataset, rows[learners], predicted[learners])
+    tables["mistakes"] = _worst_samples(planned.settings.name, dataset, rows[learners], predicted[learners])
     if dataset.soft_labels is not None or any("shares" in arrays for _, arrays in tested):
         is_true = dataset.y[rows, None] == np.arange(len(classes))
         tables["distributions"] = keys.loc[keys.index.repeat(len(classes))].assign(
@@ -92,56 +97,41 @@ def _sample_tables(
     return tables
 
 
-# JOINED: Samples that models get wrong, stored with their text or a thumbnail so that reports need no data.
-
-SHOWN = 12
-THUMBNAIL_SIDE = 112
-
-
-def worst_samples(name: str, dataset: Dataset, rows: np.ndarray, predicted: np.ndarray) -> pd.DataFrame:
-    """`rows` and `predicted` list every prediction of every model on every split."""
+def _worst_samples(name: str, dataset: Dataset, rows: np.ndarray, predicted: np.ndarray) -> pd.DataFrame:
+    """Find the samples that are most often wrong. `rows` and `predicted` cover every model on every split."""
     missed = predicted != dataset.y[rows]
-    tested, wrong = np.bincount(rows), np.bincount(rows[missed], minlength=rows.max(initial=-1) + 1)
-    worst = [row for row in np.lexsort((tested, -wrong))[:SHOWN] if wrong[row]]
+    n_tested = np.bincount(rows)
+    n_wrong = np.bincount(rows[missed], minlength=len(n_tested))
+    worst = [row for row in np.lexsort((n_tested, -n_wrong))[:MAX_MISTAKES] if n_wrong[row]]
     names = dataset.sample_names()
-    return pd.DataFrame(
-        {
-            "dataset": name,
-            "sample": str(names[row]),
-            "true": dataset.classes[dataset.y[row]],
-            "predicted": dataset.classes[np.bincount(predicted[missed & (rows == row)]).argmax()],
-            "wrong": wrong[row],
-            "tested": tested[row],
-        }
-        | _shown(dataset, row)
-        for row in worst
-    )
+    records = []
+    for row in worst:
+        usual = dataset.classes[np.bincount(predicted[missed & (rows == row)]).argmax()]
+        record = {"dataset": name, "sample": str(names[row]), "true": dataset.classes[dataset.y[row]]}
+        record |= {"predicted": usual, "wrong": n_wrong[row], "tested": n_tested[row]}
+        records.append(record | _preview(dataset, row))
+    return pd.DataFrame(records)
 
 
 def with_previews(samples: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
-    """The table, with the text or the image of each `sample`."""
+    """Add the text or the thumbnail of each `sample` to the table, so that reports need no data."""
     names = dataset.sample_names().astype(str)
-    shown = [_shown(dataset, int(np.argmax(names == name))) for name in samples["sample"]]
-    return samples.join(pd.DataFrame(shown, samples.index))
+    previews = [_preview(dataset, int(np.argmax(names == name))) for name in samples["sample"]]
+    return samples.join(pd.DataFrame(previews, samples.index))
 
 
-def _shown(dataset: Dataset, row: int) -> dict[str, str]:
+def _preview(dataset: Dataset, row: int) -> dict[str, str]:
     return {"text": dataset.preview(row), "image": _thumbnail(dataset, row) if dataset.kind == "images" else ""}
 
 
 def _thumbnail(dataset: Dataset, row: int) -> str:
-    """A PNG in base 64."""
+    """Encode a small copy of the image as a PNG in base 64."""
     image = cv2.convertScaleAbs(dataset.X[row], alpha=WHITE / dataset.schema.white)
     if (shrink := THUMBNAIL_SIDE / max(image.shape[:2])) < 1:
         size = [max(1, round(side * shrink)) for side in image.shape[1::-1]]
         image = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
     return b64encode(cv2.imencode(".png", image)[1].tobytes()).decode()
-
-
-# JOINED: What a run records of itself: its config, its data and the machine.
-
-LEARNED = ("n_dataset_steps", "decision")  # the parts of a recipe that no config sets
 
 
 def describe_run(config: Config, plan: list[Planned]) -> Manifest:
@@ -165,7 +155,8 @@ def describe_run(config: Config, plan: list[Planned]) -> Manifest:
 
 def describe_dataset(planned: Planned) -> DatasetInfo:
     """Record what planning found out about a data set."""
-    work, dataset, builder = planned.work, planned.work.dataset, planned.work.builder()
+    work, dataset = planned.work, planned.work.dataset
+    builder = work.builder()
     settled = {"method": method_of(dataset, work.split), "grouped": work.groups is not None}
     split = SplitInfo.model_validate(work.split.model_dump(mode="json") | settled)
     if split.method == "time" and planned.cells:
@@ -197,27 +188,27 @@ def describe_dataset(planned: Planned) -> DatasetInfo:
     )
 
 
-def _settings(config: Config) -> dict[str, Any]:
+def _settings(config: Config) -> object:
     datasets = [
-        {"name": each.name, "loader": each.loader, "options": _options(each, config), "features": each.features}
-        | {"split": each.split.model_dump(), "positive": each.positive}
-        for each in config.datasets
+        {"name": data.name, "loader": data.loader, "options": _options(data, config), "features": data.features}
+        | {"split": data.split.model_dump(), "positive": data.positive}
+        for data in config.datasets
     ]
-    models = [{"name": each.name, "recipe": each.recipe, "datasets": each.datasets or None} for each in config.models]
+    models = [{"name": item.name, "recipe": item.recipe, "datasets": item.datasets or None} for item in config.models]
     general = config.model_dump(exclude={"datasets", "models", "split"})
     return _plain(general | {"name": config.name, "folders": config.folders, "datasets": datasets, "models": models})
 
 
-def _options(dataset: DatasetSettings, config: Config) -> dict[str, Any]:
-    """Without the samples themselves, where they were passed in Python."""
-    if dataset.loader != PYTHON_DATA:
-        start = Path(config.folders[0])
-        return {key: portable(own, start) if isinstance(own, Path) else own for key, own in dataset.options.items()}
-    return dataset.options | {"data": type(dataset.options["data"]).__name__}
+def _options(dataset: DatasetSettings, config: Config) -> dict[str, object]:
+    """Give the loader's options to record, without the samples themselves where they were passed in Python."""
+    if dataset.loader == PYTHON_DATA:
+        return dataset.options | {"data": type(dataset.options["data"]).__name__}
+    start = Path(config.folders[0])
+    return {key: portable(value, start) if isinstance(value, Path) else value for key, value in dataset.options.items()}
 
 
 def _plain(value: Any) -> Any:
-    """As JSON can hold it. A user's object is described, and never stored."""
+    """Convert a value to what JSON can hold. A user's object is described, and never stored."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, str | Path):

@@ -1,4 +1,4 @@
-"""What a measurement was made on."""
+"""Describe the machine and software that a measurement was made on, and measure memory and model size."""
 
 import ctypes
 import pickle
@@ -10,8 +10,7 @@ import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import TracebackType
-from typing import Any, Self
+from typing import Self
 
 import cloudpickle
 import psutil
@@ -19,25 +18,30 @@ import psutil
 import bench
 from bench.utils.fingerprints import library_versions
 
+MB = 2**20
+SAMPLING_SECONDS = 0.01
+
 
 @cache
 def cpu_name() -> str:
+    """Name the processor, closely enough to tell whether two timings are comparable."""
     if sys.platform == "darwin":  # where `platform.processor` calls every Apple chip `arm`
         return _output_of("/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string") or platform.machine()
     with suppress(OSError):
-        facts = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
+        cpuinfo = dict(re.findall(r"^(.+?)\s*: (.*)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE))
         # Virtual machines give several generations of processor one name; the numbers tell them apart.
-        numbers = "/".join(facts[key] for key in ("cpu family", "model", "CPU part") if key in facts)
-        return f"{facts.get('model name', platform.machine())} ({numbers})"
+        numbers = "/".join(cpuinfo[key] for key in ("cpu family", "model", "CPU part") if key in cpuinfo)
+        return f"{cpuinfo.get('model name', platform.machine())} ({numbers})"
     return platform.processor() or platform.machine()
 
 
 def versions() -> dict[str, str]:
+    """List the versions of this package, Python and the libraries."""
     return {"nbknn-bench": bench.__version__, "python": platform.python_version()} | library_versions()
 
 
 def git_commit(folder: str) -> str | None:
-    """The commit of the repository that holds the config, if any."""
+    """Find the commit of the repository that holds the config, if any."""
     return _output_of("git", "-C", folder, "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*")
 
 
@@ -48,14 +52,8 @@ def _output_of(*command: str) -> str | None:
         return None
 
 
-# JOINED: How much memory a cell takes, and how large its fitted model is.
-
-MB = 2**20
-SAMPLING_SECONDS = 0.01
-
-
 class PeakMemory:
-    """The most that the process's resident memory rises within the block, native buffers included.
+    """Measures the peak rise of the process's resident memory within the block, native buffers included.
 
     Linux keeps that mark itself, so nothing runs beside the timed code. Elsewhere a thread samples it.
     """
@@ -74,12 +72,13 @@ class PeakMemory:
         return self
 
     def _sample(self) -> None:
-        process, last = psutil.Process(), False
+        process = psutil.Process()
+        last = False
         while not last:
             last = self._done.wait(SAMPLING_SECONDS)
             self._peak = max(self._peak, process.memory_info().rss)
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         if self._sampler:
             self._done.set()
             self._sampler.join()
@@ -87,7 +86,7 @@ class PeakMemory:
 
 
 @cache
-def _libc() -> Any:
+def _libc() -> ctypes.CDLL:
     return ctypes.CDLL(None)
 
 
@@ -107,8 +106,8 @@ def _kernel_mark() -> int:
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def size_mb(model: Any) -> float | None:
-    """The size that the model would have if saved, found without copying its arrays."""
+def size_mb(model: object) -> float | None:
+    """Find the size that the model would have if saved, without copying its arrays."""
     buffers: list[pickle.PickleBuffer] = []
     try:
         rest = cloudpickle.dumps(model, protocol=5, buffer_callback=buffers.append)

@@ -1,4 +1,4 @@
-"""The unit of work, and what comes back."""
+"""Measure one cell, the unit of a run's work: choose its model's settings, then fit, predict, time and score it."""
 
 import json
 import mmap
@@ -20,19 +20,26 @@ from bench.errors import Unsuitable, UserError, collect_notes
 from bench.features.chain import Branches
 from bench.features.shared import FeatureStore
 from bench.pipeline import metrics
+from bench.pipeline.adapters import Blended
 from bench.pipeline.labels import Labels, Prediction
 from bench.pipeline.pipeline import Pipeline
 from bench.pipeline.recipe import Recipe
 from bench.registry import METRICS
 from bench.runner.machine import PeakMemory, size_mb
 from bench.runner.splits import SplitRows, make_splits, subsample_by_class
-from bench.runner.workload import STEP as EMBED
-from bench.runner.workload import Workload
+from bench.runner.workload import EMBED, Workload
 from bench.selection.choice import choose, has_choices, is_automatic, recipes_to_prepare
 from bench.selection.evaluator import Choice
 from bench.utils.fingerprints import Pickler
 from bench.utils.options import text_of
-from bench.utils.rows import are_consecutive, blocks, take
+from bench.utils.rows import Features, are_consecutive, blocks, take
+
+WARM_UP_TRAIN_ROWS = 100
+WARM_UP_TEST_ROWS = 10
+ROWS_CHECKED_FOR_SCALE = 5000
+MAX_MESSAGE_LENGTH = 1000
+LARGE_BYTES = 2**27
+STRETCH_BYTES = 2**25
 
 
 class PackedRecipe:
@@ -43,8 +50,9 @@ class PackedRecipe:
 
     def __init__(self, name: str, recipe: Recipe) -> None:
         self.name, self.recipe = name, recipe
+        buffer = BytesIO()
         try:
-            Pickler(buffer := BytesIO()).dump(recipe)
+            Pickler(buffer).dump(recipe)
         except Exception as error:
             raise UserError(
                 f"model '{name}' cannot be sent to a worker process ({type(error).__name__}: {error}). It holds, or "
@@ -52,7 +60,7 @@ class PackedRecipe:
             ) from error
         self.content = buffer.getvalue()
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {"name": self.name, "content": self.content}
 
     @cached_property
@@ -85,13 +93,13 @@ class Cell:
     split_id: str = ""
     keeps_choice: bool = False  # its worker remembers the recipe that it chose, for a task that follows
     # What to do in place of measuring, untimed. It returns the row of the outcome.
-    task: "Callable[[Measurer, Cell], dict[str, Any]] | None" = None
+    task: "Callable[[Measurer, Cell], dict[str, object]] | None" = None
     follows: str = ""  # the key of the cell that the task asks about; if that one failed, the task is dropped
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """Columns of `runs.csv`, and arrays with an entry for each test row."""
+    """What measuring a cell gives: its row of `runs.csv`, and arrays with an entry for each test row."""
 
     row: dict[str, Any]
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
@@ -101,19 +109,12 @@ class Outcome:
         return Outcome({"status": status, "message": message})
 
 
-# JOINED: Measure one cell.
-
-WARM_UP_TRAIN_ROWS = 100
-WARM_UP_TEST_ROWS = 10
-ROWS_CHECKED_FOR_SCALE = 5000
-LONGEST_MESSAGE = 1000
-
-
 class Measurer:
     """Measures cells on one workload. What it keeps between cells never shortens a reported time."""
 
     def __init__(self, work: Workload, store: FeatureStore | None = None, stem: Path | None = None) -> None:
-        self.work, self.builder = work, work.builder(store, stem)
+        self.work = work
+        self.builder = work.builder(store, stem)
         self._splits: dict[int, list[SplitRows]] = {}
         self._warmed: set[str] = set()
         self._chosen: dict[str, Recipe] = {}
@@ -122,13 +123,14 @@ class Measurer:
         """Run the steps that learn nothing, at every point of the grid. Returns the files of their outputs."""
         files: list[Path] = []
         with suppress(Exception, SystemExit):  # the cells meet the same fault, and report it
-            for each in recipes_to_prepare(recipe, self.builder):
+            for candidate in recipes_to_prepare(recipe, self.builder):
                 with suppress(Exception):
-                    files += self.builder.shared_output(each).files
+                    files += self.builder.shared_output(candidate).files
         return list(dict.fromkeys(files))
 
     def measure(self, cell: Cell) -> Outcome:
-        row: dict[str, Any] = {}
+        """Measure the cell, or do its task. A model's failure is returned as an outcome, and not raised."""
+        row: dict[str, object] = {}
         recipe = cell.packed.recipe
         try:
             with collect_notes() as notes:
@@ -139,12 +141,12 @@ class Measurer:
             return Outcome(row | {"status": "skipped", "message": str(error)})
         except (Exception, SystemExit) as error:
             cause = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
-            message = " | ".join([" ".join(f"{cause}: {error}".split()), *notes])[:LONGEST_MESSAGE]
+            message = " | ".join([" ".join(f"{cause}: {error}".split()), *notes])[:MAX_MESSAGE_LENGTH]
             return Outcome(row | {"status": "error", "message": message + self._input_hint(recipe, error)})
-        return Outcome(row | {"status": "ok", "message": " | ".join(notes)[:LONGEST_MESSAGE]}, arrays)
+        return Outcome(row | {"status": "ok", "message": " | ".join(notes)[:MAX_MESSAGE_LENGTH]}, arrays)
 
     def _input_hint(self, recipe: Recipe, error: BaseException) -> str:
-        """What an object is given is worked out, and may not be what it expects."""
+        """Say what form of input a user's estimator was given, as that is a guess and may be the cause of `error`."""
         about_input = isinstance(error, ValueError | TypeError | LookupError | AttributeError)
         if recipe.first_source is None or recipe.raw is not None or self.builder.kind == "numbers" or not about_input:
             return ""
@@ -164,7 +166,9 @@ class Measurer:
         return SplitRows(subsample_by_class(rows.train, work.dataset.y, cell.train_share, cell.seed), rows.test)
 
     def _fill(self, row: dict[str, Any], cell: Cell, recipe: Recipe) -> dict[str, np.ndarray]:
-        rows, builder = self.split_of(cell), self.builder
+        """Add measurements to `row` as they come, so that a failure keeps the earlier ones. Return the arrays."""
+        builder = self.builder
+        rows = self.split_of(cell)
         row |= {"n_train": len(rows.train), "n_test": len(rows.test), "engine": builder.engine(recipe)}
         choice = self._tuned(row, cell, recipe, rows.train) if has_choices(recipe, builder) else Choice(recipe)
         recipe = choice.recipe
@@ -196,7 +200,7 @@ class Measurer:
             pipeline.warn_if_swamped(take(train, np.arange(len(rows.train))[:ROWS_CHECKED_FOR_SCALE]))
         row |= self._scores(rows, prediction)
         if choice.single:
-            row["single_score"] = self._score_single(choice, pipeline.model, rows, cell.metric)
+            row["single_score"] = self._score_single(choice.single, recipe, pipeline, rows, cell.metric)
         elif is_automatic(cell.packed.recipe, builder):
             row["single_score"] = row[cell.metric]
         return _arrays(rows, labels, prediction, cell.keeps_probabilities) if cell.train_share == 1 else {}
@@ -210,8 +214,8 @@ class Measurer:
             return self._tuned({}, cell, recipe, self.split_of(cell).train).recipe
         return recipe
 
-    def _tuned(self, row: dict[str, Any], cell: Cell, recipe: Recipe, train: np.ndarray) -> Choice:
-        """The shared steps of the candidates that lose are charged to the search; the winner's, to the features."""
+    def _tuned(self, row: dict[str, object], cell: Cell, recipe: Recipe, train: np.ndarray) -> Choice:
+        """Choose among the candidates. The losers' shared steps count as tuning time; the winner's, as features."""
         folds = self.work.inner_folds(train, cell.tune_folds, cell.seed)
         start = perf_counter()
         choice = choose(recipe, self.builder, train, folds, cell.metric)
@@ -220,38 +224,39 @@ class Measurer:
         row["engine"] = self.builder.engine(choice.recipe)
         return choice
 
-    def _score_single(self, choice: Choice, blend: Any, rows: SplitRows, metric: str) -> float:
-        """Of the best single recipe, on the test rows and off the clock. Mostly the blend has just asked it."""
-        single, labels = choice.single, self.builder.labels
-        assert single is not None
-        members = [choice.recipe.with_member(member).key for member in choice.recipe.members]
+    def _score_single(self, single: Recipe, blend: Recipe, fitted: Pipeline, rows: SplitRows, metric: str) -> float:
+        """Score the best single recipe on the test rows, untimed. As a member of the blend, it has just predicted."""
+        labels = self.builder.labels
+        members = [blend.with_member(member).key for member in blend.members]
         if single.key in members:
-            prediction = blend.last_predictions[members.index(single.key)]
+            assert isinstance(fitted.model, Blended)
+            prediction = fitted.model.last_predictions[members.index(single.key)]
             prediction = single.decision.applied(prediction) if single.decision else prediction
         else:
             X = self.builder.shared_output(single).values
             prediction = self._one_pass(single, take(X, rows.train), labels[rows.train], take(X, rows.test))[1]
         return labels[rows.test].score(metric, prediction)
 
-    def best_entries(self, cell: Cell) -> dict[str, Any]:
+    def best_entries(self, cell: Cell) -> dict[str, object]:
         """Choose an `auto_` model's best recipe and its best single one on all rows, as entries of a config."""
         choice = self.work.choose_on_all_rows(cell.packed.recipe, self.builder, cell.tune_folds, cell.metric)
         entries = {"best": choice.recipe.entry(), "simple": (choice.single or choice.recipe).entry()}
         return {"entries": json.loads(json.dumps(entries))}
 
-    def _one_pass(self, recipe: Recipe, train: Any, labels: Labels, test: Any) -> tuple[Pipeline, Prediction]:
+    def _one_pass(self, recipe: Recipe, train: Features, labels: Labels, test: Features) -> tuple[Pipeline, Prediction]:
         pipeline = self.builder.pipeline(recipe).divide()[1]
         pipeline.fit(train, labels)
         return pipeline, pipeline.predict(test)
 
-    def _warm_up(self, recipe: Recipe, train: Any, labels: Labels) -> None:
-        """A small pass that pays for imports and thread pools. It may be too small to work; that is no fault."""
+    def _warm_up(self, recipe: Recipe, train: Features, labels: Labels) -> None:
+        """Pay for imports and thread pools with a small pass. It may be too small to work; that is no fault."""
         few = np.unique(np.linspace(0, len(labels.codes) - 1, WARM_UP_TRAIN_ROWS).astype(int))
         with collect_notes(), suppress(Exception):
             self._one_pass(recipe, take(train, few), labels[few], take(train, few[:WARM_UP_TEST_ROWS]))
 
     def _scores(self, rows: SplitRows, prediction: Prediction) -> dict[str, float]:
-        dataset, true = self.work.dataset, self.builder.labels[rows.test]
+        dataset = self.work.dataset
+        true = self.builder.labels[rows.test]
         scores = {metric: true.score(metric, prediction) for metric in METRICS}
         commonest = np.bincount(dataset.y[rows.train]).argmax()
         scores["majority_accuracy"] = float((true.codes == commonest).mean())
@@ -268,27 +273,19 @@ class Measurer:
         return scores
 
 
-def _arrays(
-    rows: SplitRows, labels: Labels, prediction: Prediction, keeps_probabilities: bool
-) -> dict[str, np.ndarray]:
+def _arrays(rows: SplitRows, labels: Labels, prediction: Prediction, all_classes: bool) -> dict[str, np.ndarray]:
     arrays = {"rows": rows.test.astype(np.int32), "predicted": prediction.codes}
     if (probabilities := prediction.probabilities) is not None:
         arrays["p_predicted"] = probabilities[np.arange(len(probabilities)), prediction.codes]
-        if labels.soft_labels is not None or keeps_probabilities:
+        if labels.soft_labels is not None or all_classes:
             arrays["shares"] = probabilities
         if labels.positive is not None:
             arrays["p_positive"] = probabilities[:, labels.positive].copy()
     return arrays
 
 
-# JOINED: A cell's rows, out of the data file that all of a run's processes map.
-
-LARGE_BYTES = 2**27
-STRETCH_BYTES = 2**25
-
-
-def resident_rows(X: Any, rows: np.ndarray) -> Any:
-    """The rows, in memory before the clock starts, so that no model pays for reading the file."""
+def resident_rows(X: Features, rows: np.ndarray) -> Features:
+    """Bring rows of the mapped data file into memory before the clock starts, so that no model pays to read them."""
     if isinstance(X, Branches):
         return Branches(tuple(resident_rows(part, rows) for part in X.parts))
     mapping = getattr(X, "_mmap", None) if isinstance(X, np.ndarray) else None

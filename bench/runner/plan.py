@@ -6,8 +6,8 @@ import warnings
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
-from typing import Any
 
 import joblib
 import numpy as np
@@ -18,7 +18,6 @@ from bench.config.load import Config
 from bench.data.audit import leaking_columns
 from bench.data.audit.copies import sketch_of
 from bench.data.audit.leaks import find_leaks
-from bench.data.dataset import Dataset
 from bench.errors import UserError, collect_notes, some
 from bench.features.embed import library_versions
 from bench.pipeline.builder import chooses
@@ -36,7 +35,7 @@ MAX_CELLS = 1_000_000
 
 @dataclass(frozen=True)
 class Planned:
-    """One data set's part of a run."""
+    """One data set's part of a run: its data, its cells, and what the audit found."""
 
     settings: DatasetSettings
     work: Workload
@@ -57,7 +56,7 @@ class Planned:
         return {name: builder.family(recipe) for name, recipe in self.recipes.items()}
 
     def on_all_rows(self, models: Collection[str], outcomes: dict[str, Outcome]) -> list[Cell]:
-        """For each of these models that has a score, a cell that makes its choices once more, on the whole data set."""
+        """Give a cell for each of these models that has a score, to make its choices again on the whole data set."""
         scored = {cell.model: cell for cell in self.cells if outcomes[cell.key].row["status"] == "ok"}
         return [replace(scored[model], task=Measurer.best_entries) for model in models if model in scored]
 
@@ -73,81 +72,84 @@ class Planned:
 
 
 def plan_run(config: Config, fetch: bool = True) -> Iterator[Planned]:
-    """One data set at a time, so that each can leave memory before the next is loaded. `fetch` gets encoders."""
+    """Plan one data set at a time, so that each can leave memory before the next is loaded. `fetch` gets encoders."""
     fingerprints = Fingerprints()
     return (_plan_dataset(config, settings, fingerprints, fetch) for settings in config.datasets)
 
 
 def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Fingerprints, fetch: bool) -> Planned:
-    recipes, shares = config.models_for(settings), sorted({*config.learning_curve, 1.0}, reverse=True)
+    recipes = config.models_for(settings)
+    train_shares = sorted({*config.learning_curve, 1.0}, reverse=True)
     try:
         with collect_notes() as notes:
             work = load_workload(settings, recipes.values())
             if METRICS[config.metric].needs == "soft_labels" and work.dataset.soft_labels is None:
                 raise UserError(f"`metric: {config.metric}` needs labels that are distributions: `label: [a, b, ...]`.")
             _warn_of_frozen_parts(recipes)
-            splits, tested = [], np.zeros(len(work.dataset.classes), dtype=bool)
-            for seed in seeds_of(work.dataset, work.split):
-                for number, rows in enumerate(make_splits(work.dataset, work.groups, work.split, seed)):
-                    splits.append((seed, number, rows.fingerprint(), len(rows.test)))
-                    tested[work.dataset.y[rows.test]] = True
-            _warn_of_untested(work.dataset, tested)
+            splits, n_test = _list_splits(work)
             recipes = pin_encoders(recipes, work.dataset, config.folders, fetch)
     except UserError as error:
         before = "".join(f"\n  while reading it: {note}" for note in notes)  # often the real cause
         raise UserError(f"data set '{settings.name}': {error}{before}") from error
-    if len(splits) * len(recipes) * len(shares) > MAX_CELLS:
+    if len(splits) * len(recipes) * len(train_shares) > MAX_CELLS:
         raise UserError(f"data set '{settings.name}' has more than the limit of {MAX_CELLS:,} cells.")
 
-    content, builder = work.dataset.fingerprint(), work.builder()
+    # A cell's key is a fingerprint of all that its outcome depends on.
+    content = work.dataset.fingerprint()
+    builder = work.builder()
     loader = list(map(fingerprints.of_module, _modules([settings.loader])))
     judged = [name for name in METRICS if name == config.metric or getattr(config.regression, name) is not None]
     keeps = len(splits) == 1 and any(METRICS[name].needs == "probabilities" for name in judged)
     common = (content, loader, own_code(), work.positive, work.split.duplicates, config.timing.model_dump(), keeps)
     raw = [name for name, recipe in recipes.items() if builder.is_raw(recipe)]
     given = fingerprints.of(work.dataset.given) if raw else None
-    inputs: dict[str, Any] = {name: given if name in raw else None for name in recipes}
+    inputs = {name: given if name in raw else None for name in recipes}
     if encoding := [name for name, recipe in recipes.items() if encoders_for(recipe, work.dataset)]:
-        photos = [getattr(each, "checksum", "") for each in ([] if work.originals is None else work.originals)]
+        photos = [] if work.originals is None else [getattr(image, "checksum", "") for image in work.originals]
         inputs |= dict.fromkeys(encoding, fingerprints.of(given, photos, library_versions()))
-    templates = [
-        _template(config, settings.name, name, recipe, (common, inputs[name]), fingerprints)
-        for name, recipe in recipes.items()
-    ]
-    templates, cells = [replace(template, keeps_probabilities=keeps) for template in templates], []
+    templates = []
+    for name, recipe in recipes.items():
+        template = _template(config, settings.name, name, recipe, (common, inputs[name]), fingerprints)
+        templates.append(replace(template, keeps_probabilities=keeps))
     # Models take turns within a split, so that a busy spell of the machine slows them alike.
-    for seed, number, split_id, _ in splits:
-        for share in shares:
-            for template in templates:
-                key = xxhash.xxh3_128_hexdigest(f"{template.key} {seed} {number} {split_id} {share}".encode())
-                cells.append(replace(template, seed=seed, fold=number, train_share=share, split_id=split_id, key=key))
+    cells = []
+    for (seed, fold, split_id), share, template in product(splits, train_shares, templates):
+        key = xxhash.xxh3_128_hexdigest(f"{template.key} {seed} {fold} {split_id} {share}".encode())
+        cells.append(replace(template, seed=seed, fold=fold, train_share=share, split_id=split_id, key=key))
     source = cache(foreign_source)
     code = {
         name: xxhash.xxh32_hexdigest(" ".join(map(source, _modules([settings.loader, *_names_in(recipe)]))).encode())
         for name, recipe in recipes.items()
     }
     work = work if raw else work.without_given()
-    leaks, sketch = find_leaks(work.dataset, work.groups), sketch_of(work.dataset)
-    reasons, n_test = leaking_columns(work.dataset), splits[0][-1]
+    leaks = find_leaks(work.dataset, work.groups)
+    sketch = sketch_of(work.dataset)
+    reasons = leaking_columns(work.dataset)
     return Planned(settings, work, content, recipes, cells, notes, leaks, reasons, sketch, code, n_test)
 
 
-def _warn_of_untested(dataset: Dataset, tested: np.ndarray) -> None:
-    sizes = np.bincount(dataset.y, minlength=len(tested))
-    names = [f"'{dataset.classes[code]}' ({sizes[code]:,} in all)" for code in np.flatnonzero(~tested)]
+def _list_splits(work: Workload) -> tuple[list[tuple[int, int, str]], int]:
+    """List each split's seed, fold and fingerprint, and count the first one's test rows. Warn of untested classes."""
+    dataset = work.dataset
+    splits, test_sizes = [], []
+    is_tested = np.zeros(len(dataset.classes), dtype=bool)
+    for seed in seeds_of(dataset, work.split):
+        for fold, rows in enumerate(make_splits(dataset, work.groups, work.split, seed)):
+            splits.append((seed, fold, rows.fingerprint()))
+            test_sizes.append(len(rows.test))
+            is_tested[dataset.y[rows.test]] = True
+    sizes = np.bincount(dataset.y, minlength=len(is_tested))
+    names = [f"'{dataset.classes[code]}' ({sizes[code]:,} in all)" for code in np.flatnonzero(~is_tested)]
     if names and dataset.soft_labels is None:
-        warnings.warn(
-            f"no split has a test row of the class {some(names)}, so no score says how it fares.", stacklevel=2
-        )
+        message = f"no split has a test row of the class {some(names)}, so no score says how it fares."
+        warnings.warn(message, stacklevel=2)
+    return splits, test_sizes[0]
 
 
 def _warn_of_frozen_parts(recipes: dict[str, Recipe]) -> None:
     for name, recipe in recipes.items():
-        sources = [
-            recipe.source,
-            *(member.source for member in recipe.members),
-            *(step.source for step in recipe.all_steps()),
-        ]
+        sources = [recipe.source, *(member.source for member in recipe.members)]
+        sources += [step.source for step in recipe.all_steps()]
         if any(isinstance(source, Prototype) and source.keeps_its_fit for source in sources):
             message = "holds a frozen estimator. If that was fitted on this data, it has seen the test rows"
             warnings.warn(f"model '{name}' {message}.", stacklevel=2)
@@ -156,10 +158,12 @@ def _warn_of_frozen_parts(recipes: dict[str, Recipe]) -> None:
 def _template(
     config: Config, dataset: str, model: str, recipe: Recipe, setting: object, fingerprints: Fingerprints
 ) -> Cell:
+    """Make the cell of which a model's cells are copies. `setting` is what else their outcomes depend on."""
     code = list(map(fingerprints.of_module, _modules(_names_in(recipe))))
     tuning = (config.metric, config.tune_folds) if chooses(recipe) else None
     in_order = replace(recipe, params=dict(sorted(recipe.params.items())))
-    packed, key = PackedRecipe(model, recipe), fingerprints.of(setting, dataset, model, in_order, code, tuning)
+    packed = PackedRecipe(model, recipe)
+    key = fingerprints.of(setting, dataset, model, in_order, code, tuning)
     return Cell(dataset, model, packed, config.metric, config.tune_folds, config.timing.repeats, config.folders, key)
 
 
@@ -168,7 +172,7 @@ def _names_in(recipe: Recipe) -> list[str]:
 
 
 def _modules(names: list[str]) -> list[str]:
-    """For each import path, the module that it names and the one that defines the object."""
+    """List, for each import path, the module that it names and the one that defines the object."""
     modules = []
     for path in filter(is_import_path, names):
         named = split_path(path)[0]

@@ -1,4 +1,7 @@
-"""A reusable process in which cells run, so that a hang or a crash costs one cell and not the run."""
+"""Run cells in worker processes, so that a hang or a crash costs one cell and not the run.
+
+`dispatch` hands cells to workers as they fall idle. Local and cluster runs differ only in their `Pool`.
+"""
 
 import os
 import re
@@ -11,7 +14,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import psutil
 from loky import BrokenProcessPool, ProcessPoolExecutor, cpu_count
@@ -30,19 +33,26 @@ MARK = "BENCH_WORKER"  # inherited by whatever a model starts, even if that leav
 ACCELERATE_THREADS = "VECLIB_MAXIMUM_THREADS"
 THREADS_ARE_SET_AT_START = sys.platform == "darwin"  # Apple's BLAS reads that variable once, and has no other limit
 EXIT_CODE = re.compile(r"\{(\w+\(-?\d+\))\}")  # as loky words it, such as {SIGSEGV(-11)}
+MAX_LOSSES = 3  # a cell that is on this many machines as they vanish is taken to be the cause
+MAX_WORKERS = 1024
+
+T = TypeVar("T")
+# By data set and model: the files that its cells need, or the failure that they all share.
+Needs = dict[tuple[str, str], "list[Path] | Outcome"]
 
 
 class Worker:
-    """On Linux the process also dies with the thread that started it, so call from threads that last."""
+    """A reusable process for cells. On Linux it dies with the thread that started it, so use threads that last."""
 
     def __init__(self) -> None:
-        self._lock, self._closed = threading.Lock(), False
-        self._pool: Any = None
+        self._lock = threading.Lock()
+        self._closed = False
+        self._pool: ProcessPoolExecutor | None = None
         self._mark = uuid.uuid4().hex
         self._ready: Future[None] | None = None
         self._threads = cpu_count()
 
-    def start(self) -> Any:
+    def start(self) -> ProcessPoolExecutor:
         """Begin the process's imports now, without waiting for them."""
         with self._lock:
             if self._closed:
@@ -55,13 +65,14 @@ class Worker:
             return self._pool
 
     def prepare(self, cell: "Cell", data: Path, threads: int, timeout: float | None) -> "list[Path] | Outcome":
-        """The files of the shared features that this cell's model needs, or the failure to make them."""
+        """Make the shared features that this cell's model needs, and return their files or the failure."""
         return self._call(child.prepare, cell, data, threads, timeout)
 
     def measure(self, cell: "Cell", data: Path, threads: int, timeout: float | None) -> "Outcome":
+        """Measure the cell and wait for it. A timeout or a crash is an outcome too."""
         return self._call(child.measure, cell, data, threads, timeout)
 
-    def lend(self, task: Callable[[], Any]) -> Callable[[], Any]:
+    def lend(self, task: Callable[[], T]) -> Callable[[], T]:
         """Start other work once the cells are done, and return what waits for it. If that fails, it is done here."""
         future = None
         with suppress(BrokenProcessPool):
@@ -75,7 +86,9 @@ class Worker:
         future = self.start().submit(child.measure, cell, data, threads)
         return lambda: Outcome.failure("error", str(future.exception())) if future.exception() else future.result()
 
-    def _call(self, task: Callable[..., Any], cell: "Cell", data: Path, threads: int, timeout: float | None) -> Any:
+    def _call(
+        self, task: Callable[..., T], cell: "Cell", data: Path, threads: int, limit: float | None
+    ) -> "T | Outcome":
         from bench.runner.measure import Outcome
 
         if THREADS_ARE_SET_AT_START and threads != self._threads:
@@ -85,9 +98,9 @@ class Worker:
         try:
             assert self._ready is not None
             self._ready.result()
-            return pool.submit(task, cell, data, threads).result(timeout)
+            return pool.submit(task, cell, data, threads).result(limit)
         except TimeoutError:
-            outcome = Outcome.failure("timeout", f"stopped at the timeout of {timeout:g} seconds")
+            outcome = Outcome.failure("timeout", f"stopped at the timeout of {limit:g} seconds")
         except BrokenProcessPool as error:
             outcome = Outcome.failure("error", f"the worker process {_cause_of(error)}")
         except UserError as error:
@@ -110,25 +123,25 @@ class Worker:
 
 
 def _kill_marked(mark: str) -> None:
-    """Again and again, as they may be starting others."""
-    while marked := [
-        each for each in psutil.process_iter(["environ"]) if (each.info["environ"] or {}).get(MARK) == mark
-    ]:
+    """Kill the processes that carry the mark, again and again, as they may be starting others."""
+    while True:
+        running = psutil.process_iter(["environ"])
+        marked = [process for process in running if (process.info["environ"] or {}).get(MARK) == mark]
         for process in marked:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-        if psutil.wait_procs(marked, timeout=0.05)[1] == marked:
+        if not marked or psutil.wait_procs(marked, timeout=0.05)[1] == marked:
             return
 
 
 def _cause_of(crash: BrokenProcessPool) -> str:
-    found = EXIT_CODE.search(str(crash))
-    if found and found[1].startswith("SIGKILL"):
+    code = EXIT_CODE.search(str(crash))
+    if code and code[1].startswith("SIGKILL"):
         return "was killed (SIGKILL), most likely for running out of memory"
-    return f"crashed: {found[1] if found else 'no exit code'}"
+    return f"crashed: {code[1] if code else 'no exit code'}"
 
 
-def _without_interrupts(pool: Any) -> "Future[None]":
+def _without_interrupts(pool: ProcessPoolExecutor) -> "Future[None]":
     """Start the process with Ctrl-C blocked, or one during its start-up would print a traceback."""
     if not hasattr(signal, "pthread_sigmask"):
         return pool.submit(child.get_ready)
@@ -139,27 +152,17 @@ def _without_interrupts(pool: Any) -> "Future[None]":
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-# JOINED: Hand cells to workers as they fall idle. Local and cluster runs differ only in their pool.
-
-if TYPE_CHECKING:
-    from bench.runner.measure import Cell, Outcome
-
-MAX_LOSSES = 3  # a cell that is on this many machines as they vanish is taken to be the cause
-MAX_WORKERS = 1024
-
-# By data set and model: the files that its cells need, or the failure that they all share.
-Needs = dict[tuple[str, str], "list[Path] | Outcome"]
-
-
 class WorkerLost(Exception):
     """The machine that had the cell went away, so another may try it."""
 
 
 class Pool(Protocol):
+    """The workers of a run, on this machine or on a cluster."""
+
     here: Worker  # on this machine, where the data and the feature store are
 
     def slots(self) -> list[Any]:
-        """The places where one cell at a time can run now."""
+        """List the places where one cell at a time can run now."""
 
     def measure(
         self, slot: Any, cell: "Cell", files: list[Path], threads: int | None, timeout: float | None
@@ -170,6 +173,8 @@ class Pool(Protocol):
 
 
 class LocalPool:
+    """A pool of `jobs` workers on this machine, which share its threads."""
+
     def __init__(self, jobs: int) -> None:
         self.workers = [Worker() for _ in range(jobs)]
         self.here = self.workers[0]
@@ -217,44 +222,41 @@ def dispatch(
     threads: int | None,
     timeout: float | None,
     finished: Callable[["Cell", "Outcome"], None],
-    is_pointless: Callable[["Cell"], bool] = lambda _: False,
+    is_pointless: Callable[["Cell"], bool],
 ) -> None:
-    """Call `finished` for each cell, before its worker gets the next one.
-
-    A cell that `is_pointless` by the time of its turn is dropped.
-    """
+    """Run the cells, calling `finished` for each before its worker gets the next. Drop one that `is_pointless`."""
     from bench.runner.measure import Outcome
 
-    pending: deque[tuple[Cell, int]] = deque()
+    pending: deque[tuple[Cell, list[Path], int]] = deque()  # with its files, and how many workers it has lost
     for cell in cells:
-        if isinstance(failure := needs[cell.dataset, cell.model], Outcome):
-            if not is_pointless(cell):
-                finished(cell, failure)
-        else:
-            pending.append((cell, 0))
-    running: dict[Future[Outcome], tuple[Any, Cell, int]] = {}
+        files = needs[cell.dataset, cell.model]
+        if not isinstance(files, Outcome):
+            pending.append((cell, files, 0))
+        elif not is_pointless(cell):
+            finished(cell, files)
+    running: dict[Future[Outcome], tuple[object, Cell, list[Path], int]] = {}
     with ThreadPoolExecutor(MAX_WORKERS) as waiters:
         try:
             while pending or running:
                 if pending and is_pointless(pending[0][0]):
                     pending.popleft()
                     continue
-                busy = [slot for slot, _, _ in running.values()]
-                for slot in (slot for slot in pool.slots() if pending and slot not in busy):
-                    cell, losses = pending.popleft()
-                    files = cast(list[Path], needs[cell.dataset, cell.model])
-                    future = waiters.submit(pool.measure, slot, cell, files, threads, timeout)
-                    running[future] = (slot, cell, losses)
+                busy = [slot for slot, *_ in running.values()]
+                for slot in pool.slots():
+                    if pending and slot not in busy:
+                        cell, files, losses = pending.popleft()
+                        future = waiters.submit(pool.measure, slot, cell, files, threads, timeout)
+                        running[future] = (slot, cell, files, losses)
                 if not running:  # the pool has waited for a worker, in vain
-                    for cell, _ in pending:
+                    for cell, *_ in pending:
                         finished(cell, Outcome.failure("error", "the cluster has no workers left"))
                     return
                 for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
-                    _, cell, losses = running.pop(future)
+                    _, cell, files, losses = running.pop(future)
                     if not isinstance(future.exception(), WorkerLost):
                         finished(cell, future.result())
                     elif losses + 1 < MAX_LOSSES:
-                        pending.appendleft((cell, losses + 1))
+                        pending.appendleft((cell, files, losses + 1))
                     else:
                         finished(cell, Outcome.failure("error", f"{MAX_LOSSES} workers were lost while running it"))
         except BaseException:

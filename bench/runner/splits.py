@@ -1,4 +1,4 @@
-"""Which rows train and which test. A split depends on the data and its settings alone, never on a model."""
+"""Divide the rows into train and test. A split depends on the data and its settings alone, never on a model."""
 
 import warnings
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ MAX_LEFT_OUT = 0.8  # of the training rows, as copies of test rows
 
 @dataclass(frozen=True)
 class SplitRows:
+    """The numbers of the rows on each side of one split."""
+
     train: np.ndarray
     test: np.ndarray
 
@@ -26,21 +28,24 @@ class SplitRows:
 
 
 def method_of(dataset: Dataset, split: Split) -> str:
+    """Give the split's method: by default a holdout, or the data set's own test part if it has one."""
     return split.method or ("holdout" if dataset.is_test is None else "given")
 
 
 def seeds_of(dataset: Dataset, split: Split) -> tuple[int, ...]:
-    """A split that is not random runs once, however many seeds there are: repeating it would feign certainty."""
+    """Give the seeds to run. A split that is not random runs once, as repeating it would feign certainty."""
     return split.seeds[:1] if method_of(dataset, split) in ("given", "time") else split.seeds
 
 
 def times_of(dataset: Dataset) -> np.ndarray:
+    """Give each row's time, which is its position unless a column was named."""
     return np.arange(len(dataset)) if dataset.times is None else dataset.times
 
 
 def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed: int) -> list[SplitRows]:
-    """One split for a holdout or a given split; one for each fold of a k-fold, or each period."""
-    method, n = method_of(dataset, split), len(dataset)
+    """Make a seed's splits: one for a holdout or a given split, and otherwise one for each fold or period."""
+    method = method_of(dataset, split)
+    n = len(dataset)
     if method == "given":
         return [_given(dataset, groups)]
     if dataset.is_test is not None:
@@ -50,33 +55,33 @@ def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed:
     if method == "time":
         return _by_time(dataset, groups, split)
     strata = dataset.y if split.stratify else np.zeros(n, dtype=int)
-    if split.stratify and (lonely := np.flatnonzero(np.bincount(dataset.y) == 1)).size:
-        raise UserError(
-            f"only one sample has the class {some(repr(dataset.classes[code]) for code in lonely)}, so a split "
-            "cannot be stratified. Add samples, remove that one, or set `split: {stratify: false}`."
-        )
+    singletons = [repr(dataset.classes[code]) for code in np.flatnonzero(np.bincount(dataset.y) == 1)]
+    if split.stratify and singletons:
+        advice = "Add samples, remove that one, or set `split: {stratify: false}`."
+        raise UserError(f"only one sample has the class {some(singletons)}, so a split cannot be stratified. {advice}")
     if groups is None or has_few_copies(dataset, groups):
         splits = _splits_by_rows(strata, split, method, seed)
         return splits if groups is None else [with_copies_moved(rows, groups) for rows in splits]
     test_share = split.test_size if split.test_size < 1 else split.test_size / n
-    shares = [1 / split.folds] * split.folds if method == "kfold" else [test_share, 1 - test_share]
-    if len(np.unique(groups)) < len(shares) or test_share >= 1:
+    fractions = [1 / split.folds] * split.folds if method == "kfold" else [test_share, 1 - test_share]
+    if len(np.unique(groups)) < len(fractions) or test_share >= 1:
         raise UserError(f"{len(np.unique(groups))} group(s) of {n} rows are too few for this split.")
-    folds = [SplitRows(*fold) for fold in folds_of(assign_groups(groups, strata, shares, seed))]
+    folds = [SplitRows(*fold) for fold in folds_of(assign_groups(groups, strata, fractions, seed))]
     return folds if method == "kfold" else folds[:1]
 
 
 def has_few_copies(dataset: Dataset, groups: np.ndarray) -> bool:
-    """Whether only copies tie the rows, and so few in every class that moving them leaves a split's shares sound."""
+    """Tell whether only copies tie the rows, and so few in every class that moving them barely changes a split."""
     n_groups = np.bincount(dataset.y[np.unique(groups, return_index=True)[1]], minlength=len(dataset.classes))
     sizes = np.bincount(dataset.y, minlength=len(dataset.classes))
     return dataset.groups is None and bool((sizes - n_groups <= FEW_COPIES * sizes).all())
 
 
 def with_copies_moved(rows: SplitRows, groups: np.ndarray) -> SplitRows:
-    """Each copy goes to the side of its first occurrence, so one stray copy does not redraw the whole split."""
+    """Move each copy to the side of its first occurrence, so that one stray copy does not redraw the whole split."""
     _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
-    is_tested, both = np.isin(first, rows.test)[inverse], np.concatenate([rows.train, rows.test])
+    is_tested = np.isin(first, rows.test)[inverse]
+    both = np.concatenate([rows.train, rows.test])
     return SplitRows(both[~is_tested[both]], both[is_tested[both]])
 
 
@@ -88,7 +93,7 @@ def _given(dataset: Dataset, groups: np.ndarray | None) -> SplitRows:
 
 
 def _by_time(dataset: Dataset, groups: np.ndarray | None, split: Split) -> list[SplitRows]:
-    """Without ties, the periods of scikit-learn's `TimeSeriesSplit`."""
+    """Train on the past and test on the next period. Without ties, the periods are those of `TimeSeriesSplit`."""
     n, times = len(dataset), times_of(dataset)
     size = n // (split.folds + 1)
     if "test_size" in split.model_fields_set:
@@ -104,14 +109,15 @@ def _by_time(dataset: Dataset, groups: np.ndarray | None, split: Split) -> list[
         message = f"the rows are split in their own order, which is not that of '{dates[0]}'; name the time with `by`."
         warnings.warn(message, stacklevel=2)
     advice = "Check that the times are right, or set fewer `folds`"
-    if len(first := np.unique(dataset.y[periods[0][0]])) < 2:
+    first = np.unique(dataset.y[periods[0][0]])
+    if len(first) < 2:
         start = f"the first {len(periods[0][0]):,} rows in time"
         raise UserError(f"{start} all have the class '{dataset.classes[first[0]]}', and teach nothing. {advice}.")
     return [_kept_apart(dataset, groups, train, test, advice) for train, test in periods]
 
 
 def _unsorted_dates(dataset: Dataset) -> list[str]:
-    """A table's columns of dates, unless the rows are in the order of one."""
+    """List a table's columns of dates, unless the rows are in the order of one."""
     dates = [name for name in dataset.schema.columns if dataset.schema.is_date(name)]
     return [] if any(dataset.X[name].dropna().is_monotonic_increasing for name in dates) else dates
 
@@ -119,7 +125,7 @@ def _unsorted_dates(dataset: Dataset) -> list[str]:
 def _kept_apart(
     dataset: Dataset, groups: np.ndarray | None, train: np.ndarray, test: np.ndarray, advice: str
 ) -> SplitRows:
-    """Without the training rows that share a group with a test row. `advice` is for parts with no class in common."""
+    """Drop the training rows that share a group with a test row. `advice` is for parts with no class in common."""
     if groups is not None and (shared := np.isin(groups[train], groups[test])).any():
         if dataset.groups is None and shared.mean() > MAX_LEFT_OUT:
             raise UserError(
@@ -136,8 +142,9 @@ def _kept_apart(
         warnings.warn(message, stacklevel=2)
         train = train[~shared]
     if (unseen := ~np.isin(dataset.y[test], dataset.y[train])).any():
-        new, known = (some(repr(dataset.classes[c]) for c in np.unique(dataset.y[r])) for r in (test[unseen], train))
-        message = f"{unseen.sum():,} test rows have a class that training lacks: {new}. Training has {known}."
+        new = some(repr(dataset.classes[code]) for code in np.unique(dataset.y[test[unseen]]))
+        seen = some(repr(dataset.classes[code]) for code in np.unique(dataset.y[train]))
+        message = f"{unseen.sum():,} test rows have a class that training lacks: {new}. Training has {seen}."
         if unseen.all():
             raise UserError(f"{message} {advice}.")
         warnings.warn(message, stacklevel=2)
@@ -145,10 +152,11 @@ def _kept_apart(
 
 
 def _splits_by_rows(strata: np.ndarray, split: Split, method: str, seed: int) -> list[SplitRows]:
-    """The very splits that scikit-learn makes."""
+    """Make the very splits that scikit-learn makes."""
     from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 
-    rows, stratify = np.arange(len(strata)), strata if split.stratify else None
+    rows = np.arange(len(strata))
+    stratify = strata if split.stratify else None
     try:
         if method == "holdout":
             return [SplitRows(*train_test_split(rows, test_size=split.test_size, random_state=seed, stratify=stratify))]
@@ -159,7 +167,7 @@ def _splits_by_rows(strata: np.ndarray, split: Split, method: str, seed: int) ->
 
 
 def subsample_by_class(train: np.ndarray, y: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """That share of each class's training rows, at least one. A larger share contains a smaller one."""
+    """Take that share of each class's training rows, at least one. A larger share contains a smaller one."""
     if share == 1:
         return train
     shuffled = np.random.RandomState(seed).permutation(len(train))

@@ -27,8 +27,8 @@ def plan(*data, **options):
 
 def entry(*data, **options):
     """The only data set's keys, and what is said of it."""
-    contest = plan(*data, **options)
-    [keys], [decisions] = contest.config["datasets"], contest.decisions.values()
+    comparison = plan(*data, **options)
+    [keys], [decisions] = comparison.config["datasets"], comparison.decisions.values()
     return keys, " ".join(decisions)
 
 
@@ -45,9 +45,9 @@ def saved(folder, name="t.csv", header=True, **columns):
     ],
 )
 def test_a_clear_label_is_taken_and_named(tmp_path, columns, header, label):
-    keys, said = entry(saved(tmp_path, header=header, **columns))
+    keys, decisions = entry(saved(tmp_path, header=header, **columns))
     assert keys["label"] == label
-    assert f"The label is '{label}'" in said
+    assert f"The label is '{label}'" in decisions
 
 
 def test_an_unclear_label_is_refused_with_the_likely_columns(tmp_path):
@@ -64,9 +64,9 @@ def test_an_unclear_label_is_refused_with_the_likely_columns(tmp_path):
     ],
 )
 def test_ids_are_left_out_and_whole_measurements_stay(tmp_path, name, values):
-    keys, said = entry(saved(tmp_path, **COLUMNS, **{name: values}, label=YES_NO))
+    keys, decisions = entry(saved(tmp_path, **COLUMNS, **{name: values}, label=YES_NO))
     assert keys["ignore"] == [name]
-    assert f"Left out '{name}', which looks like an id" in said
+    assert f"Left out '{name}', which looks like an id" in decisions
 
 
 BUNCHED = (55_000 + 6000 * np.random.default_rng(1).normal(size=N)).astype(int)
@@ -79,7 +79,7 @@ EVEN = np.random.default_rng(1).choice(np.arange(20_000, 99_000), N, replace=Fal
 )
 def test_a_first_column_of_five_digits(tmp_path, name, values, is_id):
     keys, _ = entry(saved(tmp_path, **{name: values}, **COLUMNS, label=YES_NO))
-    assert keys.get("ignore", []) == [name] * is_id
+    assert keys.get("ignore", []) == ([name] if is_id else [])
 
 
 def test_short_phrases_beside_other_columns_are_text_but_codes_are_not(tmp_path):
@@ -108,9 +108,9 @@ def test_a_test_file_may_hold_the_id_too(tmp_path, recwarn):
 
 def test_several_files_are_named_after_themselves(tmp_path):
     files = [saved(tmp_path / folder, "sales.csv", **COLUMNS, label=YES_NO) for folder in "ab"]
-    contest = plan(*files, "digits", seeds=2)
-    assert [keys["name"] for keys in contest.config["datasets"]] == ["sales", "sales_2", "digits"]
-    assert contest.config["datasets"][0]["split"] == {"seeds": [0, 1]}
+    comparison = plan(*files, "digits", seeds=2)
+    assert [keys["name"] for keys in comparison.config["datasets"]] == ["sales", "sales_2", "digits"]
+    assert comparison.config["datasets"][0]["split"] == {"seeds": [0, 1]}
 
 
 def test_a_packed_table_is_read_as_the_table(tmp_path):
@@ -128,9 +128,9 @@ def test_images_of_mixed_sizes_are_resized_in_a_folder_or_an_archive(tmp_path):
         Image.new("RGB", (20 + 10 * (number % 3), 24), (20 * number, 9, 99)).save(picture, "PNG")
         write(tmp_path / "pets" / "ab"[number % 2] / f"{number}.png", picture.getvalue())
     for path in (tmp_path / "pets", shutil.make_archive(tmp_path / "pets", "gztar", tmp_path, "pets")):
-        keys, said = entry(path)
+        keys, decisions = entry(path)
         assert (keys["name"], keys["loader"], keys["size"], keys["color"]) == ("pets", "images", [30, 24], True)
-        assert "differ in size, and are resized to 30x24" in said
+        assert "differ in size, and are resized to 30x24" in decisions
 
 
 def test_folders_of_documents(tmp_path):
@@ -166,9 +166,9 @@ def test_mistakes_name_the_flag(tmp_path, options, message):
 def test_a_time_column_orders_the_splits_and_is_suggested(tmp_path):
     path = saved(tmp_path, Closed=pd.date_range("2024-01-01", periods=N), **COLUMNS, label=YES_NO)
     assert "'Closed' holds dates" in entry(path)[1]
-    keys, said = entry(path, time="closed", positive="no")
+    keys, decisions = entry(path, time="closed", positive="no")
     assert (keys["split"], keys["positive"]) == ({"method": "time", "by": "Closed", "folds": 5}, "no")
-    assert "holds dates" not in said
+    assert "holds dates" not in decisions
     with pytest.raises(UserError, match="--time and --test"):
         plan(path, time="closed", test=path)
 

@@ -67,10 +67,10 @@ def test_emotions_beat_the_published_result(real):
 def test_metrics_agree_with_scikit_learn(seed, n_classes):
     random = np.random.default_rng(seed)
     true, votes = np.arange(30) % n_classes, random.integers(0, 3, (30, n_classes)) + np.eye(n_classes)[0]
-    probabilities, shares = votes / votes.sum(axis=1, keepdims=True), random.dirichlet(np.ones(n_classes), 30)
+    probabilities, soft_labels = votes / votes.sum(axis=1, keepdims=True), random.dirichlet(np.ones(n_classes), 30)
     predicted = probabilities.argmax(axis=1)
     labels, answer = (
-        Labels(true, shares, n_classes, None),
+        Labels(true, soft_labels, n_classes, None),
         Prediction(predicted, 30, n_classes, range(n_classes), lambda: probabilities),
     )
     expected = {
@@ -81,7 +81,7 @@ def test_metrics_agree_with_scikit_learn(seed, n_classes):
             true, probabilities[:, 1] if n_classes == 2 else probabilities, multi_class="ovr"
         ),
         "log_loss": theirs.log_loss(true, probabilities),
-        "pearson": np.mean([np.corrcoef(a, b)[0, 1] for a, b in zip(shares.T, probabilities.T, strict=True)]),
+        "pearson": np.mean([np.corrcoef(a, b)[0, 1] for a, b in zip(soft_labels.T, probabilities.T, strict=True)]),
     }
     assert {metric: labels.score(metric, answer) for metric in expected} == pytest.approx(expected)
 

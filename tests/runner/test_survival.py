@@ -96,7 +96,8 @@ def test_a_stopped_run_leaves_no_worker_keeps_old_results_and_resumes(folder, ho
         errors = run.communicate(timeout=30)[1]
     finally:
         run.kill()
-    assert (run.returncode, "Traceback" in errors) == (130 if how == "Ctrl-C" else -9 if POSIX else 1, False)
+    killed = -9 if POSIX else 1
+    assert (run.returncode, "Traceback" in errors) == (130 if how == "Ctrl-C" else killed, False)
     wait_for(lambda: not any(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in family))
     assert bench.load_results(out).runs.model.tolist() == ["majority"]
     write_config(folder, datasets=["digits"], models=["knn", trouble("t")], split=split)

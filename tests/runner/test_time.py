@@ -50,8 +50,8 @@ def test_no_row_is_tested_twice_or_by_a_model_that_knows_its_time(times, count):
     times = np.array(times)
     folds = forward_folds(np.arange(len(times)), times, [len(times) // (count + 1)] * count)
     assert bool(folds) == (len(set(times)) > 1)
-    assert all(set(known) == set(np.flatnonzero(times < times[held].min())) for known, held in folds)
-    assert len(tested := [row for _, held in folds for row in held]) == len(set(tested))
+    assert all(set(train) == set(np.flatnonzero(times < times[validation].min())) for train, validation in folds)
+    assert len(tested := [row for _, validation in folds for row in validation]) == len(set(tested))
 
 
 def test_a_shuffled_file_in_another_notation_gives_the_same_scores_and_its_time_is_no_feature(tmp_path):
@@ -68,7 +68,7 @@ def test_a_shuffled_file_in_another_notation_gives_the_same_scores_and_its_time_
 
 def test_tuning_too_learns_only_from_the_past():
     folds = workload({"by": "day"}).inner_folds(np.arange(100), 5, 0)
-    assert [(known.max(), held.min(), held.max()) for known, held in folds] == [
+    assert [(train.max(), validation.min(), validation.max()) for train, validation in folds] == [
         (n - 1, n, n + 9) for n in range(90, 40, -10)
     ]
 
