@@ -1,10 +1,14 @@
-"""What a baseline keeps of a run's data and settings, to say later what has changed. It is little but checksums."""
+"""Save and read a baseline: a run's scores and times as one small JSON file, with a line for each cell.
+
+It also records the data and the settings, mostly as checksums, so that a check can say what has changed.
+"""
 
 import json
 from base64 import b64decode, b64encode
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -20,18 +24,28 @@ from bench.results.migrations import newest_version, with_defaults
 from bench.results.store import CELL_KEYS, PHASES, SPLIT_KEYS, StoredRun
 from bench.utils.files import read_text, replacing
 
+FILE_NAME = "baseline.json"
+SCORE_DECIMALS = 10
+RECALL_DECIMALS = 6
+TIME_DECIMALS = 6
+MAX_PACKED_ROWS = 20_000
 MAX_COLUMNS = 200
-PLACES = ("path", "test")  # they differ from machine to machine, and the fingerprint covers what they hold
+PATH_OPTIONS = ("path", "test")  # they differ from machine to machine, and the fingerprint covers what they hold
+RUN_COLUMNS = [*CELL_KEYS, *METRICS, *PHASES, "split", "cpu", "threads", "contended"]
+# `recall` lists that of each class. `hits`, in a model's first cell only, says which test rows it got right.
+COLUMNS = [*RUN_COLUMNS, "recall", "hits"]
 
 
 class ModelRecord(BaseModel):
+    """What a baseline keeps of a model: its steps in words, and checksums of its settings and of the user's code."""
+
     steps: str
     settings: dict[str, str]
     code: str | None
 
 
 class DataRecord(BaseModel):
-    """A run of format 1 has no `sizes`, `sketch` or `code`."""
+    """What a baseline keeps of a data set and its models. A run of format 1 has no `sizes`, `sketch` or `code`."""
 
     classes: list[str]
     sizes: list[int]
@@ -47,8 +61,51 @@ class DataRecord(BaseModel):
         return self
 
     @property
-    def rows(self) -> dict[str, str | None]:
+    def sketch_labels(self) -> dict[str, str | None]:
         return {key: self.classes[code] if code >= 0 else None for key, code in self.sketch.items()}
+
+    @property
+    def class_sizes(self) -> dict[str, int]:
+        return dict(zip(self.classes, self.sizes, strict=False))
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What later runs are compared with. `fingerprints` and `records` are by data set."""
+
+    fingerprints: dict[str, str]
+    cells: pd.DataFrame
+    records: dict[str, DataRecord]
+    versions: dict[str, str]
+    code: str | None
+
+
+def baseline_of(run: StoredRun) -> Baseline:
+    """Make a baseline of a run. Refuse one in which a cell failed, or none ran."""
+    n_failed = run.runs.status.isin(["error", "timeout"]).sum()
+    if n_failed or not (run.runs.status == "ok").any():
+        why = f"{n_failed} cell(s) failed" if n_failed else "no cell ran"
+        raise UserError(f"this run cannot be a baseline, as {why}. See `message` in runs.csv.")
+    return snapshot_of(run)
+
+
+def snapshot_of(run: StoredRun) -> Baseline:
+    """Reduce any run to a baseline's form. Cells without scores are left out, as there is nothing to compare."""
+    manifest = run.info
+    outcomes, seen = [], set()
+    for (dataset, model, *split), rows in run.predictions.groupby(SPLIT_KEYS):
+        classes = pd.Index(manifest.datasets[dataset].classes)
+        true = classes.get_indexer(rows.true)
+        is_correct = (rows.true == rows.predicted).to_numpy()
+        recalls = ratio(*(np.bincount(codes, minlength=len(classes)) for codes in (true[is_correct], true)))
+        packed = None if (dataset, model) in seen else _pack_correct(is_correct)
+        outcomes.append([dataset, model, *split, 1.0, recalls.round(RECALL_DECIMALS).tolist(), packed])
+        seen.add((dataset, model))
+    cells = run.runs.loc[run.runs.status == "ok", RUN_COLUMNS]
+    by_cell = pd.DataFrame(outcomes, columns=[*CELL_KEYS, "recall", "hits"]).astype(cells.dtypes[CELL_KEYS])
+    cells = cells.merge(by_cell, "left", CELL_KEYS)
+    fingerprints = {name: info.fingerprint for name, info in manifest.datasets.items()}
+    return Baseline(fingerprints, cells, data_records(manifest), manifest.versions, manifest.code)
 
 
 def data_records(manifest: Manifest) -> dict[str, DataRecord]:
@@ -56,7 +113,7 @@ def data_records(manifest: Manifest) -> dict[str, DataRecord]:
     records = {}
     for entry in manifest.config.datasets:
         info, stored = manifest.datasets[entry.name], entry.model_dump()
-        settings = {key: value for key, value in entry.options.items() if key not in PLACES}
+        settings = {key: value for key, value in entry.options.items() if key not in PATH_OPTIONS}
         settings |= {key: stored[key] for key in ("loader", "features", "positive")}
         settings |= {f"split.{key}": value for key, value in stored["split"].items()}
         records[entry.name] = DataRecord(
@@ -77,71 +134,23 @@ def _model_record(manifest: Manifest, dataset: str, model: str) -> ModelRecord:
     settings |= {"features": recipe["steps"], "tune": recipe["grid"]}
     if model in info.choosers:
         settings |= {"metric": manifest.config.metric, "tune_folds": manifest.config.tune_folds}
-    return ModelRecord(
-        steps=" + ".join(info.pipelines[model]), settings=_checksums(settings), code=info.code.get(model)
-    )
+    steps = " + ".join(info.pipelines[model])
+    return ModelRecord(steps=steps, settings=_checksums(settings), code=info.code.get(model))
 
 
-def _checksums(settings: dict[str, Any]) -> dict[str, str]:
-    """Of those that are set. An option may be a password, and a baseline is committed."""
+def _checksums(settings: Mapping[str, object]) -> dict[str, str]:
+    """Hash each setting that is set. An option may be a password, and a baseline is committed."""
     texts = {key: json.dumps(value, default=str) for key, value in settings.items() if value}
     return {key: xxhash.xxh32_hexdigest(text.encode())[:6] for key, text in texts.items()}
 
 
-# JOINED: A baseline: a run's scores and times as one small JSON file with a line for each cell.
-
-FILE_NAME = "baseline.json"
-SCORE_DECIMALS = 10
-RECALL_DECIMALS = 6
-TIME_DECIMALS = 6
-MAX_HITS = 20_000
-OF_RUNS = [*CELL_KEYS, *METRICS, *PHASES, "split", "cpu", "threads", "contended"]
-COLUMNS = [*OF_RUNS, "recall", "hits"]
+def _pack_correct(is_correct: np.ndarray) -> str:
+    """Encode which test rows were right, as bits in base64. A last 1 marks the end."""
+    return b64encode(np.packbits(np.append(is_correct[:MAX_PACKED_ROWS], True)).tobytes()).decode()
 
 
-@dataclass(frozen=True)
-class Baseline:
-    """A cell's `recall` lists that of each class. `hits` says which test rows a model's first cell got right."""
-
-    fingerprints: dict[str, str]
-    cells: pd.DataFrame
-    records: dict[str, DataRecord]
-    versions: dict[str, str]
-    code: str | None
-
-
-def baseline_of(results: StoredRun) -> Baseline:
-    runs = results.runs
-    if (failed := runs.status.isin(["error", "timeout"]).sum()) or not (runs.status == "ok").any():
-        why = f"{failed} cell(s) failed" if failed else "no cell ran"
-        raise UserError(f"this run cannot be a baseline, as {why}. See `message` in runs.csv.")
-    return record_of(results)
-
-
-def record_of(results: StoredRun) -> Baseline:
-    """Cells without scores have nothing to hold later runs to, so they are left out."""
-    manifest, cells = results.info, results.runs.loc[results.runs.status == "ok", OF_RUNS]
-    answers, seen = [], set()
-    for keys, rows in results.predictions.groupby(SPLIT_KEYS):
-        classes, hits = pd.Index(manifest.datasets[keys[0]].classes), (rows.true == rows.predicted).to_numpy()
-        true = classes.get_indexer(rows.true)
-        recalls = ratio(*(np.bincount(codes, minlength=len(classes)) for codes in (true[hits], true)))
-        answers.append(
-            [*keys, 1.0, recalls.round(RECALL_DECIMALS).tolist(), None if keys[:2] in seen else _packed(hits)]
-        )
-        seen.add(keys[:2])
-    by_cell = pd.DataFrame(answers, columns=[*CELL_KEYS, "recall", "hits"]).astype(cells.dtypes[CELL_KEYS])
-    fingerprints = {name: facts.fingerprint for name, facts in manifest.datasets.items()}
-    records, cells = data_records(manifest), cells.merge(by_cell, "left", CELL_KEYS)
-    return Baseline(fingerprints, cells, records, manifest.versions, manifest.code)
-
-
-def _packed(hits: np.ndarray) -> str:
-    """A last 1 marks the end."""
-    return b64encode(np.packbits(np.append(hits[:MAX_HITS], True)).tobytes()).decode()
-
-
-def hits_of(packed: str) -> np.ndarray:
+def unpack_correct(packed: str) -> np.ndarray:
+    """Decode a cell's `hits`: 1 for each test row that was right, and 0 for the others."""
     return np.trim_zeros(np.unpackbits(np.frombuffer(b64decode(packed, validate=True), np.uint8)), "b")[:-1]
 
 
@@ -150,6 +159,7 @@ def _file_of(path: Path) -> Path:
 
 
 def write_baseline(baseline: Baseline, destination: Path) -> Path:
+    """Save a baseline to a JSON file or into a folder, and return its path. Only a baseline is overwritten."""
     path = _file_of(destination)
     if path.exists():
         try:
@@ -159,31 +169,31 @@ def write_baseline(baseline: Baseline, destination: Path) -> Path:
     rounded = baseline.cells.round(dict.fromkeys(METRICS, SCORE_DECIMALS) | dict.fromkeys(PHASES, TIME_DECIMALS))
     head = {"format_version": newest_version("baseline"), "data": baseline.fingerprints}
     head |= {"versions": baseline.versions, "code": baseline.code}
-    records = (f"{_line(name)}: {{\n{_lines(record.model_dump())}\n}}" for name, record in baseline.records.items())
-    datasets, cells = ",\n".join(records), ",\n".join(_line(_filled(cell)) for cell in rounded.to_dict("records"))
-    text = f'{{{_lines(head)},\n"datasets": {{\n{datasets}\n}},\n"cells": [\n{cells}\n]}}\n'
+    records = {name: _json_lines(record.model_dump()) for name, record in baseline.records.items()}
+    datasets = ",\n".join(f"{_json(name)}: {{\n{lines}\n}}" for name, lines in records.items())
+    cells = ",\n".join(_json(_without_nan(cell)) for cell in rounded.to_dict("records"))
+    text = f'{{{_json_lines(head)},\n"datasets": {{\n{datasets}\n}},\n"cells": [\n{cells}\n]}}\n'
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8", newline="\n")
     return path
 
 
-def _line(value: Any) -> str:
+def _json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _lines(parts: dict[str, Any]) -> str:
-    return ",\n".join(f"{_line(key)}: {_line(value)}" for key, value in parts.items())
+def _json_lines(parts: Mapping[str, object]) -> str:
+    return ",\n".join(f"{_json(key)}: {_json(value)}" for key, value in parts.items())
 
 
-def _filled(cell: dict[str, Any]) -> dict[str, Any]:
-    """JSON has no NaN."""
+def _without_nan(cell: dict[str, object]) -> dict[str, object]:
     if isinstance(cell["recall"], list):
         cell["recall"] = [None if pd.isna(value) else value for value in cell["recall"]]
     return {key: value for key, value in cell.items() if isinstance(value, list) or pd.notna(value)}
 
 
 def read_baseline(source: Path) -> Baseline:
-    """From a baseline file, the folder that holds one, or another run's folder."""
+    """Load a baseline from its file, the folder that holds one, or another run's folder."""
     path = _file_of(source)
     if not path.exists():
         if locate(source, MANIFEST).exists():
@@ -195,19 +205,15 @@ def read_baseline(source: Path) -> Baseline:
         cells = cells.astype(dict.fromkeys([*METRICS, *PHASES, "train_share"], float) | {"seed": int, "fold": int})
         if cells.empty or cells[[*CELL_KEYS, "accuracy"]].isna().any(axis=None) or cells.duplicated(CELL_KEYS).any():
             raise ValueError("it has no cells, or a cell is incomplete or repeated")
-        records = {name: DataRecord.model_validate(each) for name, each in dict(content["datasets"]).items()}
-        _check_answers(cells, records)
+        records = {name: DataRecord.model_validate(record) for name, record in dict(content["datasets"]).items()}
+        for cell in cells.dropna(subset="recall").itertuples():
+            record = records[cell.dataset]
+            if np.array(cell.recall, dtype=float).shape != (len(record.classes),) or cell.model not in record.models:
+                raise ValueError("a cell does not match its data set's classes and models")
+        if not all(len(unpack_correct(packed)) for packed in cells.hits.dropna()):
+            raise ValueError("a cell's hits are empty")
         return Baseline(dict(content["data"]), cells, records, dict(content["versions"]), content["code"])
     except UserError:
         raise
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise UserError(f"{path}: is not a valid baseline ({' '.join(str(error).split())[:200]}).") from None
-
-
-def _check_answers(cells: pd.DataFrame, records: dict[str, DataRecord]) -> None:
-    for cell in cells.dropna(subset="recall").itertuples():
-        record = records[cell.dataset]
-        if np.array(cell.recall, dtype=float).shape != (len(record.classes),) or cell.model not in record.models:
-            raise ValueError("a cell does not match its data set's classes and models")
-    if not all(len(hits_of(packed)) for packed in cells.hits.dropna()):
-        raise ValueError("a cell's hits are empty")

@@ -1,4 +1,4 @@
-"""What the gate reports."""
+"""What a regression check finds, and its text: for the terminal, as `regression.md`, and as `junit.xml`."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -11,10 +11,15 @@ from bench.utils.wording import NOTHING, markdown, markdown_table, visible
 
 FindingKind = Literal["regression", "missing", "failed", "slower", "improvement", "new", "changed", "advisory", "same"]
 FAILING = ("regression", "missing", "failed", "slower")
+TALLIED = (*FAILING, "improvement", "new", "chance", "same")
+WORDING = {"regression": "regressed", "improvement": "improved", "chance": "within chance", "same": "unchanged"}
+SHOWN_FOR_A_MODEL = 3
 
 
 @dataclass(frozen=True)
 class Finding:
+    """The result of one comparison with the baseline. `dataset` and `model` are empty if it is about them all."""
+
     kind: FindingKind
     dataset: str
     model: str
@@ -29,8 +34,8 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Outline:
-    """A model's part of the check in one line: its gravest finding, and the means of the score that this is about."""
+class ModelSummary:
+    """A model's part of the check in one line: its worst finding, and the means of the score that this is about."""
 
     kind: FindingKind
     dataset: str
@@ -44,8 +49,10 @@ class Outline:
 
 @dataclass(frozen=True)
 class Check:
+    """The outcome of comparing a run with a baseline."""
+
     findings: list[Finding]  # failures first
-    outlines: list[Outline]
+    summaries: list[ModelSummary]
     tolerances: dict[str, float]
 
     @property
@@ -53,64 +60,55 @@ class Check:
         return any(finding.fails for finding in self.findings)
 
 
-# JOINED: The regression check as text: for the terminal, as `regression.md`, and as `junit.xml`.
-
-SHOWN_FOR_A_MODEL = 3
-COUNTS = {
-    "regression": "regressed",
-    "missing": "missing",
-    "failed": "failed",
-    "slower": "slower",
-    "improvement": "improved",
-    "new": "new",
-    "chance": "within chance",
-    "same": "unchanged",
-}
-
-
 def headline(findings: list[Finding]) -> str:
+    """Say whether the check passed, and count its findings by kind."""
     counts = Counter("chance" if finding.by_chance else finding.kind for finding in findings)
-    tally = ", ".join(f"{counts[kind]:,} {word}" for kind, word in COUNTS.items() if kind in counts)
+    tally = ", ".join(f"{counts[kind]:,} {WORDING.get(kind, kind)}" for kind in TALLIED if kind in counts)
     return f"Regression check {'FAILED' if any(finding.fails for finding in findings) else 'passed'}: {tally}"
 
 
-def _place(finding: Finding) -> str:
-    return ", ".join(filter(None, [finding.dataset, finding.model, finding.subject]))
+def _line(finding: Finding) -> str:
+    place = ", ".join(filter(None, [finding.dataset, finding.model, finding.subject]))
+    return f"{finding.kind}: {place}: {finding.detail}"
 
 
 def _figure(value: float) -> str:
     return NOTHING if pd.isna(value) else f"{value:.4f}"
 
 
-def _result(outline: Outline) -> str:
-    if outline.by_chance:
-        return COUNTS["chance"]
-    return "within tolerance" if outline.kind == "same" and outline.cause else COUNTS[outline.kind]
+def _result(summary: ModelSummary) -> str:
+    if summary.by_chance:
+        return WORDING["chance"]
+    return "within tolerance" if summary.kind == "same" and summary.cause else WORDING.get(summary.kind, summary.kind)
 
 
 def terminal_text(check: Check) -> str:
-    lines, groups = [headline(check.findings)], defaultdict(list)
-    for each in (outline for outline in check.outlines if outline.cause):
-        moved = f"{each.score} {_figure(each.before)} → {_figure(each.after)}"
-        lines.append(f"  {each.dataset}, {each.model}: {moved}, {_result(each)}. Likely cause: {each.cause}")
-    for finding in (finding for finding in check.findings if finding.kind != "same"):
-        groups[finding.kind, finding.dataset, finding.model].append(finding)
+    """Word the check for the terminal: each model that moved, with the likely cause, and its first few findings."""
+    lines = [headline(check.findings)]
+    for row in check.summaries:
+        if row.cause:
+            moved = f"{row.score} {_figure(row.before)} → {_figure(row.after)}"
+            lines.append(f"  {row.dataset}, {row.model}: {moved}, {_result(row)}. Likely cause: {row.cause}")
+    groups = defaultdict(list)
+    for finding in check.findings:
+        if finding.kind != "same":
+            groups[finding.kind, finding.dataset, finding.model].append(finding)
     for group in groups.values():
-        lines += [f"  {each.kind}: {_place(each)}: {each.detail}" for each in group[:SHOWN_FOR_A_MODEL]]
+        lines += [f"  {_line(finding)}" for finding in group[:SHOWN_FOR_A_MODEL]]
         if len(group) > SHOWN_FOR_A_MODEL:
             lines.append(f"    and {len(group) - SHOWN_FOR_A_MODEL:,} more like it, in regression.md")
     return visible("\n".join(lines))
 
 
 def regression_markdown(check: Check) -> str:
-    """For a reviewer: a line for each model, and the cells last. A failure of no single model comes first."""
-    outlines = [
-        [each.dataset, each.model, each.score, _figure(each.before), _figure(each.after), _result(each), each.cause]
-        for each in check.outlines
+    """Word the check for a reviewer: failures of no single model, then a line for each model, and the cells last."""
+    summaries = [
+        [row.dataset, row.model, row.score, _figure(row.before), _figure(row.after), _result(row), row.cause]
+        for row in check.summaries
     ]
-    parts = [f"# {headline(check.findings)}", _general([f for f in check.findings if f.fails])]
-    parts.append(markdown_table(["data set", "model", "score", "before", "after", "result", "likely cause"], outlines))
-    parts.append(_general([f for f in check.findings if not f.fails]))
+    parts = [f"# {headline(check.findings)}", _bullets([f for f in check.findings if f.fails and not f.model])]
+    parts.append(markdown_table(["data set", "model", "score", "before", "after", "result", "likely cause"], summaries))
+    parts.append(_bullets([f for f in check.findings if not f.fails and not f.model]))
     edited = {finding.dataset for finding in check.findings if finding.subject == "data"}
     shown = [f for f in check.findings if f.model and (f.kind != "same" or f.dataset in edited)]
     if rows := [[f.kind, f.dataset, f.model, f.subject, f.detail.replace("`", "")] for f in shown]:
@@ -119,13 +117,13 @@ def regression_markdown(check: Check) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _general(findings: list[Finding]) -> str:
-    lines = (f"{each.kind}: {_place(each)}: {each.detail}.".replace("`", "") for each in findings if not each.model)
+def _bullets(findings: list[Finding]) -> str:
+    lines = (f"{_line(finding)}.".replace("`", "") for finding in findings)
     return "\n".join(f"- {markdown(line)}" for line in lines)
 
 
 def junit_xml(findings: list[Finding]) -> bytes:
-    """One test case for each cell, time or data set that has a finding."""
+    """Make a JUnit report for CI, with a test case for each cell, time or data set that has a finding."""
     cases = defaultdict(list)
     for finding in findings:
         cases[".".join(filter(None, [finding.dataset, finding.model])), finding.subject].append(finding)

@@ -1,4 +1,4 @@
-"""A run's folder: one writer at a time, whole sets of files, and never a file that is not ours.
+"""Keep a run's folder consistent: one writer at a time, whole sets of files, and no user's file overwritten.
 
 New files are written to `.bench/staged`. Renaming that to `.bench/ready` commits them all at once; they are
 then moved into place. Readers look in `ready` first, so a crash at any point leaves one whole set.
@@ -26,21 +26,6 @@ PRIVATE = ".bench"
 PROGRAM = "nbknn-bench"
 
 
-def locate(folder: Path, name: str) -> Path:
-    """Where the committed version of a file is."""
-    ready = folder / PRIVATE / "ready" / name
-    return ready if ready.exists() else folder / name
-
-
-def check_version(content: Any, path: Path, what: str, format: Format) -> dict[str, Any]:
-    """The content, if it has a `format_version` that this release reads."""
-    if not isinstance(content, dict) or not isinstance(version := content.get("format_version"), int):
-        raise UserError(f"{path}: is not {what} of nbknn-bench.")
-    if version > (newest := newest_version(format)):
-        raise UserError(f"{path}: has format {version}, but this release reads up to {newest}. Upgrade nbknn-bench.")
-    return content
-
-
 def read_manifest(folder: Path) -> Manifest:
     """Read and check a run's manifest, of any format."""
     path = locate(folder, MANIFEST)
@@ -52,54 +37,69 @@ def read_manifest(folder: Path) -> Manifest:
         raise UserError(f"{path}: is damaged ({error}). Run the config again into an empty folder.") from None
     if not _is_ours(check_version(content, path, "a run's manifest", "results")):
         raise UserError(f"{path}: is not a run's manifest of nbknn-bench, or is damaged.")
-    if content.get("checksum", own := _manifest_checksum(content)) != own or ("checksums" in content) != (
-        "checksum" in content
-    ):
+    checksum = _manifest_checksum(content)
+    has_both_or_neither = ("checksums" in content) == ("checksum" in content)  # format 1 has neither
+    if not has_both_or_neither or content.get("checksum", checksum) != checksum:
         raise UserError(f"{path}: is damaged, as it has changed since the run. Run the config again.")
     try:
         return Manifest.model_validate(with_defaults(content, "results"))
     except ValidationError as error:
-        where = ".".join(map(str, error.errors()[0]["loc"]))
-        raise UserError(
-            f"{path}: is damaged ({f'at {where}' if where else 'its parts disagree'}). Run the config again."
-        ) from None
+        key = ".".join(map(str, error.errors()[0]["loc"]))
+        fault = f"at {key}" if key else "its parts disagree"
+        raise UserError(f"{path}: is damaged ({fault}). Run the config again.") from None
 
 
-def _is_ours(content: Any) -> bool:
-    """Other programs write a `manifest.json` too, even with a `format_version` and `files`."""
-    versions = content.get("versions") if isinstance(content, dict) else None
+def locate(folder: Path, name: str) -> Path:
+    """Find the committed version of a file, which after a crash may still be in `ready`."""
+    ready = folder / PRIVATE / "ready" / name
+    return ready if ready.exists() else folder / name
+
+
+def check_version(content: object, path: Path, what: str, format: Format) -> dict[str, Any]:
+    """Refuse a file's JSON unless this release reads its `format_version`. `what` names the file in the message."""
+    if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
+        raise UserError(f"{path}: is not {what} of nbknn-bench.")
+    version, newest = content["format_version"], newest_version(format)
+    if version > newest:
+        raise UserError(f"{path}: has format {version}, but this release reads up to {newest}. Upgrade nbknn-bench.")
+    return content
+
+
+def _is_ours(content: dict[str, object]) -> bool:
+    """Tell our manifest from another program's, which may even have a `format_version` and `files`."""
+    versions = content.get("versions")
     return isinstance(versions, dict) and PROGRAM in versions and {"format_version", "files"} <= content.keys()
 
 
 def checksum_of(path: Path) -> str:
-    """Line ends do not count, as git may convert them."""
+    """Hash a file's contents. Line ends do not count, as git may convert them."""
     return xxhash.xxh3_64_hexdigest(path.read_bytes().replace(b"\r", b""))
 
 
-def _manifest_checksum(content: dict[str, Any]) -> str:
+def _manifest_checksum(content: dict[str, object]) -> str:
     rest = {key: value for key, value in content.items() if key != "checksum"}
     return xxhash.xxh3_64_hexdigest(json.dumps(rest).encode())
 
 
 def _listed_files(manifest: Path) -> dict[str, str | None]:
-    """The files that a manifest of ours claims, short of any outside its folder, and their checksums if it has them."""
+    """Give the checksum, if any, of each file that our manifest lists. Paths outside the folder are ignored."""
     try:
         content = json.loads(manifest.read_bytes())
         names = [*content["files"], MANIFEST] if _is_ours(content) else []
-        inside = (
-            name for name in names if PurePosixPath(name).parent.as_posix() in (".", "confusion") and "\\" not in name
-        )
-        return {name: content.get("checksums", {}).get(name) for name in inside}
+        inside = [name for name in names if PurePosixPath(name).parent.as_posix() in (".", "confusion")]
+        return {name: content.get("checksums", {}).get(name) for name in inside if "\\" not in name}
     except (OSError, ValueError, TypeError, AttributeError, KeyError, RecursionError):
         return {}
 
 
 class RunFolder:
+    """The folder that a run writes to. To change it, get it from `open_for_writing`, which holds the lock."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.private = path, path / PRIVATE
 
     def own_files(self) -> set[str]:
-        """A config that has been edited since is the user's."""
+        """List the files that a run wrote here. A config that has been edited since is the user's."""
         listed = _listed_files(self.path / MANIFEST)
         configs = (name for name in CONFIG_FILES if (self.path / name).is_file())
         return set(listed) - {name for name in configs if listed.get(name) != checksum_of(self.path / name)}
@@ -124,7 +124,8 @@ class RunFolder:
             yield staged
             written = _files_in(staged)
             self.refuse_foreign([*written, MANIFEST])
-            files, before = sorted({*written, *keep} - {MANIFEST}), _listed_files(self.path / MANIFEST)
+            files = sorted({*written, *keep} - {MANIFEST})
+            before = _listed_files(self.path / MANIFEST)
             checksums = {name: checksum_of(staged / name) if name in written else before.get(name) for name in files}
             listing = manifest.model_dump() | {"files": files, "checksums": checksums}
             listing["checksum"] = _manifest_checksum(listing)
@@ -135,6 +136,7 @@ class RunFolder:
         self.finish_moving()
 
     def finish_moving(self) -> None:
+        """Move the committed files into place, the manifest last, and delete those that it no longer lists."""
         ready = self.private / "ready"
         if (ready / MANIFEST).exists():
             for name in self.own_files().difference(_listed_files(ready / MANIFEST)):
@@ -153,7 +155,7 @@ def _files_in(folder: Path) -> list[str]:
 
 @contextmanager
 def open_for_writing(path: Path) -> Iterator[RunFolder]:
-    """Lock the folder. The system frees the lock when the process ends, however it ends."""
+    """Lock the folder, and finish any interrupted move. The system frees the lock however the process ends."""
     folder, lock = RunFolder(path), FileLock(path / PRIVATE / "lock")
     try:
         folder.private.mkdir(parents=True, exist_ok=True)

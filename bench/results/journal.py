@@ -1,8 +1,8 @@
-"""Each finished cell, stored at once, so that `--resume` loses at most the cells that were running."""
+"""Store each cell as soon as it finishes, so that `--resume` loses at most the cells that were running."""
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,36 +16,41 @@ JournalEntry = tuple[dict[str, Any], dict[str, np.ndarray]]  # a row of `runs.cs
 
 
 class Journal:
-    """Entries are JSON and raw array bytes: opening a folder from someone else runs no code."""
+    """The finished cells, in SQLite. Entries are JSON and raw array bytes, so someone else's folder runs no code."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self.database = database
 
     def reusable(self, keys: Collection[str]) -> dict[str, JournalEntry]:
-        """The stored outcomes among these keys. Failures are never stored, so they run again."""
-        found, damaged = {}, 0
+        """Load the stored outcomes that have these keys. Failures are never stored, so they run again."""
+        outcomes = {}
+        n_damaged = 0
         for key, entry, checksum in self.database.execute("SELECT * FROM outcomes"):
             if checksum != _checksum(key, entry):
-                damaged += 1
+                n_damaged += 1
             elif key.decode() in keys:
                 text, _, data = entry.partition(b"\n")
-                (row, layout), arrays, offset = json.loads(text), {}, 0
+                row, layout = json.loads(text)
+                arrays, offset = {}, 0
                 for name, dtype, shape in layout:
                     arrays[name] = np.frombuffer(data, dtype, int(np.prod(shape)), offset).reshape(shape)
                     offset += arrays[name].nbytes
-                found[key.decode()] = (row | {"reused": True}, arrays)
-        if damaged:
-            warn(f"{damaged:,} stored cell(s) are damaged, and run again.")
-        return found
+                outcomes[key.decode()] = (row | {"reused": True}, arrays)
+        if n_damaged:
+            warn(f"{n_damaged:,} stored cell(s) are damaged, and run again.")
+        return outcomes
 
-    def add(self, key: str, row: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
+    def add(self, key: str, row: Mapping[str, object], arrays: dict[str, np.ndarray]) -> None:
+        """Store a cell's outcome, unless it failed: a line of JSON, and then the bytes of its arrays."""
         if row["status"] in ("ok", "skipped"):
             layout = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
-            entry = b"".join([json.dumps([row, layout]).encode(), b"\n", *(each.tobytes() for each in arrays.values())])
+            text = json.dumps([row, layout]).encode()
+            entry = b"".join([text, b"\n", *(array.tobytes() for array in arrays.values())])
             values = (key.encode(), entry, _checksum(key.encode(), entry))
             self.database.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)", values)
 
     def keep_only(self, keys: Collection[str]) -> None:
+        """Delete the outcomes of all other cells."""
         wanted = {key.encode() for key in keys}
         stale = [entry for entry in self.database.execute("SELECT key FROM outcomes") if entry[0] not in wanted]
         self.database.execute("BEGIN")
@@ -53,16 +58,17 @@ class Journal:
         self.database.execute("COMMIT")
 
 
-def _checksum(key: Any, entry: Any) -> bytes:
+def _checksum(key: object, entry: object) -> bytes:
     return xxhash.xxh3_128_digest(key + entry) if isinstance(key, bytes) and isinstance(entry, bytes) else b"damaged"
 
 
 @contextmanager
 def open_journal(folder: Path, fresh: bool) -> Iterator[Journal]:
-    """A damaged one is begun anew. The database's other errors, such as a full disk, are raised as `OSError`."""
+    """Open the journal, empty if `fresh` or damaged. SQLite's other errors, such as a full disk, become `OSError`."""
     path = folder / "cells.sqlite"
-    if not fresh and (fresh := not _is_sound(path)):
+    if not fresh and not _is_sound(path):
         warn(f"{path} is damaged, so every cell runs again.")
+        fresh = True
     if fresh:
         for file in sorted(folder.glob(f"{path.name}*"), reverse=True):
             file.unlink()

@@ -12,18 +12,18 @@ Format = Literal["results", "baseline", "model", "history"]
 
 @dataclass(frozen=True)
 class Migration:
-    """From `version` to the next."""
+    """What changed in one file format between `version` and the next."""
 
     format: Format
     version: int
-    defaults: dict[str, Any] = field(default_factory=dict)  # for new JSON keys, by path; * is every item
+    defaults: dict[str, object] = field(default_factory=dict)  # for new JSON keys, by path; * is every item
     tables: tuple[str, ...] = ()  # new CSV files
     columns: tuple[str, ...] = ()  # new in them, as table.column
     classes: dict[str, str] = field(default_factory=dict)  # what a saved class is now
     upgrade: str | None = None  # the function that gives such objects the attributes of their new classes
 
 
-def _under(path: str, **defaults: Any) -> dict[str, Any]:
+def _under(path: str, **defaults: object) -> dict[str, object]:
     return {f"{path}.{key}": value for key, value in defaults.items()}
 
 
@@ -93,25 +93,28 @@ MIGRATIONS = [
 
 
 def migrations_from(format: Format, version: int) -> list[Migration]:
-    return [each for each in MIGRATIONS if each.format == format and each.version >= version]
+    """List the migrations that bring a file of this version up to date, oldest first."""
+    return [migration for migration in MIGRATIONS if migration.format == format and migration.version >= version]
 
 
 def newest_version(format: Format) -> int:
+    """Give the version of this format that this release writes."""
     return 1 + len(migrations_from(format, 1))
 
 
 def with_defaults(content: dict[str, Any], format: Format) -> dict[str, Any]:
-    """A file's JSON, with the keys that later versions added. A part that is damaged is left for the reader to find."""
+    """Add to a file's JSON, in place, the keys of later versions. A damaged part is left for the reader to find."""
     for migration in migrations_from(format, content["format_version"]):
         for path, value in migration.defaults.items():
             _set_default(content, path.split("."), value)
     return content
 
 
-def _set_default(content: Any, path: list[str], value: Any) -> None:
+def _set_default(content: object, path: list[str], value: object) -> None:
     key, *rest = path
     if key == "*" and isinstance(content, dict | list):
-        for item in content.values() if isinstance(content, dict) else content:
+        items = content.values() if isinstance(content, dict) else content
+        for item in items:
             _set_default(item, rest, value)
     elif isinstance(content, dict) and rest:
         _set_default(content.get(key), rest, value)

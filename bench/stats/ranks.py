@@ -1,4 +1,4 @@
-"""The models over several data sets: mean ranks, Friedman's test and Wilcoxon's, after Demšar (2006)."""
+"""Compare the models over several data sets: mean ranks, Friedman's test and Wilcoxon's, after Demšar (2006)."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ TOO_FEW = "too few data sets"
 
 @dataclass(frozen=True)
 class Standings:
-    """`scores` has a row for each data set and a column for each entrant: a model, or the best of a family."""
+    """The scores to rank, (n_datasets, n_entrants). An entrant is a model, or the best model of a family."""
 
     scores: pd.DataFrame
     entrants: dict[str, str]  # by model
@@ -31,7 +31,7 @@ class Standings:
 
     @classmethod
     def of(cls, summary: pd.DataFrame, metric: str, families: dict[str, Family]) -> Self:
-        """Each model enters for itself, if most data sets have a score for all of them."""
+        """Collect the scores. Unless most data sets have one for every model, each family enters with its best."""
         models, sign = summary.model.unique(), METRICS[metric].sign
         scores = summary.pivot(index="dataset", columns="model", values=metric).loc[summary.dataset.unique(), models]
         scores = scores.dropna(axis=1, how="all").dropna(how="all").astype(float)
@@ -48,24 +48,25 @@ class Standings:
 
     @property
     def ranks(self) -> pd.DataFrame:
-        """Ranks are comparable only within a full table. An entrant that misses half the data sets is left out of it,
-        and then a data set that any other misses.
-        """
+        """Rank the entrants on each data set. Ranks are comparable only in a table without gaps."""
+        # Drop each entrant that misses half the data sets, and then each data set that any other misses.
         full = self.scores.loc[:, 2 * self.scores.count() > len(self.scores)].dropna()
         return (-self.sign * full.round(TIE_DECIMALS)).rank(axis=1)
 
 
 def _by_family(families: dict[str, Family], taken: list[str]) -> dict[str, str]:
-    """The only model of a family keeps its name, and so does one of no known family."""
+    """Name the entrant that stands for each model. A family's only model, or one of no family, keeps its name."""
     entrants: dict[str, str] = {}
     for family in set(families.values()) - {"other"}:
-        if len(members := [model for model in families if families[model] == family]) > 1:
+        members = [model for model in families if families[model] == family]
+        if len(members) > 1:
             is_free = family in members or family not in taken
             entrants |= dict.fromkeys(members, family if is_free else f"{family} family")
     return entrants
 
 
 def rank_table(standings: Standings) -> pd.DataFrame:
+    """Tabulate each model's mean rank, the best first."""
     ranks, entrants = standings.ranks, list(standings.entrants.values())
     means = ranks.mean().reindex(entrants).to_numpy(dtype=float)
     table = {"model": list(standings.entrants), "mean_rank": means, "n_datasets": np.isfinite(means) * len(ranks)}
@@ -73,7 +74,7 @@ def rank_table(standings: Standings) -> pd.DataFrame:
 
 
 def across_table(standings: Standings) -> pd.DataFrame:
-    """Each pair meets on the data sets where both have a score. `difference` is the median of a's less b's."""
+    """Test each pair on the data sets where both have a score. `difference` is the median of a's less b's."""
     if len(standings.scores) < 2:
         return pd.DataFrame(columns=COLUMNS)
     rows = []
@@ -92,21 +93,18 @@ def across_table(standings: Standings) -> pd.DataFrame:
 
 
 def fewest_needed(across: pd.DataFrame) -> int:
-    """The data sets on which winning every time would pass the test, once it is corrected for all the pairs."""
+    """Count the data sets that a model must win, losing none, to pass the test once it is corrected for all pairs."""
     return floor(log2(2 * max(across.p_unadjusted.count(), 1) / ALPHA)) + 1
 
 
 def _wilcoxon(differences: np.ndarray) -> float:
-    """The exact two-sided p-value of the signed ranks. Zeros are dropped, and equal sizes share a rank.
-
-    Where there are ties, scipy's takes seconds for a pair.
-    """
+    """Compute the exact two-sided p-value of the signed-rank test. With ties, scipy's takes seconds for a pair."""
     if not len(differences):
         return np.nan
-    differences = differences[differences != 0]
-    doubled = (2 * pd.Series(np.abs(differences)).rank()).to_numpy(dtype=int)  # so that all are whole
+    differences = differences[differences != 0]  # Wilcoxon's rule for zeros: drop them
+    doubled = (2 * pd.Series(np.abs(differences)).rank()).to_numpy(dtype=int)  # ties share a rank, so some are halves
     smaller = min(doubled[differences > 0].sum(), doubled[differences < 0].sum())
-    probabilities = np.eye(1, smaller + 1)[0]  # of each sum up to that one, were every sign a coin's
+    probabilities = np.eye(1, smaller + 1)[0]  # of each rank sum up to that one, if every sign were random
     for rank in doubled:
         probabilities[rank:] = probabilities[rank:] + probabilities[:-rank]
         probabilities /= 2
@@ -114,7 +112,7 @@ def _wilcoxon(differences: np.ndarray) -> float:
 
 
 def _friedman(ranks: pd.DataFrame) -> dict[str, float]:
-    """With the correction for ties; and the distance between mean ranks that Nemenyi's test asks for."""
+    """Run Friedman's test, corrected for ties, and find Nemenyi's critical difference between mean ranks."""
     n, k = ranks.shape
     if n < MIN_FOR_FRIEDMAN or k < 2:
         return {}
@@ -128,7 +126,7 @@ def _friedman(ranks: pd.DataFrame) -> dict[str, float]:
 
 
 def cliques(mean_ranks: np.ndarray, distance: float) -> list[tuple[float, float]]:
-    """The ends of each largest set of sorted ranks that lie within the distance of each other."""
+    """Find the ends of each largest group of sorted ranks that lie within `distance` of each other."""
     lasts = np.searchsorted(mean_ranks, mean_ranks + distance) - 1
     is_new = np.diff(lasts, prepend=-1) > 0
     return [(mean_ranks[first], mean_ranks[last]) for first, last in enumerate(lasts) if is_new[first] and last > first]

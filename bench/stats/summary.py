@@ -1,8 +1,7 @@
-"""One row for each data set and model."""
+"""Summarise a run over its splits: each model's mean scores, and what happens to each class."""
 
 import re
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,15 +17,19 @@ MEANS = ["majority_accuracy", "bayes_optimal_accuracy", "n_test", "n_test_copies
 MEDIANS = ["features_seconds", "fit_seconds", "predict_seconds", "tune_seconds", "peak_mb", "model_mb"]
 FEW_UNITS = 100  # in a test part
 WORST_FIRST = ("error", "timeout", "skipped", "ok")
+PER_CLASS_COLUMNS = ["dataset", "model", "class", "precision", "recall", "f1", "support"]
+RELIABILITY_BINS = 10
+MIN_IN_A_BIN = 20
+DIGITS = re.compile("([0-9]+)")
 
 
 def full_cells(runs: pd.DataFrame) -> pd.DataFrame:
-    """The cells that have scores and used all their training rows."""
+    """Select the cells that have scores and used all their training rows."""
     return runs[(runs.status == "ok") & (runs.train_share == 1)]
 
 
 def summary_table(run: StoredRun) -> pd.DataFrame:
-    """A model with no finished cell keeps its row, with its status and the reason."""
+    """Make a row for each data set and model. One with no finished cell has its status and the reason."""
     runs = run.runs
     taken = ("pearson_low", "pearson_high")  # by the interval, even if a label is named `low`
     by_label = [name for name in runs.columns if name.startswith("pearson_") and name not in (*taken, *METRICS)]
@@ -34,7 +37,7 @@ def summary_table(run: StoredRun) -> pd.DataFrame:
     for (dataset, model), cells in runs[runs.train_share == 1].groupby(["dataset", "model"], sort=False):
         done = cells[cells.status == "ok"]
         status = next(status for status in WORST_FIRST if (cells.status == status).any())
-        row: dict[str, Any] = {"dataset": dataset, "model": model, "status": status}
+        row: dict[str, object] = {"dataset": dataset, "model": model, "status": status}
         row["message"] = next(filter(None, cells.message[cells.status == status]), "")
         row["engine"] = "+".join(filter(None, cells.engine.unique()))
         row |= {"n_splits": len(cells), "n_ok": len(done)}
@@ -48,49 +51,44 @@ def summary_table(run: StoredRun) -> pd.DataFrame:
 
 
 def _mean(run: StoredRun, cells: pd.DataFrame, metric: str) -> Estimate:
-    """On a single split, only accuracy and the run's own metric get an interval, as each takes resampling."""
+    """Average a metric. On a single split an interval takes resampling, so only accuracy and the run's get one."""
     values = cells[metric].dropna().to_numpy(dtype=float)
     if not len(values):
         return Estimate(np.nan)
-    is_wanted = len(values) == 1 and metric in ("accuracy", run.info.config.metric)
-    if is_wanted and (answers := predictions_in(run, cells.dropna(subset=metric).iloc[0], metric)):
-        return replace(answers.estimate(), value=values[0])
+    is_resampled = len(values) == 1 and metric in ("accuracy", run.info.config.metric)
+    if is_resampled and (predictions := predictions_in(run, cells.dropna(subset=metric).iloc[0], metric)):
+        return replace(predictions.estimate(), value=values[0])
     return mean_over(run, cells, values, metric)[0].within(*METRICS[metric].limits)
 
 
 def mean_over(run: StoredRun, cells: pd.DataFrame, values: np.ndarray, metric: str) -> tuple[Estimate, str]:
-    """Of values on the splits of these cells; and the name of its test."""
-    facts, n_test = run.info.datasets[cells.dataset.iloc[0]], cells.n_test.mean()
-    weight, test = overlap_weight(facts, metric, n_test)
+    """Estimate the mean of values measured on the splits of these cells, and name the test."""
+    n_test = cells.n_test.mean()
+    weight, test = overlap_weight(run.info.datasets[cells.dataset.iloc[0]], metric, n_test)
     return corrected_mean(values, cells.n_train.mean(), n_test, weight), test
 
 
-def overlap_weight(facts: DatasetInfo, metric: str, n_test: float) -> tuple[float, str]:
-    """Both departures from 1 keep false winners under 5% in `benchmarks/false_winners.py`.
+def overlap_weight(dataset: DatasetInfo, metric: str, n_test: float) -> tuple[float, str]:
+    """Choose the weight of the correction for overlapping splits, and name the test that results.
 
     Periods share training rows but no test rows. A few groups, or a few rows of a rare class, sway every model when
-    they train and every score when they are tested, which can double the variance.
+    they train and every score when they are tested, which can double the variance. Both departures from 1 keep
+    false winners under 5% in `benchmarks/false_winners.py`.
     """
-    if facts.split.method == "time":
+    if dataset.split.method == "time":
         return 0.5, "t over periods"
-    rows, sizes = facts.shape[0], facts.sizes
-    units = min(facts.groups or rows, len(sizes) * min(sizes) if sizes and METRICS[metric].by_class else rows)
-    is_few = units <= rows / 2 and units * n_test / rows < FEW_UNITS
+    n_rows = dataset.shape[0]
+    is_by_class = dataset.sizes and METRICS[metric].by_class
+    effective_rows = len(dataset.sizes) * min(dataset.sizes) if is_by_class else n_rows
+    n_units = min(dataset.groups or n_rows, effective_rows)
+    is_few = n_units <= n_rows / 2 and n_units * n_test / n_rows < FEW_UNITS
     return (2, "doubly corrected t") if is_few else (1, "corrected t")
 
 
-# JOINED: What happens to each class, pooled over the splits.
-
-PER_CLASS_COLUMNS = ["dataset", "model", "class", "precision", "recall", "f1", "support"]
-RELIABILITY_BINS = 10
-MIN_IN_A_BIN = 20
-DIGITS = re.compile("([0-9]+)")
-
-
 def natural_order(classes: list[str]) -> list[str]:
-    """For reading: s1, s2, s10. The manifest's order numbers the classes and breaks ties, so it stays as it is."""
+    """Sort a copy of the classes for reading: s1, s2, s10. The manifest's order numbers them and breaks ties."""
 
-    def key(name: str) -> list[Any]:
+    def key(name: str) -> list[tuple[int, str] | str]:
         parts = DIGITS.split(name.casefold())
         return [(len(part.lstrip("0")), part.lstrip("0")) if place % 2 else part for place, part in enumerate(parts)]
 
@@ -99,7 +97,7 @@ def natural_order(classes: list[str]) -> list[str]:
 
 
 def confusions(predictions: pd.DataFrame, dataset: str, classes: list[str]) -> dict[str, sparse.csr_array]:
-    """Each model's counts, with true classes in rows. Every class has its row and column, tested or not."""
+    """Count each model's confusion matrix, (n_classes, n_classes), with true classes in rows, tested or not."""
     matrices, size = {}, len(classes)
     for model, rows in predictions[predictions.dataset == dataset].groupby("model", sort=False):
         cells = class_codes(rows.true, classes), class_codes(rows.predicted, classes)
@@ -108,43 +106,45 @@ def confusions(predictions: pd.DataFrame, dataset: str, classes: list[str]) -> d
 
 
 def per_class_table(predictions: pd.DataFrame, datasets: dict[str, DatasetInfo]) -> pd.DataFrame:
+    """Tabulate each model's precision, recall and F1 for each class, pooled over the splits."""
     parts = []
-    for dataset, facts in datasets.items():
-        matrices = confusions(predictions, dataset, classes := natural_order(facts.classes))
-        for model in facts.pipelines:
+    for dataset, info in datasets.items():
+        classes = natural_order(info.classes)
+        matrices = confusions(predictions, dataset, classes)
+        for model in info.pipelines:
             matrix = matrices.get(model, sparse.csr_array((len(classes), len(classes)), dtype=int))
-            hits, support, claimed = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
-            scores = (ratio(hits, claimed), ratio(hits, support), ratio(2 * hits, support + claimed))
+            correct, support, predicted = matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0)
+            scores = (ratio(correct, predicted), ratio(correct, support), ratio(2 * correct, support + predicted))
             values = (dataset, model, classes, *scores, support)
             parts.append(pd.DataFrame(dict(zip(PER_CLASS_COLUMNS, values, strict=True))))
     return pd.concat(parts, ignore_index=True)
 
 
 def top_confusions(matrix: sparse.csr_array, classes: list[str], limit: int = 5) -> list[tuple[str, str, int, float]]:
-    """True class, predicted class, count, and the count's share of the true class."""
+    """List the commonest errors, each as true class, predicted class, count, and fraction of the true class."""
     cells, support = matrix.tocoo(), matrix.sum(axis=1)
     wrong = np.flatnonzero(cells.row != cells.col)
     worst = wrong[np.argsort(-cells.data[wrong], kind="stable")[:limit]]
-    return [
-        (classes[true], classes[predicted], int(count), count / support[true])
-        for true, predicted, count in zip(cells.row[worst], cells.col[worst], cells.data[worst], strict=True)
-    ]
+    errors = zip(cells.row[worst], cells.col[worst], cells.data[worst], strict=True)
+    return [(classes[true], classes[predicted], int(count), count / support[true]) for true, predicted, count in errors]
 
 
 def precision_recall(is_positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Precision and recall at each distinct threshold, from the strictest down."""
+    """Compute precision and recall at each distinct threshold, from the strictest down."""
     order = np.argsort(-scores, kind="stable")
     last = np.flatnonzero(np.diff(scores[order], append=-np.inf))
-    hits = np.cumsum(is_positive[order])[last]
-    return hits / (last + 1), hits / hits[-1]
+    true_positives = np.cumsum(is_positive[order])[last]
+    return true_positives / (last + 1), true_positives / true_positives[-1]
 
 
-def reliability(is_so: np.ndarray, probabilities: np.ndarray) -> list[tuple[float, float]]:
-    """The mean probability and the share that came true, by tenths. A tenth with few rows joins the next."""
+def reliability(is_true: np.ndarray, probabilities: np.ndarray) -> list[tuple[float, float]]:
+    """Compute a calibration curve: each tenth's mean probability and observed frequency. Small bins join the next."""
     bins = np.minimum((probabilities * RELIABILITY_BINS).astype(int), RELIABILITY_BINS - 1)
     pooled: list[np.ndarray] = []
-    for sums in np.column_stack([np.bincount(bins), np.bincount(bins, probabilities), np.bincount(bins, is_so)]):
-        pooled += [pooled.pop() + sums] if pooled and pooled[-1][0] < MIN_IN_A_BIN else [sums]
+    for sums in np.column_stack([np.bincount(bins), np.bincount(bins, probabilities), np.bincount(bins, is_true)]):
+        if pooled and pooled[-1][0] < MIN_IN_A_BIN:
+            sums = pooled.pop() + sums
+        pooled.append(sums)
     if len(pooled) > 1 and pooled[-1][0] < MIN_IN_A_BIN:
         pooled.append(pooled.pop() + pooled.pop())
-    return [(float(said / rows), float(true / rows)) for rows, said, true in pooled]
+    return [(float(expected / n_rows), float(observed / n_rows)) for n_rows, expected, observed in pooled]

@@ -22,35 +22,35 @@ def run(tmp_path):
     return make
 
 
-def found(results, before, *kinds):
+def kinds_found(results, before, *kinds):
     findings = check(results, baseline_of(before)).findings
     return {(f.kind, f.model or f.subject) for f in findings if (f.kind in kinds if kinds else f.fails)}
 
 
 def test_scores(run):
     before = run()
-    assert found(run(), before) == set()
+    assert kinds_found(run(), before) == set()
     worse = run(models=["gaussian_nb", {"model": "knn", "params": {"n_neighbors": 230}}])
-    assert found(worse, before) == {("regression", "knn")}
-    assert found(before, worse, "improvement", "regression") == {("improvement", "knn")}
+    assert kinds_found(worse, before) == {("regression", "knn")}
+    assert kinds_found(before, worse, "improvement", "regression") == {("improvement", "knn")}
     lenient = deepcopy(worse)
     lenient.info.config.regression["accuracy"] = 0.9
-    assert found(lenient, before) == set()
+    assert kinds_found(lenient, before) == set()
 
 
 def test_changed_data_and_splits_are_named_and_still_judged(run):
     shuffled = run(y=np.random.default_rng(0).permutation(Y))
-    assert found(shuffled, run(), "changed") == {("changed", "data")}
-    assert found(run(split={"test_size": 0.3}), run(), "changed") == {("changed", "splits")}
-    assert found(shuffled, run()) == {("regression", "knn"), ("regression", "gaussian_nb")}
+    assert kinds_found(shuffled, run(), "changed") == {("changed", "data")}
+    assert kinds_found(run(split={"test_size": 0.3}), run(), "changed") == {("changed", "splits")}
+    assert kinds_found(shuffled, run()) == {("regression", "knn"), ("regression", "gaussian_nb")}
 
 
 def test_a_missing_skipped_or_empty_cell_never_passes_and_a_new_one_does(run):
     before, fewer = run(), run(models=["gaussian_nb"])
-    assert found(fewer, before) == {("missing", "knn")}
-    assert found(before, fewer, "new", "missing") == {("new", "knn")}
+    assert kinds_found(fewer, before) == {("missing", "knn")}
+    assert kinds_found(before, fewer, "new", "missing") == {("new", "knn")}
     skipped = run(models=[{"model": "knn", "params": {"n_neighbors": 999}}])
-    assert found(skipped, before) == {("failed", "knn"), ("missing", "gaussian_nb"), ("failed", "run")}
+    assert kinds_found(skipped, before) == {("failed", "knn"), ("missing", "gaussian_nb"), ("failed", "run")}
 
 
 @pytest.mark.parametrize(
@@ -72,13 +72,13 @@ def test_the_time_gate(run, column, factor, change, gate, fails):
     now.runs[column] *= factor
     for key, value in change.items():
         now.runs[key] = value
-    assert (("slower", "knn") in found(now, run())) == fails
+    assert (("slower", "knn") in kinds_found(now, run())) == fails
 
 
-def test_a_cell_without_the_gated_metric_is_held_to_its_accuracy(run):
+def test_a_cell_without_the_gated_metric_is_judged_by_its_accuracy(run):
     gate = {"regression": {"pearson": 0.01}}
     worse = run(models=[{"model": "knn", "params": {"n_neighbors": 230}}], **gate)
-    assert found(worse, run(models=[KNN], **gate)) == {("regression", "knn")}
+    assert kinds_found(worse, run(models=[KNN], **gate)) == {("regression", "knn")}
 
 
 @pytest.mark.parametrize(

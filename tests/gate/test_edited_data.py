@@ -18,7 +18,7 @@ from benchmarks.edits import as_format_1, flipped, harmless
 from tests.helpers import ROOT, blobs, measure, write
 
 WINE = load_wine(as_frame=True).frame
-ROWS, SPARE = WINE[WINE.index % 10 > 0], WINE[WINE.index % 10 == 0]
+ROWS, EXTRA = WINE[WINE.index % 10 > 0], WINE[WINE.index % 10 == 0]
 KNN = {"model": "knn", "features": ["scale"]}
 
 
@@ -42,17 +42,17 @@ def advice(results, baseline=None):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_harmless_edit_passes_and_flipped_labels_fail_with_either_format(seed):
     random = np.random.default_rng(seed)
-    fine, harmed = (run(edit(ROWS, SPARE, random), regression={"recall": 0.1}) for edit in (harmless, flipped))
+    fine, harmed = (run(edit(ROWS, EXTRA, random), regression={"recall": 0.1}) for edit in (harmless, flipped))
     for baseline in (usual(), as_format_1(usual())):
         assert not failures(fine, baseline)
         assert failures(harmed, baseline)
-    assert "of the labels changed" in check(harmed, usual()).outlines[0].cause
+    assert "of the labels changed" in check(harmed, usual()).summaries[0].cause
 
 
 def test_an_edit_does_not_hide_a_worse_model():
-    [outline] = check(run(WINE, {"model": "knn"}), usual()).outlines
-    assert outline.kind == "regression"
-    assert re.fullmatch(r"config \(scale \+ knn is now knn\); data \(160 → 178 samples\)", outline.cause)
+    [summary] = check(run(WINE, {"model": "knn"}), usual()).summaries
+    assert summary.kind == "regression"
+    assert re.fullmatch(r"config \(scale \+ knn is now knn\); data \(160 → 178 samples\)", summary.cause)
 
 
 def test_the_same_test_rows_are_compared_in_pairs():
@@ -83,7 +83,7 @@ def test_a_bad_latest_batch_fails_and_a_good_one_does_not():
 def test_the_cause_says_what_differs_in_the_data_and_chance_is_called_so():
     fewer = ROWS.drop(ROWS.index[ROWS.target == 2][:20]).drop(columns="proline")
     outcome = check(run(fewer), usual())
-    assert outcome.outlines[0].cause == "data (160 → 140 samples, class '2' 43 → 23, without the column 'proline')"
+    assert outcome.summaries[0].cause == "data (160 → 140 samples, class '2' 43 → 23, without the column 'proline')"
     assert "| within chance |" in regression_markdown(outcome)
 
 
@@ -152,7 +152,7 @@ def test_each_cause_is_named():
     same_config = replace(usual(), records=baseline_of(worse).records)
 
     def cause(baseline):
-        return check(worse, baseline).outlines[0].cause
+        return check(worse, baseline).summaries[0].cause
 
     assert cause(usual()).endswith("knn(n_neighbors=100))")
     assert cause(replace(same_config, versions={"numpy": "1.0"})) == f"library versions (numpy 1.0 → {np.__version__})"
@@ -160,7 +160,7 @@ def test_each_cause_is_named():
     assert cause(replace(same_config, versions={"encoder mine": "a" * 40})).endswith("mine (aaaaaaa → bbbbbbb)")
     assert cause(replace(same_config, code="0")) == "code (of nbknn-bench)"
     assert cause(as_format_1(usual())).startswith("not the data")
-    assert check(run(entry={"ignore": "proline"}), usual()).outlines[0].cause.startswith("config (ignore); data")
+    assert check(run(entry={"ignore": "proline"}), usual()).summaries[0].cause.startswith("config (ignore); data")
 
 
 def test_an_edit_of_a_models_module_is_named_as_code(tmp_path, monkeypatch):
@@ -169,7 +169,7 @@ def test_an_edit_of_a_models_module_is_named_as_code(tmp_path, monkeypatch):
     before = baseline_of(run(model="edited_model.make"))
     before.cells["accuracy"] += 0.1
     write(tmp_path / "edited_model.py", source.format(50))
-    assert check(run(model="edited_model.make"), before).outlines[0].cause.startswith("code (the model's")
+    assert check(run(model="edited_model.make"), before).summaries[0].cause.startswith("code (the model's")
 
 
 def test_a_baseline_is_strict_json_that_reads_back_whole_and_names_damage(tmp_path):

@@ -14,9 +14,9 @@ from bench.stats.summary import reliability
 from tests.helpers import ONE_SPLIT, blobs, measure
 
 
-def answers(metric, true, said, units=None):
+def predictions(metric, true, predicted, units=None):
     spec = METRICS[metric]
-    return SplitPredictions(spec, spec.score, true, said, true, np.arange(len(true)) if units is None else units)
+    return SplitPredictions(spec, spec.score, true, predicted, true, np.arange(len(true)) if units is None else units)
 
 
 @given(st.integers(2, 5), st.integers(0, 1000))
@@ -39,7 +39,8 @@ def test_equal_models_that_err_by_patient_rarely_get_a_winner():
     true, by_groups, by_rows = units % 2, [], []
     for _ in range(150):
         a, b = (np.where(random.random(160) < random.beta(0.5, 0.5, 8)[units], true, 1 - true) for _ in range(2))
-        by_groups.append(answers("accuracy", true, a, units).against(answers("accuracy", true, b, units))[0].p_value)
+        first, second = predictions("accuracy", true, a, units), predictions("accuracy", true, b, units)
+        by_groups.append(first.against(second)[0].p_value)
         by_rows.append(mcnemar(a == true, b == true).p_value)
     assert np.mean(np.less(by_groups, 0.05)) <= 0.06 < 0.3 < np.mean(np.less(by_rows, 0.05))
 
@@ -49,14 +50,14 @@ def test_a_win_in_every_group_counts_once_for_each(groups, p_value):
     units = np.arange(groups).repeat(50)
     true = np.arange(len(units)) % 2
     worse = np.where(np.arange(len(units)) % 50 < 10 + units, 1 - true, true)
-    estimate, test = answers("accuracy", true, true, units).against(answers("accuracy", true, worse, units))
+    estimate, test = predictions("accuracy", true, true, units).against(predictions("accuracy", true, worse, units))
     assert (estimate.p_value, test, estimate.low > 0) == (p_value, "permutation", p_value < 0.05)
 
 
 def test_the_jackknife_of_a_mean_is_its_standard_error():
     values = np.random.default_rng(0).uniform(size=60)
-    found = jackknife(lambda rows: values[rows].mean(), np.arange(60), np.zeros(60))
-    assert found == pytest.approx((stats.sem(values), 59))
+    error = jackknife(lambda rows: values[rows].mean(), np.arange(60), np.zeros(60))
+    assert error == pytest.approx((stats.sem(values), 59))
 
 
 def test_the_interval_for_roc_auc_is_about_delongs():
@@ -64,7 +65,7 @@ def test_the_interval_for_roc_auc_is_about_delongs():
     a, b = (stats.norm.cdf(random.normal(true)) for _ in range(2))
     wins = (a[true == 1, None] > a[true == 0]).astype(int) - (b[true == 1, None] > b[true == 0])
     error = np.hypot(stats.sem(wins.mean(axis=0)), stats.sem(wins.mean(axis=1)))
-    first, second = (answers("roc_auc", true, np.c_[1 - each, each]) for each in (a, b))
+    first, second = (predictions("roc_auc", true, np.c_[1 - p, p]) for p in (a, b))
     estimate, test = first.against(second)
     assert (estimate.value, test) == (pytest.approx(wins.mean()), "jackknife")
     assert estimate.high - estimate.value == pytest.approx(1.96 * error, rel=0.08)
@@ -83,7 +84,7 @@ def test_a_run_keeps_its_groups_and_widens_its_intervals_by_them():
 
 @given(st.integers(0, 30), st.integers(0, 30), st.integers(1, 200), st.integers(1, 50))
 def test_an_interval_leaves_out_0_just_when_the_test_rejects_it(wins, losses, rest, picks):
-    first, second = (np.repeat(each, [wins, losses, rest]) for each in ([True, False, True], [False, True, True]))
+    first, second = (np.repeat(right, [wins, losses, rest]) for right in ([True, False, True], [False, True, True]))
     estimate = mcnemar(first, second).among(picks, np.inf)
     assert (estimate.p_value < 0.05) == (estimate.low > 0 or estimate.high < 0)
     assert estimate.low <= estimate.value <= estimate.high
