@@ -1,10 +1,13 @@
-"""The loaders. Each is a function that returns a `Dataset`, and its signature is its list of options."""
+"""Name the loaders, steps, models and metrics that a config can use. To add one, add a line to its table.
 
-from collections.abc import Callable
+The tables hold import paths, so that a run imports only what it uses. A signature is the list of options.
+"""
+
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from math import inf
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -12,6 +15,15 @@ from bench.errors import UserError, suggest
 from bench.utils.imports import import_object, is_a, is_import_path, is_ours
 from bench.utils.options import OptionError, Prototype, check_params, class_of, options_of
 
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+
+Factory = Callable[..., Any]  # a class, a function or a `Prototype`, which is called with a config's options
+Engine = Literal["fast", "sklearn"]
+Family = Literal["nb", "knn", "yardstick", "trivial", "other"]  # a trivial model ignores its input
+REFERENCE: Family = "yardstick"  # the reference models' family, as manifests have always spelt it
+
+# A loader is a function that returns a `Dataset`.
 NAMED_SETS = {
     "digits": "bench.data.named.digits",
     "faces": "bench.data.named.faces",
@@ -34,7 +46,8 @@ PYTHON_DATA = "data"  # the loader of an entry with `data`, which no YAML file c
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".arff", ".parquet")
 
 
-def loader_for(name: str) -> Callable[..., Any]:
+def loader_for(name: str) -> Factory:
+    """Import a loader, by its built-in name or its import path."""
     if name == PYTHON_DATA:
         return import_object("bench.data.load.python_data")
     if name.lower().endswith(TABLE_SUFFIXES):
@@ -44,8 +57,7 @@ def loader_for(name: str) -> Callable[..., Any]:
     return import_object(LOADERS.get(name, name))
 
 
-# JOINED: The feature steps. Our own declare on their classes what they take and whether they learn; see `Transformer`.
-
+# Our own steps declare on their classes what they take and whether they learn; see `Transformer`.
 STEPS = {
     "scale": "bench.features.numeric.Scale",
     "pca": "sklearn.decomposition.PCA",
@@ -68,26 +80,19 @@ STEPS = {
 }
 
 
-def step_factory(name: str, source: Any = None) -> Any:
-    """What makes the step: a built-in by name, an import path, or the user's own `source`."""
+def step_factory(name: str, source: Factory | None = None) -> Factory:
+    """Find what makes the step: a built-in by name, an import path, or the user's own `source`."""
     if source is None and name not in STEPS and not is_import_path(name):
         raise UserError(f"there is no feature step '{name}'. {suggest(name, [*STEPS, 'union'])}")
-    found = import_object(STEPS.get(name, name)) if source is None else source
-    if isinstance(found, type) and not hasattr(found, "transform"):
+    factory = import_object(STEPS.get(name, name)) if source is None else source
+    if isinstance(factory, type) and not hasattr(factory, "transform"):
         raise UserError(f"'{name}' is not a transformer: it needs `fit` and `transform` methods.")
-    return found
-
-
-# JOINED: The models, their families, and the choice of engine for each.
-
-Engine = Literal["fast", "sklearn"]
-Family = Literal["nb", "knn", "yardstick", "trivial", "other"]  # a trivial model ignores its input
-REFERENCE: Family = "yardstick"  # the reference models' family, as manifests have always spelt it
+    return factory
 
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """A model's family, and each engine's class by import path, so that a run imports only what it uses.
+    """A model's family, and the import path of each engine's class.
 
     The class declares what it takes and when it is unsuitable; see `Classifier`.
     """
@@ -134,40 +139,44 @@ MODELS = {
 
 @dataclass(frozen=True)
 class Resolved:
+    """A model that is ready to be made: the engine that was chosen, its class, and the checked parameters."""
+
     engine: Engine
-    factory: Any
+    factory: Factory
     params: dict[str, Any]
 
 
-def model_factories(name: str, source: Any = None) -> dict[Engine, Any]:
-    """Each engine's class or its path: of a built-in by name, of an import path, or of the user's own `source`."""
+def model_factories(name: str, source: Factory | None = None) -> Mapping[Engine, Factory | str]:
+    """Find each engine's class or its path, for a built-in by name, an import path, or the user's own `source`."""
     if source is None and name in MODELS:
         return MODELS[name].engines
     if source is None and not is_import_path(name):
         raise OptionError("model", f"there is no model '{name}'. {suggest(name, MODELS)}")
-    found = import_object(name) if source is None else source
-    kind = class_of(found)
-    if isinstance(kind, type):
-        _check_is_classifier(name, found.original if isinstance(found, Prototype) else kind)
-    is_fast = is_ours(kind) and isinstance(kind, type) and is_a(kind, "bench.models.base.Classifier")
-    return {"fast" if is_fast else "sklearn": found}
+    factory = import_object(name) if source is None else source
+    cls = class_of(factory)
+    if isinstance(cls, type):
+        _check_is_classifier(name, factory.original if isinstance(factory, Prototype) else cls)
+    is_fast = is_ours(cls) and isinstance(cls, type) and is_a(cls, "bench.models.base.Classifier")
+    return {"fast" if is_fast else "sklearn": factory}
 
 
-def _check_is_classifier(name: str, model: Any) -> None:
+def _check_is_classifier(name: str, model: object) -> None:
     last = _last_step(model)
-    kind = last if isinstance(last, type) else type(last)
+    cls = last if isinstance(last, type) else type(last)
     # Until it is fitted, an object may hide a method that its class has.
-    if not all(hasattr(last, method) or hasattr(kind, method) for method in ("fit", "predict")):
+    if not all(hasattr(last, method) or hasattr(cls, method) for method in ("fit", "predict")):
         raise UserError(f"'{name}' is not an estimator: it needs `fit` and `predict` methods.")
-    if any("Regressor" in base.__name__ for base in kind.__mro__):
+    if any("Regressor" in base.__name__ for base in cls.__mro__):
         raise UserError(f"'{name}' is a regressor. Use a classifier.")
 
 
-def resolve_model(name: str, params: dict[str, Any], preferred: Engine, source: Any = None) -> Resolved:
-    """The preferred engine if it supports the parameters, or else the other one."""
-    factories, refusals = model_factories(name, source), []
+def resolve_model(name: str, params: dict[str, Any], preferred: Engine, source: Factory | None = None) -> Resolved:
+    """Choose the preferred engine if it supports the parameters, or else the other one."""
+    factories = model_factories(name, source)
+    refusals = []
     for engine in sorted(factories, key=lambda engine: engine != preferred):
-        factory = import_object(factories[engine]) if isinstance(factories[engine], str) else factories[engine]
+        entry = factories[engine]
+        factory = import_object(entry) if isinstance(entry, str) else entry
         try:
             return Resolved(engine, factory, check_params(factory, params, name))
         except OptionError as error:
@@ -176,8 +185,8 @@ def resolve_model(name: str, params: dict[str, Any], preferred: Engine, source: 
     raise min(refusals, key=lambda refusal: refusal[0])[1]
 
 
-def family_of(estimator: Any) -> Family:
-    """By its class, so the family is the same whether it came by name, by import path or as an object."""
+def family_of(estimator: "BaseEstimator") -> Family:
+    """Find the family by the class, so that it is the same for a name, an import path and an object."""
     estimator = _last_step(estimator)
     if is_a(type(estimator), "bench.models.blend.Blend"):
         families = set(map(family_of, estimator.members_))
@@ -189,20 +198,18 @@ def family_of(estimator: Any) -> Family:
     return "other" if inner is None else family_of(inner)
 
 
-def _last_step(estimator: Any) -> Any:
+def _last_step(estimator: "BaseEstimator") -> "BaseEstimator":
     while is_a(type(estimator), "sklearn.pipeline.Pipeline") and estimator.steps:
         estimator = estimator.steps[-1][1]
     return estimator
 
 
-# JOINED: The metrics. Result columns, config keys, tuning, verdicts, baselines and the gate all follow from this table.
-
-
 @dataclass(frozen=True)
 class MetricSpec:
-    """`path` is a function of the truth and a model's answers. What these are depends on what it `needs`:
+    """A metric. Result columns, config keys, tuning, verdicts, baselines and the gate all follow from it.
 
-    labels: class numbers, both. probabilities: class numbers, and (n_samples, n_classes). shares: both the latter.
+    `path` is a function of the truth and the predictions. For `labels`, both are class numbers. For `probabilities`,
+    the predictions are (n_samples, n_classes), and for `soft_labels` so is the truth.
     """
 
     title: str
@@ -210,7 +217,7 @@ class MetricSpec:
     needs: Literal["labels", "probabilities", "soft_labels"] = "labels"
     sign: Literal[1, -1] = 1  # -1 if less is better
     limits: tuple[float, float] = (0, 1)
-    counts_hits: bool = False  # it is the share of right answers, so one split allows an exact test
+    counts_hits: bool = False  # it is the fraction of right predictions, so one split allows an exact test
     by_class: bool = False  # a row of a rare class moves it more than another row does
     of_positive: bool = False  # its function takes the number of the `positive` class too
 
@@ -219,11 +226,12 @@ class MetricSpec:
         return import_object(self.path)
 
     def scorer(self, positive: int | None) -> Callable[[np.ndarray, np.ndarray], float]:
+        """Give the scoring function, with the positive class filled in if it takes one."""
         return partial(self.score, positive=positive) if self.of_positive else self.score  # type: ignore[call-arg]
 
     @property
     def span(self) -> float:
-        """The most by which two scores can differ."""
+        """The largest possible difference between two scores."""
         return self.limits[1] - self.limits[0]
 
 

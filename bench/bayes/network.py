@@ -1,4 +1,4 @@
-"""A discrete Bayesian network: reading, exact queries and sampling."""
+"""Read a discrete Bayesian network, query it exactly, sample from it, and explain d-separation in it."""
 
 import gzip
 import logging
@@ -9,7 +9,7 @@ from graphlib import TopologicalSorter
 from importlib.resources import files
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,55 +18,59 @@ from bench.utils.files import read_text
 
 if TYPE_CHECKING:
     import networkx as nx
+    from pgmpy.models import DiscreteBayesianNetwork
 
 MAX_BYTES = 2**25
+SHOWN_PATHS = 5
 
 
 @dataclass(frozen=True)
 class Network:
-    """`tables[v]` has an axis for v's states and then one for each of `parents[v]`."""
+    """A network's graph and probabilities. `tables[v]` has an axis for v's states, then one for each parent's."""
 
     name: str
     states: dict[str, list[str]]
     parents: dict[str, list[str]]
     tables: dict[str, np.ndarray]
-    model: Any  # pgmpy's
+    model: "DiscreteBayesianNetwork"
 
     def variable(self, name: str) -> str:
+        """Find the variable that the user means."""
         return _match(name, list(self.states), f"{self.name} has no variable")
 
     def evidence(self, items: list[str]) -> dict[str, str]:
-        """From items such as `smoke=yes`, or several of them joined by commas."""
-        found: dict[str, str] = {}
+        """Read evidence from items such as `smoke=yes`, or several of them joined by commas."""
+        observed: dict[str, str] = {}
         for item in filter(str.strip, ",".join(items).split(",")):
             name, sign, state = (part.strip() for part in item.partition("="))
             if not sign:
                 raise UserError(f"evidence is written VARIABLE=state; got '{item}'.")
             name = self.variable(name)
             state = _match(state, self.states[name], f"{name} has no state")
-            if found.setdefault(name, state) != state:
-                raise UserError(f"the evidence is impossible: {name} is given as {found[name]} and as {state}.")
-        return found
+            if observed.setdefault(name, state) != state:
+                raise UserError(f"the evidence is impossible: {name} is given as {observed[name]} and as {state}.")
+        return observed
 
     def order(self) -> list[str]:
-        """Parents before their children."""
+        """List the variables, parents before their children."""
         return list(TopologicalSorter(self.parents).static_order())
 
     def factorisation(self) -> str:
+        """Write the joint distribution as a product of conditionals."""
         given = {name: " | " + ", ".join(parents) if parents else "" for name, parents in self.parents.items()}
         return f"P({', '.join(self.order())}) = " + " ".join(f"P({name}{given[name]})" for name in self.order())
 
     def posterior(self, target: str, evidence: dict[str, str]) -> dict[str, float]:
-        """Exact, by variable elimination."""
+        """Compute the probability of each of the target's states exactly, by variable elimination."""
         from pgmpy.inference import VariableElimination
 
-        others = {name: state for name, state in evidence.items() if name != target}
-        # pgmpy drops evidence that cannot sway the target, even if it is impossible; so each item is checked.
-        engine, accepted = VariableElimination(self.model), dict[str, str]()
+        engine = VariableElimination(self.model)
 
         def ask(variable: str, given: dict[str, str]) -> np.ndarray:
             return engine.query([variable], given, elimination_order="MinFill", show_progress=False).values
 
+        # pgmpy drops evidence that cannot sway the target, even if it is impossible; so each item is checked.
+        accepted: dict[str, str] = {}
         for name, state in evidence.items():
             if not ask(name, accepted)[self.states[name].index(state)] > 0:
                 given = ", ".join(f"{other}={value}" for other, value in accepted.items())
@@ -75,19 +79,20 @@ class Network:
             accepted[name] = state
         if target in evidence:
             return {state: float(state == evidence[target]) for state in self.states[target]}
-        return dict(zip(self.states[target], ask(target, others).tolist(), strict=True))
+        return dict(zip(self.states[target], ask(target, evidence).tolist(), strict=True))
 
     def sample(self, size: int, seed: int) -> dict[str, np.ndarray]:
-        """Each variable's state numbers in independent draws from the joint."""
-        random, drawn = np.random.RandomState(seed), dict[str, np.ndarray]()
+        """Draw independent samples from the joint distribution, as (size,) state numbers for each variable."""
+        random = np.random.RandomState(seed)
+        drawn: dict[str, np.ndarray] = {}
         for name in self.order():
-            steps = np.moveaxis(self.tables[name], 0, -1).cumsum(axis=-1)
-            steps = steps[tuple(drawn[parent] for parent in self.parents[name])]
-            drawn[name] = (random.random_sample((size, 1)) * steps[..., -1:] >= steps[..., :-1]).sum(axis=1)
+            cdf = np.moveaxis(self.tables[name], 0, -1).cumsum(axis=-1)
+            cdf = cdf[tuple(drawn[parent] for parent in self.parents[name])]
+            drawn[name] = (random.random_sample((size, 1)) * cdf[..., -1:] >= cdf[..., :-1]).sum(axis=1)
         return drawn
 
     def likeliest(self, target: str, drawn: dict[str, np.ndarray]) -> np.ndarray:
-        """The target's likeliest state given all the others: the Bayes-optimal prediction."""
+        """Find the target's likeliest state given all the others: the Bayes-optimal prediction."""
         trial = drawn | {target: np.arange(len(self.states[target]))[:, None]}
         scores = np.zeros((len(self.states[target]), len(drawn[target])))
         for name, parents in self.parents.items():
@@ -98,7 +103,7 @@ class Network:
 
 
 def _match(name: str, names: list[str], complaint: str) -> str:
-    """The name itself, or the only one that differs from it in case alone."""
+    """Find the name itself, or the only one that differs from it in case alone."""
     alike = [name] if name in names else [other for other in names if other.casefold() == name.casefold()]
     if len(alike) != 1:
         raise UserError(f"{complaint} '{name}'. {suggest(name, names)}")
@@ -106,7 +111,7 @@ def _match(name: str, names: list[str], complaint: str) -> str:
 
 
 def load_network(source: str) -> Network:
-    """From a BIF file, or by a classic network's name."""
+    """Read a BIF file, or one of the classic networks that pgmpy ships, by name."""
     with warnings.catch_warnings(action="ignore"):
         readwrite = import_extra("pgmpy.readwrite", "networks", "A Bayesian network")
         import_extra("pgmpy.inference", "networks", "A Bayesian network")
@@ -128,28 +133,23 @@ def load_network(source: str) -> Network:
         if "loop" in str(error).lower() or "cycle" in str(error).lower():
             raise UserError(f"{name}: has a cycle, and a Bayesian network may not ({error})") from None
         raise UserError(f"{name}: is not a valid BIF network ({type(error).__name__}: {error})") from None
-    tables = {variable: model.get_cpds(variable) for variable in model.nodes}
-    return Network(
-        name,
-        {variable: list(table.state_names[variable]) for variable, table in tables.items()},
-        {variable: list(table.variables[1:]) for variable, table in tables.items()},
-        {variable: np.asarray(table.values) for variable, table in tables.items()},
-        model,
-    )
-
-
-# JOINED: d-separation, with the reason: the chain, fork or collider that blocks or opens each path.
-
-SHOWN_PATHS = 5
+    cpds = {variable: model.get_cpds(variable) for variable in model.nodes}
+    states = {variable: list(cpd.state_names[variable]) for variable, cpd in cpds.items()}
+    parents = {variable: list(cpd.variables[1:]) for variable, cpd in cpds.items()}
+    tables = {variable: np.asarray(cpd.values) for variable, cpd in cpds.items()}
+    return Network(name, states, parents, tables, model)
 
 
 @dataclass(frozen=True)
 class DSeparation:
+    """Whether two variables are d-separated, with a sentence for each path that shows it."""
+
     separated: bool
     reasons: list[str]
 
 
 def separation(network: Network, first: str, second: str, given: set[str]) -> DSeparation:
+    """Test for d-separation, and name the chain, fork or collider that blocks or opens each path."""
     import networkx as nx  # it comes with the `networks` extra
 
     if first == second or given & {first, second}:
@@ -158,7 +158,7 @@ def separation(network: Network, first: str, second: str, given: set[str]) -> DS
     graph.add_nodes_from(network.states)
     if path := _open_path(graph, first, second, given):
         steps = [text for text, _ in _junctions(graph, path, given)] or ["a direct edge is always open"]
-        return DSeparation(False, [f"{_drawn(graph, path)} is open: {'; '.join(steps)}."])
+        return DSeparation(False, [f"{_with_arrows(graph, path)} is open: {'; '.join(steps)}."])
     skeleton = graph.to_undirected()
     if not nx.has_path(skeleton, first, second):
         return DSeparation(True, ["No path joins them."])
@@ -166,35 +166,39 @@ def separation(network: Network, first: str, second: str, given: set[str]) -> DS
     reasons = []
     for path in paths[:SHOWN_PATHS]:
         blockers = [text for text, is_open in _junctions(graph, path, given) if not is_open]
-        reasons.append(f"{_drawn(graph, path)} is blocked: {'; '.join(blockers)}.")
-    return DSeparation(True, reasons + ["Every longer path is blocked too."] * (len(paths) > SHOWN_PATHS))
+        reasons.append(f"{_with_arrows(graph, path)} is blocked: {'; '.join(blockers)}.")
+    if len(paths) > SHOWN_PATHS:
+        reasons.append("Every longer path is blocked too.")
+    return DSeparation(True, reasons)
 
 
 def _open_path(graph: "nx.DiGraph", first: str, second: str, given: set[str]) -> list[str] | None:
-    """A shortest open path, by a breadth-first search over each node and the way in which it is entered."""
+    """Find a shortest open path, by a breadth-first search over each node and the way in which it is entered."""
     import networkx as nx
 
-    opening = given.union(*(nx.ancestors(graph, name) for name in given))
-    queue, seen = deque([([first], False)]), {(first, False), (first, True)}
+    open_colliders = given.union(*(nx.ancestors(graph, name) for name in given))
+    queue = deque([([first], False)])
+    seen = {(first, False), (first, True)}
     while queue:
         path, from_parent = queue.popleft()
         if (node := path[-1]) == second:
             return path
         down = [(child, True) for child in graph.successors(node) if node not in given]
-        may_climb = node in opening if from_parent else node not in given
-        for step in [*down, *((parent, False) for parent in graph.predecessors(node) if may_climb)]:
-            if step not in seen:
-                seen.add(step)
-                queue.append(([*path, step[0]], step[1]))
+        may_climb = node in open_colliders if from_parent else node not in given
+        up = [(parent, False) for parent in graph.predecessors(node) if may_climb]
+        for neighbour, is_child in down + up:
+            if (neighbour, is_child) not in seen:
+                seen.add((neighbour, is_child))
+                queue.append(([*path, neighbour], is_child))
     return None
 
 
-def _drawn(graph: "nx.DiGraph", path: list[str]) -> str:
+def _with_arrows(graph: "nx.DiGraph", path: list[str]) -> str:
     return path[0] + "".join(f" {'->' if graph.has_edge(a, b) else '<-'} {b}" for a, b in pairwise(path))
 
 
 def _junctions(graph: "nx.DiGraph", path: list[str], given: set[str]) -> list[tuple[str, bool]]:
-    """For each inner node: what it is and why, and whether it lets influence pass."""
+    """Describe each inner node of the path, and say whether it lets influence pass."""
     import networkx as nx
 
     junctions = []

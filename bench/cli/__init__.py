@@ -5,7 +5,7 @@ import gc
 import io
 import sys
 import warnings
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -13,7 +13,7 @@ import bench
 from bench.cli import bayes_commands, model_commands, run_commands
 from bench.cli.arguments import program
 from bench.console import complain, warn
-from bench.errors import UserError
+from bench.errors import FOR_DEVELOPERS, UserError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command()(run_commands.compare)
@@ -45,15 +45,13 @@ def _options(
     """Naive Bayes or KNN on your data: which wins, by how much, at what cost, and is it still true?"""
 
 
-def _show_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -> None:
-    from bench.errors import FOR_DEVELOPERS
-
+def _show_warning(message: Warning | str, category: type[Warning], *_: object, **__: object) -> None:
     if not issubclass(category, FOR_DEVELOPERS):
         warn(str(message))
 
 
 def main() -> None:
-    """Exit codes: 0 fine, 1 regression, 2 bad usage, config or data, 3 a cell failed, 130 interrupted."""
+    """Run a command. Exit codes: 0 fine, 1 regression, 2 bad usage, config or data, 3 a cell failed, 130 Ctrl-C."""
     warnings.showwarning = _show_warning
     # The libraries' objects all live on. Walking them while they load, and at exit, takes a fifth of a short run.
     gc.set_threshold(100_000)

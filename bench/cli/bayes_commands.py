@@ -1,4 +1,4 @@
-"""The `bayes` commands."""
+"""The `bayes` commands, which teach the ideas behind Naive Bayes: Beta updating, inference and d-separation."""
 
 import math
 import os
@@ -53,12 +53,12 @@ def coin(
         raise UserError(f"--prior takes two numbers above 0; got {prior[0]:g} and {prior[1]:g}.")
     if tosses is None:
         bias = 0.5 if bias is None else bias
-        seen = beta.simulate(500 if simulate is None else simulate, bias, seed or 0)
+        is_heads = beta.simulate(500 if simulate is None else simulate, bias, seed or 0)
     elif (simulate, bias, seed) == (None, None, None):
-        seen = beta.parse_tosses(tosses)
+        is_heads = beta.parse_tosses(tosses)
     else:
         raise UserError("give either --tosses or a simulation (--simulate, --bias, --seed), not both.")
-    table = beta.updates(beta.Beta(*prior), seen, beta.parse_steps(steps or ""), level)
+    table = beta.updates(beta.Beta(*prior), is_heads, beta.parse_steps(steps or ""), level)
     _refuse_foreign(out, ",".join(table.columns))
     out.mkdir(parents=True, exist_ok=True)
     write_csv(table, out / "coin.csv")
@@ -68,7 +68,7 @@ def coin(
 
 
 def _refuse_foreign(out: Path, header: str) -> None:
-    """The table is known by its header, and the picture by that table and the library that drew it."""
+    """Overwrite only our own files: a table with our header, and beside it a picture that matplotlib drew."""
     table, picture = out / "coin.csv", out / "coin.png"
     has_own_table = table.is_file() and table.read_bytes().startswith(f"{header}\n".encode())
     has_own_picture = has_own_table and picture.is_file() and b"Software\0Matplotlib" in picture.read_bytes()[:200]
@@ -89,13 +89,13 @@ def query(
     from bench.bayes.network import load_network
 
     network = load_network(net)
-    targets, evidence = [network.variable(name) for name in target], network.evidence(given or [])
+    targets = [network.variable(name) for name in target]
+    evidence = network.evidence(given or [])
     condition = " | " + ", ".join(f"{name}={state}" for name, state in evidence.items()) if evidence else ""
     for name in targets:
-        for state, chance in network.posterior(name, evidence).items():
-            print(
-                visible(f"P({name}={state}{condition}) = {chance:{'.6f' if chance >= 1e-4 or not chance else '.5e'}}")
-            )
+        for state, probability in network.posterior(name, evidence).items():
+            number_format = ".5e" if 0 < probability < 1e-4 else ".6f"
+            print(visible(f"P({name}={state}{condition}) = {probability:{number_format}}"))
     _show(network, set(targets), set(evidence), factorise, draw)
 
 
@@ -109,17 +109,15 @@ def separated(
     draw: Draw = None,
 ) -> None:
     """Say whether X and Y are d-separated, and what blocks or opens the way."""
-    from bench.bayes.network import load_network
+    from bench.bayes.network import load_network, separation
 
     network = load_network(net)
-    from bench.bayes.network import separation  # its library comes with the extra that was just checked
-
     first, second = network.variable(first), network.variable(second)
     observed = {network.variable(name.strip()) for names in given or [] for name in names.split(",") if name}
-    answer = separation(network, first, second, observed)
+    result = separation(network, first, second, observed)
     condition = f" given {', '.join(sorted(observed))}" if observed else ""
-    print(visible(f"{first} and {second} are {'' if answer.separated else 'not '}d-separated{condition}."))
-    print(visible("\n".join(f"  {reason}" for reason in answer.reasons)))
+    print(visible(f"{first} and {second} are {'' if result.separated else 'not '}d-separated{condition}."))
+    print(visible("\n".join(f"  {reason}" for reason in result.reasons)))
     _show(network, {first, second}, observed, factorise, draw)
 
 

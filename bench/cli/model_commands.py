@@ -1,7 +1,7 @@
 """Commands that save a model and apply it."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -44,7 +44,7 @@ def predict(
     trust: Annotated[
         list[str] | None, typer.Option(metavar="CLASS", help="A class of your own that the file may use.")
     ] = None,
-    **flags: Any,
+    **flags: object,
 ) -> None:
     """Label new text (a message a line), images or table rows. Prints CSV."""
     import pandas as pd
@@ -65,19 +65,22 @@ def predict(
             raise UserError(f"--positive: the model has no class '{positive}'. {suggest(positive, model.class_names)}")
         model.positive_name = model.positive_name and model.class_names[code]
     keep = list(dict.fromkeys(keep or ()))
-    answers = {name: name for name in ["predicted", *(f"p_{name}" for name in model.class_names)]}
+    headers = {name: name for name in ["predicted", *(f"p_{name}" for name in model.class_names)]}
     if brief:
-        answers = {"predicted": model.schema.label[0] if len(model.schema.label) == 1 else "predicted"}
-    answers |= {"explanation": "explanation"} if explain else {}
-    for name in (name for name in keep if name in answers.values()):
-        raise UserError(f"--keep: the output has a column '{name}' of its own. Rename it in the input.")
-    names = ["sample"] * (not (brief and keep) and "sample" not in keep) + keep
-    inputs, started, n_guarded = with_wildcards(inputs), False, 0
-    for about, samples in read_batches(inputs, model.kind, model.schema, options, keep, model.class_names):
-        answered = model.apply(samples, threshold, explain)[list(answers)].rename(columns=answers)
-        n_guarded += print_csv(pd.concat([about[names], answered], axis=1), header=not started)
-        started = True
-    if not started:
-        n_guarded = print_csv(pd.DataFrame(columns=[*names, *answers.values()]))
-    if n_guarded:
-        warn(f"{n_guarded:,} cell(s) got an apostrophe in front, as a spreadsheet could run them as formulas.")
+        headers = {"predicted": model.schema.label[0] if len(model.schema.label) == 1 else "predicted"}
+    if explain:
+        headers["explanation"] = "explanation"
+    if clashes := [name for name in keep if name in headers.values()]:
+        raise UserError(f"--keep: the output has a column '{clashes[0]}' of its own. Rename it in the input.")
+    id_columns = keep if (brief and keep) or "sample" in keep else ["sample", *keep]
+    batches = read_batches(with_wildcards(inputs), model.kind, model.schema, options, keep, model.class_names)
+    has_printed = False
+    n_escaped = 0
+    for identifiers, samples in batches:
+        predictions = model.apply(samples, threshold, explain)[list(headers)].rename(columns=headers)
+        n_escaped += print_csv(pd.concat([identifiers[id_columns], predictions], axis=1), header=not has_printed)
+        has_printed = True
+    if not has_printed:
+        n_escaped = print_csv(pd.DataFrame(columns=[*id_columns, *headers.values()]))
+    if n_escaped:
+        warn(f"{n_escaped:,} cell(s) got an apostrophe in front, as a spreadsheet could run them as formulas.")

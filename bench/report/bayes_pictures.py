@@ -1,5 +1,6 @@
-"""Pictures for the `bayes` commands."""
+"""Draw the pictures of the `bayes` commands: a coin's posteriors, and a network's graph."""
 
+from math import ceil
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +16,15 @@ MAX_NODES = 250
 
 
 def draw_coin(updates: pd.DataFrame, level: float, bias: float | None, path: Path) -> None:
-    """One panel for each row of `updates`."""
-    across = min(len(updates), 5)
-    down = -(-len(updates) // across)
-    with figure(max(5.5, 2.5 * across), 2.1 * down + 0.6, "constrained") as picture:
+    """Draw the posterior and its credible interval, in a panel for each row of `updates`."""
+    n_columns = min(len(updates), 5)
+    n_rows = ceil(len(updates) / n_columns)
+    with figure(max(5.5, 2.5 * n_columns), 2.1 * n_rows + 0.6, "constrained") as picture:
         for index, row in enumerate(updates.itertuples(), 1):
-            axes = picture.add_subplot(down, across, index)
+            axes = picture.add_subplot(n_rows, n_columns, index)
             inside = np.linspace(max(row.low, 1e-3 * row.high), min(row.high, 1 - 1e-3 * (1 - row.low)), 200)
-            probabilities, belief = np.union1d(np.linspace(0.001, 0.999, 400), inside), Beta(row.a, row.b)
+            probabilities = np.union1d(np.linspace(0.001, 0.999, 400), inside)
+            belief = Beta(row.a, row.b)
             axes.plot(probabilities, belief.density(probabilities), color=BLUE)
             axes.fill_between(inside, belief.density(inside), color=BLUE, alpha=0.25, linewidth=0)
             if bias is not None:
@@ -36,7 +38,7 @@ def draw_coin(updates: pd.DataFrame, level: float, bias: float | None, path: Pat
 
 
 def draw_network(parents: dict[str, list[str]], order: list[str], asked: set[str], given: set[str], path: Path) -> None:
-    """Causes above their effects. `order` has parents first."""
+    """Draw the graph in layers, with causes above their effects. `order` has parents first."""
     if len(order) > MAX_NODES:
         raise UserError(f"{len(order)} variables are past the limit of {MAX_NODES} for a drawing.")
     if path.suffix.lower() not in SUFFIXES:
@@ -46,8 +48,9 @@ def draw_network(parents: dict[str, list[str]], order: list[str], asked: set[str
     for name in order:
         depth[name] = 1 + max((depth[parent] for parent in parents[name]), default=-1)
     children = {name: [other for other in order if name in parents[other]] for name in order}
-    for name in (name for name in order if children[name] and not parents[name]):
-        depth[name] = min(depth[child] for child in children[name]) - 1
+    for name in order:
+        if children[name] and not parents[name]:  # a root moves down to just above its highest child
+            depth[name] = min(depth[child] for child in children[name]) - 1
     layers = [[name for name in order if depth[name] == level] for level in range(max(depth.values()) + 1)]
     x = dict.fromkeys(order, 0.5)
     for layer in layers * 6:  # each node moves towards its neighbours, which untangles the arrows
@@ -60,18 +63,16 @@ def draw_network(parents: dict[str, list[str]], order: list[str], asked: set[str
         axes.set_axis_off()
         boxes = {}
         for name in order:
-            fill, ink = (BLUE, "white") if name in asked else (ORANGE if name in given else GREY, "black")
+            unasked_fill = ORANGE if name in given else GREY
+            fill, ink = (BLUE, "white") if name in asked else (unasked_fill, "black")
             box = {"boxstyle": "round,pad=0.4", "facecolor": fill, "edgecolor": "#555"}
             boxes[name] = axes.text(x[name], depth[name], labels[name], ha="center", va="center", color=ink, bbox=box)
         picture.supxlabel("blue: asked about; orange: observed", size=9)
         picture.draw_without_rendering()  # places the boxes at which the arrows stop
-        for name, parent in ((child, above) for child in order for above in parents[child]):
-            arrow = {
-                "arrowstyle": "-|>",
-                "color": "#555",
-                "patchA": boxes[parent].get_bbox_patch(),
-                "patchB": boxes[name].get_bbox_patch(),
-            }
-            arrow["connectionstyle"] = f"arc3,rad={0.2 if depth[name] - depth[parent] > 1 else 0}"
-            axes.annotate("", (x[name], depth[name]), (x[parent], depth[parent]), arrowprops=arrow, zorder=1)
+        for name in order:
+            for parent in parents[name]:
+                bend = 0.2 if depth[name] - depth[parent] > 1 else 0
+                ends = {"patchA": boxes[parent].get_bbox_patch(), "patchB": boxes[name].get_bbox_patch()}
+                arrow = {"arrowstyle": "-|>", "color": "#555", "connectionstyle": f"arc3,rad={bend}", **ends}
+                axes.annotate("", (x[name], depth[name]), (x[parent], depth[parent]), arrowprops=arrow, zorder=1)
         picture.savefig(path)

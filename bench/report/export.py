@@ -1,4 +1,4 @@
-"""A run's figures as SVG and PDF, and its tables as LaTeX and Markdown."""
+"""Export a run for a paper: its figures as SVG and PDF, and its tables as LaTeX and Markdown."""
 
 import json
 import re
@@ -20,24 +20,37 @@ from bench.utils.wording import markdown, markdown_table, visible
 
 LISTING = ".bench-export.json"
 ACROSS = "across"
-FIGURES = ("svg", "pdf")
+FIGURE_FORMATS = ("svg", "pdf")
+
+COMMANDS = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "<": "textless", ">": "textgreater"}
+COMMANDS |= {"|": "textbar", "'": "textquotesingle", "`": "textasciigrave"}
+ESCAPES = {character: f"\\{command}{{}}" for character, command in COMMANDS.items()}
+ESCAPES |= {character: f"\\{character}" for character in "#$%&_{}"}
+ESCAPES |= {character: f"{{{character}}}" for character in "[*"}  # or a line break would take them for its own
+ESCAPES |= {'"': r"\texttt{\char34}", "–": r"\textendash{}", "−": "$-$", "→": r"$\rightarrow$", "×": r"$\times$"}
+MINUS = re.compile(r"(?<!\S)-(?=\d)")
+LIGATURE = re.compile(r"([-,])(?=\1)")
+NEEDS_T1 = re.compile("[\xa1-\u02df\u1e00-\u1eff\u2010-\u203a]")  # pdfLaTeX's default font encoding lacks some
+# pdfLaTeX stops at a character that the document has not set up, so there it is printed as its code.
+CHARACTER_MACRO = r"""\providecommand{\benchchar}[3][]{\ifdefined\Umathchar #2\else
+\ifcsname u8:\detokenize{#2}\endcsname{#1#2}\else[U+#3]\fi\fi}%
+"""
 
 
 def export_run(results: AnalysedRun, destination: Path) -> int:
-    """Returns the number of files. They replace an earlier export's, but never one that has been edited since."""
+    """Write the files and return their number. They replace an earlier export's, but never one edited since."""
     try:
         destination.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise UserError(f"{destination}: cannot be made a folder ({error.strerror}). Choose another.") from None
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=destination) as name:
-        _write(results, draft := Path(name))
-        new, earlier = {file.name: checksum_of(file) for file in sorted(draft.iterdir())}, _listing(destination)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=destination) as draft_name:
+        draft = Path(draft_name)
+        _write(results, draft)
+        new = {file.name: checksum_of(file) for file in sorted(draft.iterdir())}
+        earlier = _listing(destination)
         present = {file.name: file for file in destination.iterdir() if file.name in new or file.name in earlier}
-        ours = {
-            name
-            for name, file in present.items()
-            if file.is_file() and checksum_of(file) in (earlier.get(name), new.get(name))
-        }
+        checksums = {name: checksum_of(file) for name, file in present.items() if file.is_file()}
+        ours = {name for name, checksum in checksums.items() if checksum in (earlier.get(name), new.get(name))}
         if foreign := sorted(present.keys() & new.keys() - ours):
             message = f"already holds {some(foreign)}, which no export wrote as it is, and this one would overwrite"
             raise UserError(f"{destination}: {message}. Move them, or choose another folder.")
@@ -57,23 +70,24 @@ def _listing(folder: Path) -> dict[str, str]:
 
 def _write(run: AnalysedRun, folder: Path) -> None:
     """Write every chart of the report's sections, every table that has a key, and the heatmaps."""
-    looks, captions = looks_for(run.runs.model.unique()), []
+    looks = looks_for(run.runs.model.unique())
     *prefixes, across_prefix = file_stems([*run.datasets, ACROSS])
-    captions += _write_blocks(overall.page(run, Links([])), looks, folder, across_prefix)
+    captions = _write_blocks(overall.page(run, Links([])), looks, folder, across_prefix)
     for data, prefix in zip(run.datasets.values(), prefixes, strict=True):
         captions += _write_blocks([*page_of_dataset(data), *brief_of_dataset(data)], looks, folder, prefix)
         if data.confusions:
-            files = (folder / f"{prefix}-confusion.{kind}" for kind in FIGURES)
+            files = (folder / f"{prefix}-confusion.{suffix}" for suffix in FIGURE_FORMATS)
             draw_heatmaps(data.name, data.classes, data.confusions, *files)
     (folder / "captions.md").write_text("".join(captions), encoding="utf-8")
 
 
 def _write_blocks(blocks: Iterable[Block], looks: dict[str, Look], folder: Path, prefix: str) -> list[str]:
-    """Returns the charts' captions, as lines of a list."""
-    blocks, captions = list(walk(blocks)), []
+    """Write the charts and tables among the blocks, and return the captions as lines of a Markdown list."""
+    blocks = list(walk(blocks))
+    captions = []
     charts = [block for block in blocks if isinstance(block, Chart)]
     for chart, stem in zip(charts, file_stems([chart.key for chart in charts]), strict=True):
-        numbered = draw_chart(chart, looks, *(folder / f"{prefix}-{stem}.{kind}" for kind in FIGURES))
+        numbered = draw_chart(chart, looks, *(folder / f"{prefix}-{stem}.{suffix}" for suffix in FIGURE_FORMATS))
         legend = "".join(f" {number} is {name}." for number, name in numbered.items())
         captions.append(f"- `{prefix}-{stem}`: {markdown(f'{chart.title}. {chart.caption}{legend}')}\n")
     tables = {block.key: block for block in blocks if isinstance(block, Table) and block.key}
@@ -83,22 +97,8 @@ def _write_blocks(blocks: Iterable[Block], looks: dict[str, Look], folder: Path,
     return captions
 
 
-COMMANDS = {"\\": "textbackslash", "~": "textasciitilde", "^": "textasciicircum", "<": "textless", ">": "textgreater"}
-COMMANDS |= {"|": "textbar", "'": "textquotesingle", "`": "textasciigrave"}
-ESCAPES = {character: f"\\{command}{{}}" for character, command in COMMANDS.items()}
-ESCAPES |= {character: f"\\{character}" for character in "#$%&_{}"}
-ESCAPES |= {character: f"{{{character}}}" for character in "[*"}  # or a line break would take them for its own
-ESCAPES |= {'"': r"\texttt{\char34}", "–": r"\textendash{}", "−": "$-$", "→": r"$\rightarrow$", "×": r"$\times$"}
-MINUS = re.compile(r"(?<!\S)-(?=\d)")
-LIGATURE = re.compile(r"([-,])(?=\1)")
-NEEDS_T1 = re.compile("[\xa1-\u02df\u1e00-\u1eff\u2010-\u203a]")  # pdfLaTeX's default font encoding lacks some
-# pdfLaTeX stops at a character that the document has not set up, so there it is printed as its code.
-CHARACTER_MACRO = r"""\providecommand{\benchchar}[3][]{\ifdefined\Umathchar #2\else
-\ifcsname u8:\detokenize{#2}\endcsname{#1#2}\else[U+#3]\fi\fi}%
-"""
-
-
 def latex(text: str) -> str:
+    """Escape text so that LaTeX prints it as it is, on one line."""
     text = unicodedata.normalize("NFC", " ".join(visible(text).split()))
     return LIGATURE.sub(r"\1{}", "".join(map(_character, MINUS.sub("−", text))))
 
@@ -111,7 +111,7 @@ def _character(character: str) -> str:
 
 
 def latex_table(table: Table) -> str:
-    """A `tabular`, for `\\input` inside the paper's own `table`."""
+    """Write a `tabular`, for `\\input` inside the paper's own `table`."""
     header, *rows = (" & ".join(map(latex, row)) + r" \\" for row in (table.header, *table.rows))
     start = f"\\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}"
     text = "\n".join([start, r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}", ""])

@@ -1,14 +1,15 @@
-"""Pictures drawn by matplotlib: a chart as a figure for a paper, and what all figures share.
+"""Draw a chart as a figure for a paper, and hold what all of matplotlib's figures here share.
 
-None uses pyplot's state or math markup, and none shows an empty box for a missing glyph.
+No figure uses pyplot's state or math markup, and none shows an empty box for a missing glyph.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from math import ceil
 from pathlib import Path
 from textwrap import fill
-from typing import Any, BinaryIO, Literal
+from typing import BinaryIO, Literal
 
 import matplotlib
 from matplotlib import font_manager
@@ -23,27 +24,29 @@ from bench.utils.wording import visible
 FONT = "DejaVu Sans"  # ships with matplotlib
 STYLE = {"text.parse_math": False, "text.usetex": False, "font.family": FONT, "font.size": 9}
 STYLE |= {"svg.fonttype": "none", "pdf.fonttype": 42, "svg.hashsalt": "bench"}  # text stays text, and ids stay the same
-# Without a date, an export of the same run is the same file.
-OPTIONS: dict[str, dict[str, Any]] = {
-    "png": {"pil_kwargs": {"compress_level": 3}},
-    "svg": {"metadata": {"Date": None}, "dpi": 300},
-    "pdf": {"metadata": {"CreationDate": None}, "dpi": 300},
-}
+WIDTH = 5.5  # inches
+MAX_NAME_LENGTH = 64
+INK = "#1c2430"
 
 
 @contextmanager
 def figure(width: float, height: float, layout: Literal["constrained"] | None = None) -> Iterator[Figure]:
+    """Open a figure of this size in inches. Save it within the block, while our style holds."""
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
-        made = Figure((width, height), dpi=110, layout=layout)
-        FigureCanvasAgg(made)
-        yield made
+        picture = Figure((width, height), dpi=110, layout=layout)
+        FigureCanvasAgg(picture)
+        yield picture
 
 
 def save(picture: Figure, *targets: Path | BinaryIO) -> None:
-    """In the format of each path's suffix; to a stream, as a PNG."""
+    """Save the figure in the format of each path's suffix, or to a stream as a PNG."""
     for target in targets:
-        kind = target.suffix[1:] if isinstance(target, Path) else "png"
-        picture.savefig(target, format=kind, **OPTIONS[kind])
+        suffix = target.suffix[1:] if isinstance(target, Path) else "png"
+        if suffix == "png":
+            picture.savefig(target, format=suffix, pil_kwargs={"compress_level": 3})
+        else:  # without a date, an export of the same run is the same file
+            date_key = {"svg": "Date", "pdf": "CreationDate"}[suffix]
+            picture.savefig(target, format=suffix, metadata={date_key: None}, dpi=300)
 
 
 @cache
@@ -51,56 +54,53 @@ def _glyphs() -> frozenset[int]:
     return frozenset(font_manager.get_font(font_manager.findfont(FONT)).get_charmap())
 
 
-def drawable(text: str, fallback: str, longest: int = 24) -> str:
-    """The text, shortened, or the fallback if the font lacks one of its characters."""
+def drawable(text: str, fallback: str, max_length: int = 24) -> str:
+    """Shorten the text, or give the fallback if the font lacks one of its characters."""
     text = visible(text)
     if not text.isascii() and not _glyphs().issuperset(map(ord, text)):
         return fallback
-    return text if len(text) <= longest else f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
-
-
-WIDTH = 5.5  # inches
-LONGEST_NAME = 64
-INK = "#1c2430"
+    return text if len(text) <= max_length else f"{text[: max_length // 2]}…{text[1 - max_length // 2 :]}"
 
 
 def draw_chart(chart: Chart, looks: dict[str, Look], *targets: Path) -> dict[str, str]:
-    """A name with a character that the font lacks is drawn as a number. Returns those numbers and their names."""
+    """Draw the chart to each file. A name that the font cannot show is drawn as a number; return those names."""
     numbered: dict[str, str] = {}
 
     def shown(name: str) -> str:
-        if drawn := drawable(name, "", LONGEST_NAME):
+        if drawn := drawable(name, "", MAX_NAME_LENGTH):
             return drawn
-        numbered[number := f"#{len(numbered) + 1}"] = name
+        number = f"#{len(numbered) + 1}"
+        numbered[number] = name
         return number
 
-    rows = [fill(shown(name), LONGEST_NAME // 2) if chart.y.has_rows else name for name in chart.y.marks.values()]
-    names = [shown(each.name) for each in chart.series] if chart.has_legend else []
-    across = max(1, min(4, LONGEST_NAME // (max(map(len, names), default=0) + 6)))
-    legend = 0.2 * -(-(len(names) + bool(chart.crosses)) // across) * chart.has_legend
-    height = legend + (0.9 + 0.33 * len(chart.y.marks) if chart.y.has_rows else 3.4)
+    rows = [fill(shown(name), MAX_NAME_LENGTH // 2) if chart.y.has_rows else name for name in chart.y.marks.values()]
+    names = [shown(series.name) for series in chart.series] if chart.has_legend else []
+    n_columns = max(1, min(4, MAX_NAME_LENGTH // (max(map(len, names), default=0) + 6)))
+    if chart.has_legend and chart.crosses:
+        names.append("mistake")
+    legend_height = 0.2 * ceil(len(names) / n_columns)
+    height = legend_height + (0.9 + 0.33 * len(chart.y.marks) if chart.y.has_rows else 3.4)
     with figure(WIDTH, height, "constrained") as picture:
         axes = picture.add_subplot()
-        _frame(axes, chart, rows)
+        _draw_frame(axes, chart, rows)
         for start, end in chart.guides:
             axes.plot(*_placed(chart, [start, end]), color="#8892a0", linewidth=0.8, dashes=(4, 4))
         for span in chart.bars:
             axes.plot(*_placed(chart, _ends(span)), color=INK, linewidth=3.5, solid_capstyle="round")
-        keys = [_draw(axes, chart, each, each.look or looks[each.name]) for each in chart.series]
+        keys = [_draw_series(axes, chart, series, series.look or looks[series.name]) for series in chart.series]
         if chart.crosses:
             keys += axes.plot(*_placed(chart, chart.crosses), "x", color=INK, markersize=4.5, markeredgewidth=0.9)
         if chart.has_legend:
-            names += ["mistake"] * bool(chart.crosses)
-            picture.legend(keys, names, loc="outside lower center", ncols=across, frameon=False, fontsize=8)
+            picture.legend(keys, names, loc="outside lower center", ncols=n_columns, frameon=False, fontsize=8)
         save(picture, *targets)
     return numbered
 
 
-def _frame(axes: Axes, chart: Chart, y_labels: list[str]) -> None:
-    """Both axes run from 0 to 100, as on the page."""
-    x_title = drawable(chart.x.title, "", LONGEST_NAME) if chart.x.marks else "a projection onto two dimensions"
+def _draw_frame(axes: Axes, chart: Chart, y_labels: list[str]) -> None:
+    """Draw the titles, ticks and grid. Both axes run from 0 to 100, as on the page."""
+    x_title = drawable(chart.x.title, "", MAX_NAME_LENGTH) if chart.x.marks else "a projection onto two dimensions"
     axes.set(xlim=(0, 100), ylim=(0, 100), xlabel=x_title, ylabel=chart.y.title)
-    axes.figure.suptitle(drawable(chart.title, "", LONGEST_NAME), size=10)
+    axes.figure.suptitle(drawable(chart.title, "", MAX_NAME_LENGTH), size=10)
     axes.set_xticks(list(map(chart.x.place, chart.x.marks)), list(chart.x.marks.values()))
     axes.set_yticks(list(map(chart.y.place, chart.y.marks)), y_labels)
     axes.grid(axis="x" if chart.y.has_rows else "both", color="#e6e9ee")
@@ -108,16 +108,15 @@ def _frame(axes: Axes, chart: Chart, y_labels: list[str]) -> None:
     axes.spines[["top", "right"]].set_visible(not chart.x.marks)
 
 
-def _draw(axes: Axes, chart: Chart, series: Series, look: Look) -> Line2D:
-    """Returns its key for the legend."""
+def _draw_series(axes: Axes, chart: Chart, series: Series, look: Look) -> Line2D:
+    """Draw the series, and return its key for the legend."""
     style = (0, look.dashes) if look.dashes else "-"
     axes.plot(*_placed(chart, series.line), color=look.colour, linestyle=style, linewidth=1.3)
     for span in series.spans:
         axes.plot(*_placed(chart, _ends(span)), color=look.colour, linewidth=1.3)
     alpha = 1 if series.line else 0.55
-    axes.plot(
-        *_placed(chart, series.faint), look.shape, color=look.colour, markersize=3.5, markeredgewidth=0, alpha=alpha
-    )
+    faint = _placed(chart, series.faint)
+    axes.plot(*faint, look.shape, color=look.colour, markersize=3.5, markeredgewidth=0, alpha=alpha)
     axes.plot(*_placed(chart, series.dots), look.shape, color=look.colour, markersize=7, markeredgecolor="white")
     return axes.plot([], [], marker=look.shape, color=look.colour, linestyle=style if series.line else "")[0]
 

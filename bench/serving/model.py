@@ -1,4 +1,8 @@
-"""A fitted pipeline, from raw samples to labels."""
+"""Apply a trained model to new samples, save it and load it.
+
+The file is a skops archive, which holds data and class names but no code. So the names and attributes of our steps' and
+models' classes are part of the format, and renaming one needs a row in `bench.results.migrations`.
+"""
 
 import inspect
 import json
@@ -31,20 +35,21 @@ from bench.results.migrations import migrations_from, newest_version, with_defau
 from bench.serving.inputs import Photos, as_samples
 from bench.utils.files import replacing
 from bench.utils.imports import import_object, path_of
-from bench.utils.rows import DataKind
+from bench.utils.rows import DataKind, Samples
 
-
-def whole_sample_encoder(chain: Chain) -> Chain | None:
-    """The step, if any, that makes a vector of a whole image or text."""
-    steps = [step for step in embed_steps(chain) if step.takes != "table"]
-    is_of_column = any(isinstance(step, TextColumn) for step in chain.walk())
-    return Chain(["embed"], [steps[0]]) if steps and not is_of_column else None
+HEADER = "nbknn-bench.json"
+MAX_BYTES = 2**34
+MAX_SEARCHED_ITEMS = 1000  # a longer list holds words or numbers, not estimators
+OWN_PACKAGES = ("bench.features.", "bench.models.", "bench.results.old_models.")
+ARRAY_CLASSES = {"numpy.dtype", "scipy.sparse._csr.csr_array"}
+UNCHECKED_TREES = ("Tree", "TreePredictor")  # the ends of their names
 
 
 @dataclass(repr=False)
 class TrainedModel:
-    """Samples are strings for text, paths or uint8 arrays for images, a DataFrame or dicts for a table.
+    """A fitted pipeline that labels raw samples.
 
+    Samples are strings for text, paths or uint8 arrays for images, a DataFrame or dicts for a table.
     `classes`, `steps`, `positive`, `predict`, `predict_proba` and `save` are public.
     """
 
@@ -63,22 +68,22 @@ class TrainedModel:
         return label_values(self.class_names) if self.schema.typed_labels else self.class_names
 
     @property
-    def positive(self) -> Any:
+    def positive(self) -> str | float | None:
         return None if self.positive_name is None else self.classes[self.class_names.index(self.positive_name)]
 
-    def predict(self, samples: Any) -> np.ndarray:
-        """The label of each sample, in the type that the training labels came in."""
-        names, classes = self.apply(as_samples(samples, self.kind, self.schema)).predicted, self.classes
-        labels = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+    def predict(self, samples: object) -> np.ndarray:
+        """Predict the label of each sample, in the type that the training labels came in."""
+        names = self.apply(as_samples(samples, self.kind, self.schema)).predicted
+        labels = np.array(self.classes, dtype=object if isinstance(self.classes[0], str) else None)
         return labels[pd.Index(self.class_names).get_indexer(names)]
 
-    def predict_proba(self, samples: Any) -> np.ndarray:
-        """Probabilities (n_samples, n_classes), in the order of `classes`."""
+    def predict_proba(self, samples: object) -> np.ndarray:
+        """Predict probabilities (n_samples, n_classes), in the order of `classes`."""
         table = self.apply(as_samples(samples, self.kind, self.schema))
         return table.drop(columns="predicted").to_numpy(dtype=float)
 
-    def apply(self, X: Any, threshold: float | None = None, explained: bool = False) -> pd.DataFrame:
-        """`predicted`, `p_<class>` (empty if the model has no probabilities), and `explanation` if asked."""
+    def apply(self, X: Samples | Photos, threshold: float | None = None, explained: bool = False) -> pd.DataFrame:
+        """Tabulate `predicted`, `p_<class>` (empty if the model has no probabilities) and, if asked, `explanation`."""
         samples = self._shared(X)
         try:
             rest, prepared = self.pipeline.after_encoders(samples)
@@ -102,20 +107,21 @@ class TrainedModel:
             if unexplained := self._unexplained():
                 table["explanation"] += f"; all before {' and '.join(unexplained)}"
             if self.vectors is not None and (step := whole_sample_encoder(self.pipeline.chain)):
-                likeness = by_likeness(samples.output_of(step).values, self.vectors, self.training)
-                table["explanation"] = [f"{near}. {why}" for near, why in zip(likeness, table.explanation, strict=True)]
+                nearest = by_likeness(samples.output_of(step).values, self.vectors, self.training)
+                table["explanation"] = [f"{near}. {why}" for near, why in zip(nearest, table.explanation, strict=True)]
         return table
 
     def _unexplained(self) -> list[str]:
-        """The parts of its decision that an explanation leaves out."""
-        decision, parts = self.pipeline.decision, []
+        """List the parts of the decision that an explanation leaves out."""
+        decision = self.pipeline.decision
+        parts = []
         if decision and decision.calibration and self.pipeline.model.has_neighbours:
             parts.append("calibration")
         if decision and decision.bias:
             parts.append("the threshold")
         return parts
 
-    def _shared(self, X: Any) -> SharedFeatures:
+    def _shared(self, X: Samples | Photos) -> SharedFeatures:
         if self.kind != "images":
             return SharedFeatures(X)
         pixels, sources = (X.pixels, X.sources) if isinstance(X, Photos) else (X, None)
@@ -126,27 +132,21 @@ class TrainedModel:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `load_model` and the `predict` command."""
-
         save_model(self, Path(path).expanduser())
 
     def __repr__(self) -> str:
         return f"TrainedModel({' → '.join(self.steps)})"
 
 
-# JOINED: Saved models: skops archives, which hold data and class names but no code.
-# JOINED:
-# JOINED: The names and attributes of our steps' and models' classes are part of the format. Renaming one needs a row in
-# JOINED: `bench.results.migrations`.
-
-HEADER = "nbknn-bench.json"
-MAX_BYTES = 2**34
-OWN_PACKAGES = ("bench.features.", "bench.models.", "bench.results.old_models.")
-ARRAY_CLASSES = {"numpy.dtype", "scipy.sparse._csr.csr_array"}
-UNCHECKED_TREES = ("Tree", "TreePredictor")  # the ends of their names
+def whole_sample_encoder(chain: Chain) -> Chain | None:
+    """Find the step, if any, that makes a vector of a whole image or text."""
+    steps = [step for step in embed_steps(chain) if step.takes != "table"]
+    is_of_column = any(isinstance(step, TextColumn) for step in chain.walk())
+    return Chain(["embed"], [steps[0]]) if steps and not is_of_column else None
 
 
 def save_model(model: TrainedModel, path: Path) -> None:
-    """Plain facts go into a JSON header, which can be read before anything else is."""
+    """Write the fitted objects with skops, and the rest as a JSON header, which can be read before they are."""
     import skops.io
 
     if path.exists() and not _has_header(path):
@@ -160,14 +160,15 @@ def save_model(model: TrainedModel, path: Path) -> None:
         "positive": model.positive_name,
         "encoders": sorted({str(step.model) for step in embed_steps(model.pipeline.chain)}),
         "kind": model.kind,
-        "reading": _reading(model.kind, model.schema),
+        "reading": _schema_to_json(model.kind, model.schema),
         "training": model.training,
         "taught": model.pipeline.model.class_values,
         "raw": isinstance(model.pipeline.model, Raw),
         "decision": model.pipeline.decision and asdict(model.pipeline.decision),
     }
     fitted = [model.pipeline.chain, model.pipeline.model.estimator]
-    fitted += [] if model.vectors is None else [model.vectors]
+    if model.vectors is not None:
+        fitted.append(model.vectors)
     with replacing(path) as draft:
         try:
             skops.io.dump(fitted, draft, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
@@ -175,61 +176,6 @@ def save_model(model: TrainedModel, path: Path) -> None:
             raise UserError(f"this model holds something that cannot be saved without code: {error}") from error
         with zipfile.ZipFile(draft, "a", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr(HEADER, json.dumps(header))
-
-
-def _reading(kind: str, schema: Schema) -> dict[str, Any]:
-    """The schema as the header has it. `levels` is an image's brightest level, or a table's categories."""
-    if kind == "images":
-        levels = {"levels": schema.white, "depth": schema.depth}
-        return {"size": schema.size, "color": schema.color, "from_files": schema.from_files} | levels
-    if kind == "numbers":
-        return {"width": schema.width, "first_index": schema.first_index}
-    spelling: dict[str, Any] = {
-        "decimal": schema.decimal,
-        "missing": schema.missing,
-        "new_is_missing": schema.new_is_missing,
-    }
-    spelling |= {"layout": asdict(schema.layout), "notations": {k: asdict(own) for k, own in schema.notations.items()}}
-    return {"columns": schema.columns, "levels": schema.categories, "label": schema.label} | spelling
-
-
-def _schema(kind: str, reading: dict[str, Any]) -> Schema:
-    if kind == "images":
-        levels = {"white": reading.get("levels", WHITE), "depth": reading["depth"]}
-        return Schema(size=tuple(reading["size"]), color=reading["color"], from_files=reading["from_files"], **levels)
-    if kind == "numbers":
-        return Schema(width=reading["width"], first_index=reading["first_index"])
-    missing = None if reading["missing"] is None else tuple(reading["missing"])
-    columns, categories, label = reading["columns"], reading.get("levels", {}), tuple(reading["label"])
-    layout = Layout(**reading["layout"])
-    notations = {name: Notation(**notation) for name, notation in reading["notations"].items()}
-    spelling = reading["decimal"], missing, reading["new_is_missing"]
-    return Schema(columns, categories, label, *spelling, replace(layout, names=tuple(layout.names)), notations)
-
-
-def _is_built_in(name: str) -> bool:
-    """Any step or model that is defined in this project, but nothing that its modules merely import."""
-    if not name.startswith(OWN_PACKAGES):
-        return name in ARRAY_CLASSES
-    try:
-        found = import_object(name)
-    except UserError:
-        return False
-    return isinstance(found, type) and path_of(found) == name and issubclass(found, Chain | Transformer | BaseEstimator)
-
-
-def untrusted_classes(path: Path) -> list[str]:
-    """Those that the saved model needs `--trust` for."""
-    import skops.io
-
-    return [name for name in skops.io.get_untrusted_types(file=path) if not _is_built_in(name)]
-
-
-def _has_header(path: Path) -> bool:
-    if not zipfile.is_zipfile(path):
-        return False
-    with zipfile.ZipFile(path) as archive:
-        return HEADER in archive.namelist()
 
 
 def load_model(path: str | os.PathLike[str], *, trust: Collection[str] = ()) -> TrainedModel:
@@ -243,27 +189,23 @@ def load_model(path: str | os.PathLike[str], *, trust: Collection[str] = ()) -> 
         migrations = migrations_from("model", header["format_version"])
         renamed = {old: new for migration in migrations for old, new in migration.classes.items() if old in unknown}
         if refused := [name for name in unknown if name not in trust and not _is_built_in(renamed.get(name, name))]:
-            why = "which are not built in, and which skops does not trust"
-            if any(name.endswith(UNCHECKED_TREES) for name in refused):
-                why += (
-                    ": a tree's indices are not checked, so a crafted file could crash the program or read its memory"
-                )
-            flags = " ".join(f"--trust {name}" for name in refused)
-            raise UserError(f"{path}: needs classes {why}. If you trust where the file came from, add: {flags}")
+            raise _untrusted_error(path, refused)
         trusted = [renamed.get(name, name) for name in unknown]
         chain, estimator, *vectors = skops.io.load(_with_classes(path, renamed) if renamed else path, trusted=trusted)
-        parts = objects_within([chain, estimator])
-        fill_parameters(parts)
-        for upgrade in filter(None, (migration.upgrade for migration in migrations)):
-            import_object(upgrade)(chain, estimator, parts)
-        for step in embed_steps(chain) if header["encoders"] else ():
-            step.model = relocated(str(step.model), path.parent)
+        parts = _objects_within([chain, estimator])
+        _fill_new_parameters(parts)
+        for migration in migrations:
+            if migration.upgrade:
+                import_object(migration.upgrade)(chain, estimator, parts)
+        if header["encoders"]:
+            for step in embed_steps(chain):
+                step.model = relocated(str(step.model), path.parent)
         classes, kind = header["classes"], header["kind"]
         decision = Decision.from_plain(header["decision"]) if header["decision"] else None
         model = Blended(estimator) if isinstance(estimator, Blend) else adapter_for(estimator, header["raw"])
         pipeline = Pipeline(chain, model, len(classes), decision)
         pipeline.model.class_values = header["taught"]
-        schema = replace(_schema(kind, header["reading"]), typed_labels=header["typed_labels"])
+        schema = replace(_schema_from_json(kind, header["reading"]), typed_labels=header["typed_labels"])
         steps, positive = header["steps"], header["positive"]
         return TrainedModel(classes, steps, positive, kind, schema, pipeline, header["training"], *vectors)
     except UserError:
@@ -276,6 +218,39 @@ def load_model(path: str | os.PathLike[str], *, trust: Collection[str] = ()) -> 
         raise UserError(f"{path}: is damaged, or not a saved model ({error}). Make one with `train`.") from None
 
 
+def untrusted_classes(path: Path) -> list[str]:
+    """List the classes for which the saved model needs `--trust`."""
+    import skops.io
+
+    return [name for name in skops.io.get_untrusted_types(file=path) if not _is_built_in(name)]
+
+
+def _is_built_in(name: str) -> bool:
+    """Accept any step or model that is defined in this project, but nothing that its modules merely import."""
+    if not name.startswith(OWN_PACKAGES):
+        return name in ARRAY_CLASSES
+    try:
+        cls = import_object(name)
+    except UserError:
+        return False
+    return isinstance(cls, type) and path_of(cls) == name and issubclass(cls, Chain | Transformer | BaseEstimator)
+
+
+def _untrusted_error(path: Path, classes: list[str]) -> UserError:
+    why = "which are not built in, and which skops does not trust"
+    if any(name.endswith(UNCHECKED_TREES) for name in classes):
+        why += ": a tree's indices are not checked, so a crafted file could crash the program or read its memory"
+    flags = " ".join(f"--trust {name}" for name in classes)
+    return UserError(f"{path}: needs classes {why}. If you trust where the file came from, add: {flags}")
+
+
+def _has_header(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return HEADER in archive.namelist()
+
+
 def _read_header(path: Path) -> dict[str, Any]:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
@@ -283,42 +258,66 @@ def _read_header(path: Path) -> dict[str, Any]:
         return with_defaults(check_version(json.loads(archive.read(HEADER)), path, "a saved model", "model"), "model")
 
 
-def _with_classes(path: Path, renamed: dict[str, str]) -> BytesIO:
-    """A copy of the archive in which these classes have their new names."""
+def _schema_to_json(kind: str, schema: Schema) -> dict[str, object]:
+    """Keep the fields that this kind of data uses. `levels` is an image's brightest level, or a table's categories."""
+    if kind == "images":
+        levels = {"levels": schema.white, "depth": schema.depth}
+        return {"size": schema.size, "color": schema.color, "from_files": schema.from_files, **levels}
+    if kind == "numbers":
+        return {"width": schema.width, "first_index": schema.first_index}
+    columns = {"columns": schema.columns, "levels": schema.categories, "label": schema.label}
+    spelling = {"decimal": schema.decimal, "missing": schema.missing, "new_is_missing": schema.new_is_missing}
+    notations = {name: asdict(notation) for name, notation in schema.notations.items()}
+    return {**columns, **spelling, "layout": asdict(schema.layout), "notations": notations}
 
-    def rename(node: dict[str, Any]) -> dict[str, Any]:
-        if new := renamed.get(f"{node.get('__module__')}.{node.get('__class__')}"):
-            node["__module__"], _, node["__class__"] = new.rpartition(".")
+
+def _schema_from_json(kind: str, stored: dict[str, Any]) -> Schema:
+    if kind == "images":
+        levels = {"white": stored.get("levels", WHITE), "depth": stored["depth"]}
+        return Schema(size=tuple(stored["size"]), color=stored["color"], from_files=stored["from_files"], **levels)
+    if kind == "numbers":
+        return Schema(width=stored["width"], first_index=stored["first_index"])
+    schema = Schema(stored["columns"], stored.get("levels", {}), tuple(stored["label"]), stored["decimal"])
+    missing = None if stored["missing"] is None else tuple(stored["missing"])
+    layout = Layout(**stored["layout"])
+    layout = replace(layout, names=tuple(layout.names))
+    notations = {name: Notation(**notation) for name, notation in stored["notations"].items()}
+    return replace(schema, missing=missing, new_is_missing=stored["new_is_missing"], layout=layout, notations=notations)
+
+
+def _with_classes(path: Path, renamed: dict[str, str]) -> BytesIO:
+    """Copy the archive, giving these classes their new names."""
+
+    def rename(node: dict[str, object]) -> dict[str, object]:
+        if new_path := renamed.get(f"{node.get('__module__')}.{node.get('__class__')}"):
+            node["__module__"], _, node["__class__"] = new_path.rpartition(".")
         return node
 
-    with zipfile.ZipFile(path) as old, zipfile.ZipFile(content := BytesIO(), "w") as new:
+    content = BytesIO()
+    with zipfile.ZipFile(path) as old, zipfile.ZipFile(content, "w") as new:
         for name in old.namelist():
             data = old.read(name)
             new.writestr(name, json.dumps(json.loads(data, object_hook=rename)) if name == "schema.json" else data)
     return content
 
 
-# JOINED: scikit-learn objects that another version of it saved.
-
-LONGEST_LIST = 1000  # a longer one holds words or numbers
-
-
-def objects_within(saved: Any) -> list[Any]:
-    """Every object that a loaded value holds, each once."""
-    pending, seen = [saved], {}
+def _objects_within(loaded: object) -> list[object]:
+    pending = [loaded]
+    seen = {}
     while pending:
-        if id(value := pending.pop()) in seen:
+        value = pending.pop()
+        if id(value) in seen:
             continue
         seen[id(value)] = value
-        if isinstance(value, list | tuple | dict) and len(value) <= LONGEST_LIST:
+        if isinstance(value, list | tuple | dict) and len(value) <= MAX_SEARCHED_ITEMS:
             pending += value.values() if isinstance(value, dict) else value
         elif not (inspect.isclass(value) or inspect.isroutine(value)):
             pending += getattr(value, "__dict__", {}).values()
     return list(seen.values())
 
 
-def fill_parameters(objects: list[Any]) -> None:
-    """Give each of its estimators the default of every parameter that its own version did not have."""
+def _fill_new_parameters(objects: list[object]) -> None:
+    """Give scikit-learn's estimators the default of every parameter that the version which saved them lacked."""
     for value in objects:
         if isinstance(value, BaseEstimator) and type(value).__module__.startswith("sklearn."):
             for name, parameter in inspect.signature(type(value)).parameters.items():

@@ -1,10 +1,9 @@
-"""The winner of a finished run, and the config that trains it."""
+"""Fit one model on all of a data set: a config's model, or a finished run's winner."""
 
 import os
 import warnings
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
 
 from loky import cpu_count
 
@@ -20,6 +19,50 @@ from bench.serving.model import TrainedModel, whole_sample_encoder
 from bench.stats.analysis import AnalysedRun, DatasetResults
 from bench.utils.files import BEST_FILE, recorded_folders
 
+PREVIEW_LENGTH = 60
+
+
+def train(
+    config: Config, dataset_name: str | None, model_name: str | None, fingerprint: str = "", scored: Sequence[str] = ()
+) -> TrainedModel:
+    """Fit one of a config's models on all of a data set. A name may be left out where the config offers only one.
+
+    `fingerprint` is that of the data which a run saw, and `scored` are the encoders that it gave the model.
+    """
+    datasets = {settings.name: settings for settings in config.datasets}
+    settings = datasets[_pick(dataset_name, datasets, "dataset")]
+    recipes = config.models_for(settings)
+    model_name = _pick(model_name, recipes, "model")
+    # New samples will be read by the schema, so the model learns from what that gave.
+    work = load_workload(settings, recipes.values()).without_given()
+    dataset = work.dataset
+    recipe = pin_as_scored(recipes[model_name], dataset, config.folders, scored)
+    if fingerprint and fingerprint != dataset.fingerprint():
+        message = f"{settings.name} has changed since the run; the model learns from it as it is now."
+        warnings.warn(message, stacklevel=2)
+    builder = work.builder(FeatureStore((cpu_name(), cpu_count()), timed=False))
+    try:
+        if has_choices(recipe, builder):
+            recipe = work.choose_on_all_rows(recipe, builder, config.tune_folds, config.metric).recipe
+        for note in builder.shared_output(recipe).notes:
+            warnings.warn(note, stacklevel=1)
+        pipeline = builder.fitted(recipe)
+    except Exception as error:
+        cause = "" if isinstance(error, Unsuitable) else f"{type(error).__name__}: "
+        raise UserError(f"{model_name} cannot be trained on {settings.name}: {cause}{error}") from error
+    training, vectors = {}, None
+    if not pipeline.model.has_neighbours and (step := whole_sample_encoder(pipeline.chain)):
+        vectors = builder.features.output_of(step).values
+    if pipeline.model.has_neighbours or vectors is not None:
+        training["names"] = [str(name) for name in dataset.sample_names()]
+        training["labels"] = [dataset.classes[code] for code in dataset.y]
+        rows = range(len(dataset))
+        training["texts"] = [dataset.preview(row, PREVIEW_LENGTH) for row in rows] if dataset.kind == "text" else []
+    positive = None if work.positive is None else dataset.classes[work.positive]
+    steps = builder.describe(recipe)
+    classes = list(dataset.classes)
+    return TrainedModel(classes, steps, positive, dataset.kind, dataset.schema, pipeline, training, vectors)
+
 
 def train_from_run(
     run: AnalysedRun, config: Config | None, folder: Path | None, dataset: str | None, model: str | None
@@ -28,12 +71,12 @@ def train_from_run(
 
     `config` is the run's own, if it is still at hand; `folder` is where the run was read from.
     """
-    data = DatasetResults(run, pick(dataset, run.info.datasets, "dataset"))
+    data = DatasetResults(run, _pick(dataset, run.info.datasets, "dataset"))
     info = data.info
     if model and info.best and model.startswith(("best_", "simple_")) and model not in info.pipelines:
         best_file = (folder or Path()) / BEST_FILE
         raise UserError(f"'{model}' is no model of this run. For its recipes, train from {best_file}.")
-    model = pick(model, info.pipelines, "model") if model else _winner(data)
+    model = _pick(model, info.pipelines, "model") if model else _winner(data)
     config = config or _config_of(data, model, folder)
     return train(config, data.name, model, info.fingerprint, info.encoders.get(model, ()))
 
@@ -51,7 +94,8 @@ def _winner(data: DatasetResults) -> str:
 
 def _config_of(data: DatasetResults, name: str, folder: Path | None) -> Config:
     """Rebuild, from the manifest, a config with just this data set and model."""
-    stored, recipe = data.run.info.config, data.recipes[name]
+    stored = data.run.info.config
+    recipe = data.recipes[name]
     [dataset] = (entry for entry in stored.datasets if entry.name == data.name)
     if dataset.loader == PYTHON_DATA:
         raise _not_stored("its data")
@@ -65,11 +109,12 @@ def _config_of(data: DatasetResults, name: str, folder: Path | None) -> Config:
     model["members"] = [_entry(member, member.model) | {"weight": weight} for member, weight in members]
     model |= {"name": name, "tune": recipe.grid}
     settings = {"datasets": [entry], "models": [model], "metric": stored.metric, "tune_folds": stored.tune_folds}
-    return load_config(_with_home(settings), also=recorded_folders(stored.folders, folder))
+    expanded = {key: _with_home(value) for key, value in settings.items()}
+    return load_config(expanded, also=recorded_folders(stored.folders, folder))
 
 
-def _with_home(value: Any) -> Any:
-    """A manifest writes the home folder as `~`, in a model's parameters too."""
+def _with_home(value: object) -> object:
+    """Expand the `~` by which a manifest writes the home folder, in a model's parameters too."""
     if isinstance(value, dict):
         return {key: _with_home(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -88,9 +133,8 @@ def _steps(stored: list[StoredStep]) -> list[object]:
     for step in stored:
         if step.source:
             raise _not_stored(f"the step {step.name}")
-        steps.append(
-            {"union": list(map(_steps, step.parts)), **step.params} if step.parts else {step.name: step.params}
-        )
+        parts = list(map(_steps, step.parts))
+        steps.append({"union": parts, **step.params} if parts else {step.name: step.params})
     return steps
 
 
@@ -99,56 +143,7 @@ def _not_stored(what: str) -> UserError:
     return UserError(f"this run was given {what} as a Python object, which its folder does not hold. {advice}.")
 
 
-# JOINED: Fit one of a config's models on all of a data set.
-
-PREVIEW_LENGTH = 60
-
-
-def train(
-    config: Config, dataset_name: str | None, model_name: str | None, fingerprint: str = "", scored: Sequence[str] = ()
-) -> TrainedModel:
-    """A name may be left out where the config offers only one.
-
-    `fingerprint` is what a run saw of the data, and `scored` are the encoders that it gave the model.
-    """
-    datasets = {settings.name: settings for settings in config.datasets}
-    settings = datasets[pick(dataset_name, datasets, "dataset")]
-    recipes = config.models_for(settings)
-    model_name = pick(model_name, recipes, "model")
-    # New samples will be read by the schema, so the model learns from what that gave.
-    work = load_workload(settings, recipes.values()).without_given()
-    dataset, threads = work.dataset, cpu_count()
-    recipe = pin_as_scored(recipes[model_name], dataset, config.folders, scored)
-    if fingerprint and fingerprint != dataset.fingerprint():
-        warnings.warn(
-            f"{settings.name} has changed since the run; the model learns from it as it is now.", stacklevel=2
-        )
-    builder = work.builder(FeatureStore((cpu_name(), threads), timed=False))
-    try:
-        if has_choices(recipe, builder):
-            recipe = work.choose_on_all_rows(recipe, builder, config.tune_folds, config.metric).recipe
-        for note in builder.shared_output(recipe).notes:
-            warnings.warn(note, stacklevel=1)
-        pipeline = builder.fitted(recipe)
-    except Exception as error:
-        cause = "" if isinstance(error, Unsuitable) else f"{type(error).__name__}: "
-        raise UserError(f"{model_name} cannot be trained on {settings.name}: {cause}{error}") from error
-    training, vectors = {}, None
-    if not pipeline.model.has_neighbours and (step := whole_sample_encoder(pipeline.chain)):
-        vectors = builder.features.output_of(step).values
-    if pipeline.model.has_neighbours or vectors is not None:
-        training["names"] = [str(name) for name in dataset.sample_names()]
-        training["labels"] = [dataset.classes[code] for code in dataset.y]
-        training["texts"] = [
-            dataset.preview(row, PREVIEW_LENGTH) for row in range(len(dataset)) if dataset.kind == "text"
-        ]
-    positive = None if work.positive is None else dataset.classes[work.positive]
-    steps = builder.describe(recipe)
-    classes = list(dataset.classes)
-    return TrainedModel(classes, steps, positive, dataset.kind, dataset.schema, pipeline, training, vectors)
-
-
-def pick(name: str | None, choices: Collection[str], what: str) -> str:
+def _pick(name: str | None, choices: Collection[str], what: str) -> str:
     if name is None and len(choices) == 1:
         return next(iter(choices))
     if name is None:

@@ -44,16 +44,16 @@ def test_a_simulation_is_seeded_and_shows_the_usual_panels():
 
 
 @pytest.mark.parametrize(
-    ("name", "target", "state", "given", "chance"),
+    ("name", "target", "state", "given", "probability"),
     [
         ("asia", "lung", "yes", "smoke=yes xray=yes", 0.645991),
         ("alarm", "HYPOVOLEMIA", "TRUE", "BP=LOW CVP=HIGH", 0.837227),
         ("child", "Disease", "Fallot", "LowerBodyO2=<5 CO2Report=>=7.5 XrayReport=Asy/Patchy", 0.255788),
     ],
 )
-def test_reference_posteriors(asia, name, target, state, given, chance):
+def test_reference_posteriors(asia, name, target, state, given, probability):
     network = load_network(name)
-    assert network.posterior(target, network.evidence(given.split()))[state] == pytest.approx(chance, abs=1e-6)
+    assert network.posterior(target, network.evidence(given.split()))[state] == pytest.approx(probability, abs=1e-6)
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""What every registered metric must do. A new one is enrolled by its line in the catalogue."""
+"""What every registered metric must do. A new one is enrolled by its line in the registry."""
 
 import numpy as np
 import pandas as pd
@@ -37,7 +37,7 @@ def test_is_kept_in_a_baseline_and_gated(tmp_path, name):
         return measure(datasets=[data_for(name)], models=models, regression={name: 0.01}, split={"seeds": [0]})
 
     baseline, worse = read_baseline(write_baseline(baseline_of(run("knn")), tmp_path)), run("majority")
-    [failure] = [each for each in check(worse, baseline).findings if each.fails]
+    [failure] = [finding for finding in check(worse, baseline).findings if finding.fails]
     assert (failure.kind, failure.detail.split()[0]) == ("regression", name)
 
 

@@ -1,4 +1,4 @@
-"""`predict` reads by what training showed, and answers every row."""
+"""`predict` reads by what training showed, and labels every row."""
 
 import gzip
 import os
@@ -161,8 +161,8 @@ def test_the_sheet_to_answer_is_never_chosen_in_silence(tmp_path):
         return path
 
     model = trained({"loader": "table", "path": book(Past=past, Open=past[["x"]][:1]), "sheet": "Past"}, "gaussian_nb")
-    answers, notes = predicted(model, tmp_path / "t.xlsx")
-    assert (len(answers), "read the sheet 'Open'" in notes, "not 'Past'" in notes) == (1, True, True)
+    predictions, notes = predicted(model, tmp_path / "t.xlsx")
+    assert (len(predictions), "read the sheet 'Open'" in notes, "not 'Past'" in notes) == (1, True, True)
     assert "read the sheet 'Past', as in training, and not 'Older'" in predicted(model, book(Older=past, Past=past))[1]
     with pytest.raises(UserError, match="Set `sheet` to one of: May, June"):
         predicted(model, book(Past=past, May=past[["x"]], June=past.assign(y=None)))

@@ -41,21 +41,23 @@ def test_a_spam_filter_in_a_new_process(real, tmp_path):
 
 
 def test_a_student_queries_the_worked_examples(tmp_path):
-    for name, model, row, column, chance in [
+    for name, model, row, column, probability in [
         ("clinic", "categorical_nb", "Job;Symptom\nBuilder;sneeze\n", "p_cold", 12 / 19),
         ("heights", "gaussian_nb", "height,weight,foot\n6,130,8\n", "p_male", 1.1523e-5),
     ]:
         bench.train(ROOT / f"configs/{name}.yaml", model=model).save(tmp_path / name)
-        assert table_of(cli("predict", tmp_path / name, "-", stdin=row))[column][0] == pytest.approx(chance, rel=1e-4)
+        assert table_of(cli("predict", tmp_path / name, "-", stdin=row))[column][0] == pytest.approx(
+            probability, rel=1e-4
+        )
 
 
 def test_explanations_add_up_to_the_log_odds(tmp_path):
     model = trained({"loader": "text", "path": write(tmp_path / "m.txt", MESSAGES)}, "multinomial_nb")
     row = model.apply(np.array(["free prize"], object), explained=True).iloc[0]
     # 18 spam words and 16 ham words, of 13 different ones; each of these two is 4 times in spam.
-    each = np.log((5 / 31) / (1 / 29))
-    assert row.explanation == f"log-odds of spam against ham: prior +0.00; “free” {each:+.2f}; “prize” {each:+.2f}"
-    assert np.log(row.p_spam / row.p_ham) == pytest.approx(2 * each)
+    term = np.log((5 / 31) / (1 / 29))
+    assert row.explanation == f"log-odds of spam against ham: prior +0.00; “free” {term:+.2f}; “prize” {term:+.2f}"
+    assert np.log(row.p_spam / row.p_ham) == pytest.approx(2 * term)
 
 
 def test_images_are_read_as_in_training(tmp_path):
@@ -183,10 +185,10 @@ def test_labels_come_back_in_the_type_that_they_came_in(tmp_path, labels, form):
     else:
         data = {"pair": (X, frame.label), "frame": frame, "category": frame.astype({"label": "category"})}[form]
     model = reopened(trained(data, "gaussian_nb"), tmp_path)
-    answers = model.predict(X if form == "pair" else frame)
-    assert (answers.astype(frame.label.to_numpy().dtype) == frame.label).all()
-    assert answers.dtype.kind == frame.label.to_numpy().dtype.kind
-    assert answers.tolist() == [model.classes[code] for code in codes]
+    predictions = model.predict(X if form == "pair" else frame)
+    assert (predictions.astype(frame.label.to_numpy().dtype) == frame.label).all()
+    assert predictions.dtype.kind == frame.label.to_numpy().dtype.kind
+    assert predictions.tolist() == [model.classes[code] for code in codes]
 
 
 @pytest.mark.parametrize("model", ["boosting", {"model": "knn", "engine": "sklearn"}], ids=["boosting", "knn"])
