@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from bench.report.publish import Results
     from bench.results.journal import Journal
     from bench.runner.measure import Cell, Outcome
-    from bench.runner.plan import Planned
+    from bench.runner.plan import DatasetPlan
     from bench.serving.model import TrainedModel
 
 FilePath = str | os.PathLike[str]
@@ -170,7 +170,7 @@ def _run(
     families = comparison.families if comparison else ()
     final_cells = [cell for planned in plan for cell in planned.on_all_rows(families, outcomes)]
     pending = [(cell, resources.pool.here.begin(cell, files[cell.dataset], cpu_count())) for cell in final_cells]
-    results = results_of(config, plan, outcomes)
+    results = gather_results(config, plan, outcomes)
     finish = None
     if comparison:
         for name, decisions in comparison.decisions.items():
@@ -206,7 +206,7 @@ def _start_workers(jobs: int, scheduler: str | None) -> Iterator[_Resources]:
         yield _Resources(stack, stack.enter_context(closing(pool)), Path(scratch))
 
 
-def _load_and_plan(config: "Config", files: dict[str, Path]) -> "list[Planned]":
+def _load_and_plan(config: "Config", files: dict[str, Path]) -> "list[DatasetPlan]":
     """Plan each data set, and move its arrays to its file before the next is loaded."""
     plan = []
     for planned in plan_with_probes(config):
@@ -217,7 +217,7 @@ def _load_and_plan(config: "Config", files: dict[str, Path]) -> "list[Planned]":
     return plan
 
 
-def plan_with_probes(config: "Config") -> "Iterator[Planned]":
+def plan_with_probes(config: "Config") -> "Iterator[DatasetPlan]":
     """Plan each data set's cells, and with `explain` its probes."""
     from bench.explain.model_probes import with_probes
     from bench.runner.plan import plan_run
@@ -225,7 +225,7 @@ def plan_with_probes(config: "Config") -> "Iterator[Planned]":
     return map(with_probes, plan_run(config)) if config.explain else plan_run(config)
 
 
-def results_of(config: "Config", plan: "list[Planned]", outcomes: dict[str, "Outcome"]) -> "Results":
+def gather_results(config: "Config", plan: "list[DatasetPlan]", outcomes: dict[str, "Outcome"]) -> "Results":
     """Gather the cells' outcomes into a run's manifest and raw tables."""
     import pandas as pd
 

@@ -68,7 +68,7 @@ def warn(message: str) -> None:
     stderr.print(Text.assemble(("warning: ", "yellow"), visible(_with_flags(message))))
 
 
-def complain(message: str) -> None:
+def print_error(message: str) -> None:
     """Print an error."""
     stderr.print(Text.assemble(("error: ", "bold red"), visible(_with_flags(message))))
 

@@ -138,7 +138,7 @@ MODELS = {
 
 
 @dataclass(frozen=True)
-class Resolved:
+class ResolvedModel:
     """A model that is ready to be made: the engine that was chosen, its class, and the checked parameters."""
 
     engine: Engine
@@ -170,7 +170,7 @@ def _check_is_classifier(name: str, model: object) -> None:
         raise UserError(f"'{name}' is a regressor. Use a classifier.")
 
 
-def resolve_model(name: str, params: dict[str, Any], preferred: Engine, source: Factory | None = None) -> Resolved:
+def resolve_model(name: str, params: dict[str, Any], preferred: Engine, source: Factory | None = None) -> ResolvedModel:
     """Choose the preferred engine if it supports the parameters, or else the other one."""
     factories = model_factories(name, source)
     refusals = []
@@ -178,7 +178,7 @@ def resolve_model(name: str, params: dict[str, Any], preferred: Engine, source: 
         entry = factories[engine]
         factory = import_object(entry) if isinstance(entry, str) else entry
         try:
-            return Resolved(engine, factory, check_params(factory, params, name))
+            return ResolvedModel(engine, factory, check_params(factory, params, name))
         except OptionError as error:
             # The engine that knows the most of the given names has the most useful complaint.
             refusals.append((sum(key not in options_of(factory) for key in params), error))
@@ -217,7 +217,7 @@ class MetricSpec:
     needs: Literal["labels", "probabilities", "soft_labels"] = "labels"
     sign: Literal[1, -1] = 1  # -1 if less is better
     limits: tuple[float, float] = (0, 1)
-    counts_hits: bool = False  # it is the fraction of right predictions, so one split allows an exact test
+    is_accuracy: bool = False  # it is the fraction of right predictions, so one split allows an exact test
     by_class: bool = False  # a row of a rare class moves it more than another row does
     of_positive: bool = False  # its function takes the number of the `positive` class too
 
@@ -236,7 +236,7 @@ class MetricSpec:
 
 
 METRICS = {
-    "accuracy": MetricSpec("accuracy", "bench.pipeline.metrics.accuracy", counts_hits=True),
+    "accuracy": MetricSpec("accuracy", "bench.pipeline.metrics.accuracy", is_accuracy=True),
     "balanced_accuracy": MetricSpec("balanced accuracy", "bench.pipeline.metrics.balanced_accuracy", by_class=True),
     "macro_f1": MetricSpec("macro F1", "bench.pipeline.metrics.macro_f1", by_class=True),
     "mcc": MetricSpec("MCC", "bench.pipeline.metrics.mcc", limits=(-1, 1), by_class=True),

@@ -20,7 +20,7 @@ from bench.data.load import load_dataset
 from bench.features.embed import IMAGE_ENCODER, TEXT_ENCODER, Embed, default_encoder, pinned
 from bench.features.shared import FeatureStore
 from bench.results.store import PHASES
-from bench.utils.rows import blocks, spread_rows
+from bench.utils.rows import blocks, sample_rows
 from benchmarks.rig import BENCH, execute, header, medians, row
 
 PHOTOS, TEXTS, ROUNDS = 64, 1000, 3
@@ -57,7 +57,7 @@ def race(kind: str, samples: Any, theirs: Callable[[], np.ndarray]) -> None:
         with TemporaryDirectory() as folder:
             store = FeatureStore("any")
             store.folder = Path(folder)
-            vectors["ours"] = step.through(store.transform, samples)[0]
+            vectors["ours"] = step.transform_cached(store.transform, samples)[0]
 
     seconds = medians({"ours": ours, "theirs": lambda: vectors.update(theirs=theirs())}, ROUNDS)
     each = (f"{1000 * seconds[name] / len(samples):.3g}" for name in seconds)
@@ -89,10 +89,10 @@ def main() -> None:
         print("Skipped, as the `embeddings` extra is not installed.")
         return
     flowers, sms = load_dataset("17flowers", {}), load_dataset("sms", {})
-    files = [(flowers.files or [])[index] for index in spread_rows(len(flowers), PHOTOS)]
+    files = [(flowers.files or [])[index] for index in sample_rows(len(flowers), PHOTOS)]
     header("samples", "our ms each", "the library's", "speed", "largest difference")
     race("images", originals_of(flowers.X, flowers.schema, files), by_transformers(files))
-    race("text", texts := sms.X[spread_rows(len(sms), TEXTS)], by_sentence_transformers(texts))
+    race("text", texts := sms.X[sample_rows(len(sms), TEXTS)], by_sentence_transformers(texts))
     print()
     header("data", *(f"`{model}`" for model in MODELS), "seconds, first and second run")
     with TemporaryDirectory() as cache:

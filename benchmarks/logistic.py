@@ -16,7 +16,7 @@ from sklearn.pipeline import Pipeline
 from bench.comparison.setup import reference_models_for
 from bench.data.load import load_dataset
 from bench.errors import collect_notes
-from bench.utils.rows import spread_rows
+from bench.utils.rows import sample_rows
 from bench.utils.spelling import words_of
 from benchmarks.rig import header, measure, row
 from benchmarks.suite import SUITE
@@ -42,7 +42,7 @@ def main() -> None:
         with collect_notes():
             dataset = load_dataset("table", {"path": file.path, "label": [file.label_name]})
         if len(dataset.classes) > MANY_CLASSES:
-            rows = spread_rows(len(dataset), ROWS_WITH_MANY_CLASSES)
+            rows = sample_rows(len(dataset), ROWS_WITH_MANY_CLASSES)
             dataset = replace(dataset, X=dataset.X[rows], y=dataset.y[rows])
         models, split = list(reference_models_for(dataset, False).values()), {"seeds": SEEDS, "duplicates": "report"}
         [ours] = measure(datasets=[(dataset.X, dataset.y)], models=models, split=split).summary.accuracy

@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from bench.api import plan_with_probes, results_of
+from bench.api import gather_results, plan_with_probes
 from bench.config.load import ConfigSource, load_config
 from bench.features.shared import FeatureStore
 from bench.report.publish import Results
@@ -40,7 +40,7 @@ def measure(source: ConfigSource | None = None, store: FeatureStore | None = Non
     for planned in plan:
         measurer = Measurer(planned.work, store)
         outcomes |= {cell.key: measurer.measure(cell) for cell in [*planned.cells, *planned.probes]}
-    return results_of(settings, plan, outcomes)
+    return gather_results(settings, plan, outcomes)
 
 
 def run_command(folder: Path, name: str, **config: Any) -> list[str]:

@@ -46,7 +46,7 @@ def test_the_engine_keeps_to_the_limit_where_blas_is_not_seen(monkeypatch, holde
         together.wait()
         return threading.get_ident(), rows.thread_count()
 
-    with seen.limit(limits=limit), rows.parallel(rows.WORTH_THREADS) as each:
+    with seen.limit(limits=limit), rows.parallel(rows.MIN_ELEMENTS_FOR_THREADS) as each:
         used, nested = zip(*each(block, range(4 * limit)), strict=True)
     assert (len(set(used)), set(nested)) == (limit, {1})
 

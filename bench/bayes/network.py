@@ -91,7 +91,7 @@ class Network:
             drawn[name] = (random.random_sample((size, 1)) * cdf[..., -1:] >= cdf[..., :-1]).sum(axis=1)
         return drawn
 
-    def likeliest(self, target: str, drawn: dict[str, np.ndarray]) -> np.ndarray:
+    def most_probable_state(self, target: str, drawn: dict[str, np.ndarray]) -> np.ndarray:
         """Find the target's likeliest state given all the others: the Bayes-optimal prediction."""
         trial = drawn | {target: np.arange(len(self.states[target]))[:, None]}
         scores = np.zeros((len(self.states[target]), len(drawn[target])))

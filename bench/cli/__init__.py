@@ -12,7 +12,7 @@ import typer
 import bench
 from bench.cli import bayes_commands, model_commands, run_commands
 from bench.cli.arguments import program
-from bench.console import complain, warn
+from bench.console import print_error, warn
 from bench.errors import FOR_DEVELOPERS, UserError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -63,10 +63,10 @@ def main() -> None:
     try:
         app(prog_name=program(), args=bayes_commands.spread_given(sys.argv[1:]))
     except UserError as error:
-        complain(str(error))
+        print_error(str(error))
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
     except (OSError, MemoryError) as error:
-        complain(f"{str(error) or 'out of memory'}. Finished cells of a run are kept for --resume.")
+        print_error(f"{str(error) or 'out of memory'}. Finished cells of a run are kept for --resume.")
         sys.exit(2)

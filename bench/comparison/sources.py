@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from bench.config.entries import LONGEST_NAME, is_samples
+from bench.config.entries import MAX_NAME_LENGTH, is_samples
 from bench.console import shell_quoted
 from bench.data.archives import ARCHIVE_SUFFIXES, content_of, data_files
 from bench.data.audit import audit_columns
@@ -20,10 +20,10 @@ from bench.data.audit.entities import Entity
 from bench.data.dataset import ColumnType, Notation
 from bench.data.folders import printable
 from bench.data.image_files import FORMATS
-from bench.data.image_loader import LONGEST_SIDE, file_column, read_list, sample_sizes, shrunk, usual_size
+from bench.data.image_loader import MAX_SIDE, file_column, median_size, read_image_list, sample_sizes, shrink_size
 from bench.data.load import LABEL, checked_labels
 from bench.data.tables.columns import ID_NAME, NO_NAME, ColumnReader, name_key, read_columns, type_if_alone
-from bench.data.tables.formats import holds_libsvm
+from bench.data.tables.formats import is_libsvm_file
 from bench.data.tables.loader import DECLARED_TYPES, TABLE_SUFFIXES, declared_types, read_sheet, reader_for, reading_for
 from bench.data.tables.sheet import Sheet, frame_to_sheet
 from bench.data.tables.table_options import TableOptions
@@ -32,7 +32,7 @@ from bench.errors import UserError, brief, some, suggest
 from bench.registry import NAMED_SETS, PYTHON_DATA, loader_for
 from bench.utils.files import portable
 from bench.utils.options import options_of
-from bench.utils.rows import spread_rows
+from bench.utils.rows import sample_rows
 from bench.utils.spelling import as_strings
 
 MAX_TABLES = 20  # more in one folder are documents
@@ -126,7 +126,7 @@ def _named_entry(name: str, columns: ColumnFlags) -> DatasetEntry:
     entry = DatasetEntry({"name": name, "loader": name})
     options = options_of(loader_for(name))
     if "color" in options:
-        size = shrunk(list(options["size"].default))
+        size = shrink_size(list(options["size"].default))
         entry.keys |= {"size": size, "color": True}
         entry.decisions.append(f"The images are resized to {size[0]}x{size[1]}.")
     return entry
@@ -142,7 +142,7 @@ def _path_entry(path: Path, columns: ColumnFlags) -> DatasetEntry:
     if columns.test is not None and not isinstance(columns.test, str | os.PathLike):
         raise UserError(f"for a file, `test` is a second file's path; got {brief(columns.test)}.")
     test = {} if columns.test is None else {"test": portable(Path(columns.test))}
-    if holds_libsvm(content):
+    if is_libsvm_file(content):
         others = tuple(name for name in columns.label if name != NO_NAME)  # the label does come first
         _refuse_flags(replace(columns, label=others, test=None), f"{path.name} is in the libsvm format")
         return DatasetEntry({"loader": "table", "path": portable(path)} | test)
@@ -158,7 +158,7 @@ def _listed_entry(path: Path, sheet: Sheet, listed: str, columns: ColumnFlags) -
     """Work out the entry for a table whose column `listed` names image files."""
     columns = replace(columns, ignore=(*columns.ignore, listed))
     label, group, time, decisions = _named_columns(sheet, columns, beside_samples=True)
-    files = read_list(path, label[0], None, group, None).files
+    files = read_image_list(path, label[0], None, group, None).files
     if not (sizes := sample_sizes(path.parent, files, SAMPLED_HEADERS)):
         raise UserError(f"{path}: the files that column '{listed}' names cannot be read as images.")
     entry = _images_entry(sizes, len(files))
@@ -172,7 +172,7 @@ def _name_of(path: Path) -> str:
     for suffix in ARCHIVE_SUFFIXES:
         name = name[: -len(suffix)] if name.lower().endswith(suffix) else name
     name = name if path.is_dir() else Path(name).stem
-    return re.sub(r"[\x00-\x1f]", " ", name)[: LONGEST_NAME - 10].strip() or "data"
+    return re.sub(r"[\x00-\x1f]", " ", name)[: MAX_NAME_LENGTH - 10].strip() or "data"
 
 
 def _folder_entry(folder: Path, given: Path, columns: ColumnFlags) -> DatasetEntry:
@@ -313,10 +313,10 @@ def _left_out(name: str, reason: str, is_readable: bool) -> str:
 
 def _images_entry(sizes: dict[Path, tuple[int, int]], count: int) -> DatasetEntry:
     """Choose the size and colour in which to read `count` images, from the `sizes` of some of them."""
-    usual = usual_size(sizes)
-    size = shrunk(usual, count)
+    usual = median_size(sizes)
+    size = shrink_size(usual, count)
     paths = list(sizes)
-    colour = any(_has_colour(paths[index]) for index in spread_rows(len(paths), SAMPLED_FOR_COLOUR))
+    colour = any(_has_colour(paths[index]) for index in sample_rows(len(paths), SAMPLED_FOR_COLOUR))
     entry = DatasetEntry({"size": size, "color": colour})
     if len(set(sizes.values())) > 1:
         entry.decisions.append(f"The images differ in size, and are resized to {size[0]}x{size[1]}.")
@@ -327,6 +327,6 @@ def _images_entry(sizes: dict[Path, tuple[int, int]], count: int) -> DatasetEntr
 
 def _has_colour(path: Path) -> bool:
     with suppress(Exception), warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
-        image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+        image.thumbnail((MAX_SIDE, MAX_SIDE))
         return bool(np.ptp(np.asarray(image.convert("RGB")), axis=2).max() >= MIN_TINT)
     return False

@@ -14,15 +14,23 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, PlainValidator, P
 from pydantic_core import PydanticCustomError
 
 from bench.errors import UserError, brief, some, suggest
-from bench.pipeline.builder import declared_by, searches
+from bench.pipeline.builder import declared_by, is_auto_model
 from bench.pipeline.recipe import BLEND, Grid, Recipe, Step, Values
 from bench.registry import METRICS, PYTHON_DATA, STEPS, Engine, loader_for, model_factories, step_factory
-from bench.utils.options import OptionError, as_factory, check_options, check_params, check_value, param_names, under
+from bench.utils.options import (
+    OptionError,
+    as_factory,
+    check_options,
+    check_params,
+    check_value,
+    errors_under,
+    param_names,
+)
 
 MAX_CANDIDATES = 10_000
 DEFAULT_THRESHOLD_METRIC = "balanced_accuracy"  # as a threshold is mostly wanted for a rare class
 RESERVED_NAMES = ("equivalent", "undecided")  # a verdict is a model's name or one of these
-LONGEST_NAME = 100
+MAX_NAME_LENGTH = 100
 
 Item = TypeVar("Item")
 Keys = TypeVar("Keys", bound="RecipeKeys")
@@ -132,7 +140,7 @@ def _read_step(entry: object) -> Step:
         raise UserError(f"a step is a name, or a name and options: {{pca: {{n_components: 40}}}}; got {entry!r}.")
     [(name, given)] = entry.items()
     factory = step_factory(str(name))
-    with under(name):
+    with errors_under(name):
         if not isinstance(given, dict | None):
             options = some(param_names(factory))
             raise UserError(f"`{name}` should hold `key: value` pairs; got {given!r}. Its keys: {options or 'none'}.")
@@ -157,7 +165,7 @@ def _read_grid(recipe: Recipe, tune: Values) -> Grid:
     """Check the values to try for each key of `tune`, like the parameters that they replace."""
     grid = {}
     for key, values in tune.items():
-        with under("tune", key):
+        with errors_under("tune", key):
             if not as_list(values):
                 raise UserError(f"`{key}` needs a list of values to try.")
             grid[key] = tuple(_check_candidate(recipe, key, value) for value in as_list(values))
@@ -221,7 +229,7 @@ class MemberKeys(RecipeKeys):
 
 def _read_member(entry: object) -> tuple[Recipe, float]:
     recipe, keys = _read_recipe(entry, MemberKeys, "members")
-    if recipe.model == BLEND or searches(recipe):
+    if recipe.model == BLEND or is_auto_model(recipe):
         raise OptionError("model", f"a member of a blend is a single model, so it cannot be `{recipe.model}`.")
     return recipe, keys.weight
 
@@ -323,7 +331,7 @@ def _read_recipe(entry: object, section: type[Keys], listed_in: str, engine: Eng
     recipe = Recipe(model, keys.params, keys.features, getattr(keys, "engine", None) or engine, source=source)
     if model == BLEND and keys.params:
         raise OptionError("params", "a blend has no `params` of its own. Give them to its members.")
-    with under("params"):
+    with errors_under("params"):
         return replace(recipe, params=recipe.resolve().params), keys
 
 
@@ -334,7 +342,7 @@ def read_model(entry: object, info: ValidationInfo) -> ModelSettings:
         raise OptionError("members", "`blend` needs `members`, such as [{model: knn, weight: 2}, {model: mixed_nb}].")
     if keys.members and recipe.model != BLEND:
         raise OptionError("members", f"`members` goes with `model: blend`, not with `{recipe.model}`.")
-    with under("threshold"):
+    with errors_under("threshold"):
         threshold = _read_threshold(keys.threshold, (info.context or {})["metric"])
     recipe = replace(recipe, raw=keys.raw, calibrate=keys.calibrate, threshold=threshold)
     if keys.members:
@@ -364,7 +372,7 @@ def _datasets_for(names: tuple[str, ...], datasets: tuple[DatasetSettings, ...] 
 
 def _name(given: str | None, loader_or_model: str) -> str:
     name = given or re.split("[.:]", loader_or_model)[-1]
-    if not name.strip() or re.search("[\\x00-\\x1f]", name) or len(name) > LONGEST_NAME or name in RESERVED_NAMES:
-        rule = f"use up to {LONGEST_NAME} characters on one line, and not a verdict"
+    if not name.strip() or re.search("[\\x00-\\x1f]", name) or len(name) > MAX_NAME_LENGTH or name in RESERVED_NAMES:
+        rule = f"use up to {MAX_NAME_LENGTH} characters on one line, and not a verdict"
         raise OptionError("name", f"{name!r} cannot be a name: {rule}.")
     return name

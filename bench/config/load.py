@@ -22,7 +22,7 @@ from bench.pipeline.recipe import Recipe
 from bench.registry import METRICS, Engine
 from bench.utils.files import CONFIG_FILES, recorded_folders
 from bench.utils.imports import search_also
-from bench.utils.options import OptionError, hint_for, under
+from bench.utils.options import OptionError, errors_under, hint_for
 
 MAX_SHOWN = 20  # mistakes
 SECTIONS: dict[str, type[Section]] = {"split": Split, "timing": Timing, "regression": Regression}
@@ -113,7 +113,7 @@ class Config(Section):
             raise UserError(f"`{info.field_name}` needs at least one entry. `list` shows the choices.")
         what = "models" if info.field_name == "models" else "data sets"
         for index, entry in enumerate(listed):
-            with under(index):
+            with errors_under(index):
                 if any(entry.name == other.name and not _are_apart(entry, other) for other in listed[:index]):
                     raise OptionError("name", f"two {what} are named '{entry.name}'. Give each its own `name`.")
         return listed

@@ -32,7 +32,16 @@ MAX_MEMBERS = 200_000
 MAX_DEPTH = 30
 CHUNK_BYTES = 2**20
 CHECKSUM_FILE = "checksum"
-DAMAGE = (OSError, ValueError, EOFError, RuntimeError, tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+READ_ERRORS = (
+    OSError,
+    ValueError,
+    EOFError,
+    RuntimeError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+)
 DOWNLOAD_CHUNK_BYTES = 2**16
 TIMEOUT_SECONDS = 30
 RETRIES = 2
@@ -85,7 +94,7 @@ def content_of(path: Path) -> Path:
         return path
     try:
         folder = _unpacked(path)
-    except DAMAGE as error:
+    except READ_ERRORS as error:
         raise UserError(f"{path}: cannot be unpacked ({error}).") from None
     files = data_files(folder)
     if len(files) == 1 and _is_archive(folder / files[0]):
@@ -111,7 +120,7 @@ def fetch(name: str, source: Source) -> Path:
             if content_digest(unpacked, source.members) != source.content:
                 raise ValueError("the download's content is not the published data set")
             _move_in(unpacked, folder)
-    except DAMAGE as error:
+    except READ_ERRORS as error:
         why = "no connection" if "Connection" in type(error).__name__ else str(error).partition("\n")[0]
         raise UserError(f"{name} is missing, and fetching it failed ({why}). {by_hand}, or set BENCH_DATA.") from None
     return folder

@@ -198,8 +198,8 @@ def _labels_from_folders(folders: dict[str, Folder]) -> dict[str, str]:
     sizes = Counter(folder for file, folder in folders.items() if folder and not _is_document(file))
     all_folders = set(folders.values())
     parents = {folder[:depth] for folder in all_folders for depth in range(len(folder))}
-    usual_size = median(sizes[folder] for folder in all_folders - parents)
-    merged = {folder for folder in parents if sizes[folder] >= max(2, MIN_FRACTION_BESIDE_FOLDERS * usual_size)}
+    median_size = median(sizes[folder] for folder in all_folders - parents)
+    merged = {folder for folder in parents if sizes[folder] >= max(2, MIN_FRACTION_BESIDE_FOLDERS * median_size)}
     if merged:
         names = some(sorted("/".join(folder) for folder in merged))
         message = "has files beside its subfolders, and all of them count as that one class"

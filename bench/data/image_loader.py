@@ -25,12 +25,12 @@ from bench.data.dataset import Dataset, Schema, encode_labels
 from bench.data.folders import LabelledFiles, digest_of_files, label_files, note_skipped, printable
 from bench.data.image_files import FORMATS, BadImage, NotAnImage, decode_image, is_image, resize
 from bench.data.tables.columns import ColumnReader, are_image_names
-from bench.data.tables.loader import groups_in, no_time_column, read_sheet, read_test_part, times_in
-from bench.data.tables.sheet import Reading, Sheet
+from bench.data.tables.loader import no_time_column, read_groups, read_sheet, read_test_part, read_times
+from bench.data.tables.sheet import ReadHints, Sheet
 from bench.data.tables.targets import label_beside_samples, labelled_rows, read_labels
 from bench.errors import UserError, some
 from bench.utils.files import cache_home, read_bytes, replacing
-from bench.utils.rows import blocks, spread_rows
+from bench.utils.rows import blocks, sample_rows
 
 MAX_STACK_BYTES = 2**34
 FILES_PER_DIGEST = 256
@@ -42,7 +42,7 @@ NOT_AN_IMAGE = "not an image"
 MAX_FOLDERS = 50  # that are searched for the files that a table lists
 PROBED_ROWS = 5
 USUAL_SUFFIXES = (".jpg", ".png", ".jpeg", ".tif", ".JPG", ".JPEG")
-LONGEST_SIDE = 128  # where no size is set
+MAX_SIDE = 128  # where no size is set
 MAX_PIXELS = 200_000_000  # of all the images
 
 
@@ -80,7 +80,7 @@ def images(
 ) -> Dataset:
     """Your images: a folder for each class, a folder with the class in each name, or a table of files and labels."""
     if path.is_file():
-        labelled = read_list(path, label, test, group, _time)
+        labelled = read_image_list(path, label, test, group, _time)
     elif _time:
         raise no_time_column(str(path))
     elif test or group:
@@ -118,30 +118,30 @@ def with_files(dataset: Dataset, root: Path, files: list[str]) -> Dataset:
 def _fitting_size(root: Path, files: list[str]) -> ImageSize | None:
     """Choose one size for the stack, as an encoder reads the files whatever their sizes. None keeps their size."""
     sizes = sample_sizes(root, files, len(files))
-    if not sizes or (len(set(sizes.values())) == 1 and len(sizes) * prod(usual_size(sizes)) <= MAX_PIXELS):
+    if not sizes or (len(set(sizes.values())) == 1 and len(sizes) * prod(median_size(sizes)) <= MAX_PIXELS):
         return None
-    width, height = shrunk(usual_size(sizes), len(sizes))
+    width, height = shrink_size(median_size(sizes), len(sizes))
     return width, height
 
 
 def sample_sizes(root: Path, files: list[str], max_files: int) -> dict[Path, tuple[int, int]]:
     """Read the width and height of a sample of the files. Unreadable ones are left for the loader to report."""
     sizes = {}
-    for index in spread_rows(len(files), max_files):
+    for index in sample_rows(len(files), max_files):
         path = root / files[index]
         with suppress(Exception), warnings.catch_warnings(action="ignore"), Image.open(path, formats=FORMATS) as image:
             sizes[path] = image.size
     return sizes
 
 
-def usual_size(sizes: dict[Path, tuple[int, int]]) -> list[int]:
+def median_size(sizes: dict[Path, tuple[int, int]]) -> list[int]:
     """Take the median width and the median height."""
     return [round(median(side)) for side in zip(*sizes.values(), strict=True)]
 
 
-def shrunk(size: list[int], count: int = 1) -> list[int]:
+def shrink_size(size: list[int], count: int = 1) -> list[int]:
     """Scale a size down, if need be, until its longer side and the pixels of `count` images are within the limits."""
-    factor = min(1, LONGEST_SIDE / max(size), (MAX_PIXELS / (count * size[0] * size[1])) ** 0.5)
+    factor = min(1, MAX_SIDE / max(size), (MAX_PIXELS / (count * size[0] * size[1])) ** 0.5)
     return [max(1, round(side * factor)) for side in size]
 
 
@@ -249,9 +249,11 @@ def _write_cache(entry: Path, stem: str, stack: Stack) -> None:
         np.save(file, stack.pixels)
 
 
-def read_list(path: Path, label: str | None, test: Path | None, group: str | None, time: str | None) -> LabelledFiles:
+def read_image_list(
+    path: Path, label: str | None, test: Path | None, group: str | None, time: str | None
+) -> LabelledFiles:
     """Read a table of image files and their labels. The paths that come back start at the table's folder."""
-    reading = Reading([*filter(None, [label, group, time])], as_written=True, has_sentences=True)
+    reading = ReadHints([*filter(None, [label, group, time])], as_written=True, has_sentences=True)
     first = read_sheet(path, reading)
     column = _required_file_column(first, path)
     group = group and first.find(group, "`group`")
@@ -266,15 +268,15 @@ def read_list(path: Path, label: str | None, test: Path | None, group: str | Non
         sheet = first.followed_by(second)
     rows = labelled_rows(ColumnReader(sheet), [label])
     y, classes, _ = read_labels(ColumnReader(sheet.take(rows)), [label])
-    groups = groups_in(sheet.take(rows), group) if group else None
-    times = times_in(ColumnReader(sheet.take(rows)), time) if time else None
+    groups = read_groups(sheet.take(rows), group) if group else None
+    times = read_times(ColumnReader(sheet.take(rows)), time) if time else None
     is_test = rows >= len(first) if test else None
     return LabelledFiles([files[row] for row in rows], [classes[code] for code in y], is_test, groups, times)
 
 
 def listed_files(path: Path) -> list[str]:
     """List the image files that a table names. It need have no labels."""
-    sheet = read_sheet(path, Reading(as_written=True, has_sentences=True))
+    sheet = read_sheet(path, ReadHints(as_written=True, has_sentences=True))
     return _paths_in(sheet, _required_file_column(sheet, path), path, path.parent)
 
 

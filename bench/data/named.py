@@ -18,7 +18,7 @@ import pandas as pd
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from bench.bayes.network import load_network
-from bench.data.archives import DAMAGE, FASHION_FILES, SOURCES, download, fetch
+from bench.data.archives import FASHION_FILES, READ_ERRORS, SOURCES, download, fetch
 from bench.data.dataset import Dataset, encode_labels, schema_of
 from bench.data.folders import list_files
 from bench.data.image_files import resize
@@ -173,7 +173,9 @@ def network(
     drawn = net.sample(samples, seed)
     states = np.array(net.states[target], dtype=object)
     # Encoded together, so that both use one numbering of the classes.
-    codes, classes = encode_labels(np.concatenate([states[drawn[target]], states[net.likeliest(target, drawn)]]))
+    codes, classes = encode_labels(
+        np.concatenate([states[drawn[target]], states[net.most_probable_state(target, drawn)]])
+    )
     columns = {name: pd.Categorical.from_codes(drawn[name], net.states[name]) for name in net.states}
     frame = pd.DataFrame(columns).drop(columns=target)
     return Dataset("table", frame, codes[:samples], classes, optimal=codes[samples:], schema=schema_of(frame, {}))
@@ -203,7 +205,7 @@ def openml(
             return replace(from_arrays(source, X, y), credit=credit)
         columns = _query(f"data/features/{id}")["data_features"]["feature"]
         file = download(description["url"], f"md5:{description['md5_checksum']}", cache_home() / "openml" / str(id))
-    except (*DAMAGE, LookupError) as error:
+    except (*READ_ERRORS, LookupError) as error:
         cause = "the download is cut short or damaged" if "hash" in str(error) else str(error)
         raise UserError(f"{source}: cannot be fetched from {SITE} ({cause}). Check it, and try again.") from None
     if description.get("status", "active") != "active":

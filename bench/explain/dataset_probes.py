@@ -20,10 +20,10 @@ from bench.models.bins import Binned
 from bench.models.knn import KNN
 from bench.pipeline.folds import Fold
 from bench.registry import METRICS
-from bench.runner.plan import Planned
+from bench.runner.plan import DatasetPlan
 from bench.runner.splits import SplitRows, make_splits
 from bench.runner.workload import Workload
-from bench.utils.rows import Matrix, Samples, spread_rows, take
+from bench.utils.rows import Matrix, Samples, sample_rows, take
 
 MAX_COLUMNS = 2000
 MAX_ROWS = 3000
@@ -46,7 +46,7 @@ ROUNDS = 20
 DECIMALS = 3
 
 
-def survey(planned: Planned) -> dict[str, pd.DataFrame]:
+def survey(planned: DatasetPlan) -> dict[str, pd.DataFrame]:
     """Make a data set's rows of `projection.csv` and `diagnosis.csv`, from its first split."""
     work, cell = planned.work, planned.cells[0]
     tried = []
@@ -122,7 +122,7 @@ def has_columns(dataset: Dataset) -> bool:
 def sample_of(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
     """Pick as many of the rows as a probe can afford."""
     max_rows = min(MAX_ROWS, MAX_VALUES // dataset.X.shape[1]) if has_columns(dataset) else MAX_ROWS
-    return rows[spread_rows(len(rows), max_rows)]
+    return rows[sample_rows(len(rows), max_rows)]
 
 
 def names_of(X: Samples) -> list[str]:
@@ -249,7 +249,7 @@ def project(dataset: Dataset, split: SplitRows) -> pd.DataFrame:
     training rows, or noise would seem to part the classes.
     """
     train = sample_of(dataset, split.train)
-    test = split.test[spread_rows(len(split.test), MAX_POINTS)]
+    test = split.test[sample_rows(len(split.test), MAX_POINTS)]
     X = _numbers(dataset, np.append(train, test))
     if not X.shape[1]:
         return pd.DataFrame()
@@ -289,11 +289,11 @@ def _numbers(dataset: Dataset, rows: np.ndarray) -> Matrix:
         X = X[:, np.argsort(-np.bincount(X.indices), kind="stable")[:MAX_AXES]].astype(float)
         return sparse.diags_array(1 / np.sqrt(X.power(2).sum(axis=1) + TINY)) @ X
     elif not parts:
-        return np.nan_to_num(dataset.X[np.ix_(rows, spread_rows(dataset.X.shape[1], MAX_AXES))].astype(float))
+        return np.nan_to_num(dataset.X[np.ix_(rows, sample_rows(dataset.X.shape[1], MAX_AXES))].astype(float))
     return side_by_side(parts or [np.empty((len(rows), 0))])
 
 
 def _terms(documents: Iterable[str]) -> sparse.csr_array:
     weights = Tfidf(min_df=2, max_features=MAX_AXES)
-    bag = weights.cutter().transform(text[:MAX_CHARACTERS] for text in documents)
+    bag = weights.tokenizer().transform(text[:MAX_CHARACTERS] for text in documents)
     return weights.fit_transform(bag, np.empty(0))

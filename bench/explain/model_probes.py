@@ -21,9 +21,9 @@ from bench.pipeline.pipeline import Pipeline
 from bench.registry import REFERENCE
 from bench.results.store import SPLIT_KEYS
 from bench.runner.measure import Cell, Measurer, Outcome
-from bench.runner.plan import Planned
+from bench.runner.plan import DatasetPlan
 from bench.runner.splits import SplitRows, subsample_by_class
-from bench.utils.rows import Samples, spread_rows, take
+from bench.utils.rows import Samples, sample_rows, take
 from bench.utils.spelling import PLAIN_WORD, lowered, unicode_word, words_of
 
 MAX_PROBED_SPLITS = 3
@@ -49,7 +49,7 @@ class Change:
     with_it: np.ndarray | None = None  # if that is not just the rows
 
 
-def with_probes(planned: Planned) -> Planned:
+def with_probes(planned: DatasetPlan) -> DatasetPlan:
     """Add a probe for each model that a verdict may be about, on the first split or the first few small ones.
 
     A probe is a cell of its own, so that its failure cannot cost a score.
@@ -66,7 +66,7 @@ def with_probes(planned: Planned) -> Planned:
     return replace(planned, cells=cells, probes=added)
 
 
-def probe_tables(planned: Planned, outcomes: dict[str, Outcome]) -> Iterator[tuple[str, pd.DataFrame]]:
+def probe_tables(planned: DatasetPlan, outcomes: dict[str, Outcome]) -> Iterator[tuple[str, pd.DataFrame]]:
     """Survey the data set, and yield the rows from that and from the models' probes, by the name of their table."""
     if not any(outcomes[cell.key].arrays for cell in planned.cells):
         return
@@ -169,7 +169,7 @@ def _with_shuffled_columns(dataset: Dataset, samples: Samples, split: SplitRows)
 
 
 def _repeated_sample(rows: np.ndarray, max_rows: int) -> np.ndarray:
-    rows = rows[spread_rows(len(rows), max_rows)]
+    rows = rows[sample_rows(len(rows), max_rows)]
     return np.tile(rows, min(max_rows // len(rows), MAX_SHUFFLES))
 
 
@@ -189,10 +189,10 @@ def _without_words(dataset: Dataset, samples: np.ndarray, split: SplitRows) -> I
     That samples its Shapley value. From a whole document, a confident model would miss no single word.
     """
     random = np.random.default_rng(0)
-    train, test = (rows[spread_rows(len(rows), MAX_DOCUMENTS)] for rows in (split.train, split.test))
+    train, test = (rows[sample_rows(len(rows), MAX_DOCUMENTS)] for rows in (split.train, split.test))
     documents = {row: samples[row][:MAX_CHARACTERS] for row in np.append(train, test)}
     cost = 1 + np.mean(list(map(len, documents.values()))) / CHARACTERS_AS_A_ROW
-    train, test = (rows[spread_rows(len(rows), int(2 * MAX_ALTERED_ROWS / cost))] for rows in (train, test))
+    train, test = (rows[sample_rows(len(rows), int(2 * MAX_ALTERED_ROWS / cost))] for rows in (train, test))
     bag = Terms("word", "unicode", (1, 1)).transform(documents[row] for row in np.append(train, test))
     is_in = (bag.counts > 0).astype(float)
     tested = is_in[len(train) :].tocsc()

@@ -44,7 +44,7 @@ class Transformer:
         """Return all that a costly step's output for a sample depends on."""
         return self
 
-    def through(self, cached_transform: CachedTransform, X: Features) -> tuple[Features, float]:
+    def transform_cached(self, cached_transform: CachedTransform, X: Features) -> tuple[Features, float]:
         """Run a costly step by way of the feature store, and return its output and the seconds that it took."""
         return cached_transform(self, X)
 

@@ -39,7 +39,7 @@ LIBRARIES = ("torch", "transformers", "sentence-transformers")
 CONFIG_NAMES = ("config.json", "modules.json")  # every encoder has one
 SETTINGS_SUFFIXES = (".json", ".txt", ".model", ".codes", ".jinja")
 OTHER_RUNTIMES = ("onnx", "openvino", "coreml")
-ENCODER = "encoder "  # starts its key among the versions that a run records
+ENCODER_KEY_PREFIX = "encoder "  # starts its key among the versions that a run records
 SAFE_TORCH = (2, 10)
 HUB_SECONDS = 5
 SHOWN_DIGITS = 7
@@ -67,9 +67,9 @@ class Embed(Transformer):
         return self
 
     def transform(self, X: Features) -> Features:
-        return self.through(lambda step, samples: (step.transform(samples), 0), X)[0]
+        return self.transform_cached(lambda step, samples: (step.transform(samples), 0), X)[0]
 
-    def through(self, cached_transform: CachedTransform, X: Features) -> tuple[Features, float]:
+    def transform_cached(self, cached_transform: CachedTransform, X: Features) -> tuple[Features, float]:
         """Encode by way of the feature store. A table gives a branch for each column of text."""
         if self.takes == "images":
             values, seconds = cached_transform(Encoder(str(self.model), "images"), X)
@@ -151,7 +151,7 @@ def library_versions() -> dict[str, str]:
         raise missing_extra("embeddings", "a pretrained encoder", f"{error.name} is not installed") from None
 
 
-def parts_of(encoder: str) -> tuple[str, str]:
+def split_revision(encoder: str) -> tuple[str, str]:
     """Split an encoder into its source and its revision, which is empty unless it is pinned."""
     source, at, revision = encoder.rpartition("@")
     return (source, revision) if at and not os.path.isdir(encoder) else (encoder, "")
@@ -164,13 +164,13 @@ def is_folder(source: str) -> bool:
 
 def short_name(encoder: str) -> str:
     """Name an encoder in a way that is the same on every machine."""
-    source = parts_of(encoder)[0]
+    source = split_revision(encoder)[0]
     return Path(source).name if is_folder(source) else source
 
 
 def title_of(encoder: str) -> str:
     """Name an encoder for people: its short name, and the start of any revision."""
-    return "@".join(filter(None, [short_name(encoder), parts_of(encoder)[1][:SHOWN_DIGITS]]))
+    return "@".join(filter(None, [short_name(encoder), split_revision(encoder)[1][:SHOWN_DIGITS]]))
 
 
 def pinned(encoder: str, folders: Sequence[str] = (".",)) -> str:
@@ -186,7 +186,7 @@ def folder_of(encoder: str) -> Path:
 
 def relocated(encoder: str, beside: Path) -> str:
     """Follow a folder that is gone to its place `beside` a saved model. Its checksum shows whether it is the same."""
-    source, revision = parts_of(encoder)
+    source, revision = split_revision(encoder)
     has_moved = is_folder(source) and not os.path.isdir(os.path.expanduser(source))
     has_moved = has_moved and (beside / short_name(encoder)).is_dir()
     return f"{beside.absolute() / short_name(encoder)}@{revision}" if has_moved else encoder
@@ -195,7 +195,7 @@ def relocated(encoder: str, beside: Path) -> str:
 def _locate(encoder: str, folders: Sequence[str]) -> tuple[str, Path, str]:
     """Return an encoder's name on the hub (empty for a folder), the folder of its files, and its revision."""
     library_versions()
-    source, wanted = parts_of(encoder)
+    source, wanted = split_revision(encoder)
     places = (Path(folder, os.path.expanduser(source)) for folder in folders)
     if folder := next((place.resolve() for place in places if place.is_dir()), None):
         revision = _checksum(folder)

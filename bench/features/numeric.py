@@ -11,7 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from bench.errors import Unsuitable
 from bench.features.chain import Chain, Transformer, as_matrix, check_narrow, float_copy
-from bench.utils.rows import Matrix, blocks, small_products, spread_rows
+from bench.utils.rows import Matrix, blocks, sample_rows, small_products
 
 MAX_PCA_ROWS = 5000  # to find the principal axes from
 MAX_LDA_COLUMNS = 4000
@@ -111,7 +111,7 @@ class Principal(Transformer):
         self.n_components, self.standardise = n_components, standardise
 
     def fit(self, X: Matrix, y: np.ndarray) -> Self:
-        sample = X[spread_rows(X.shape[0], MAX_PCA_ROWS)]
+        sample = X[sample_rows(X.shape[0], MAX_PCA_ROWS)]
         if not sparse.issparse(X):  # centring would make it dense
             observed = np.ma.masked_invalid(sample.astype(float), copy=False)
             self.centre = observed.mean(axis=0).filled(0)

@@ -102,7 +102,7 @@ class SharedFeatures:
 
     def _run(self, step: Transformer, inputs: list[Features]) -> tuple[Features, float]:
         if step.costly and self.store:
-            return step.through(self.store.transform, *inputs)
+            return step.transform_cached(self.store.transform, *inputs)
         step.warm_up()
         start = perf_counter()
         values = step.join(inputs) if isinstance(step, Fork) else step.transform(*inputs)

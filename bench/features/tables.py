@@ -27,7 +27,7 @@ from bench.utils.rows import Features, Matrix, Samples
 from bench.utils.spelling import as_strings
 
 MAX_DENSE_LEVELS = 1000
-FARTHEST = 4.0  # standard deviations; an outlier beyond would have no neighbours
+MAX_DEVIATIONS = 4.0  # standard deviations; an outlier beyond would have no neighbours
 SMOOTHING_ROWS = 10.0  # a pseudo-count, which draws a level's class frequencies towards those of all rows
 MIN_ROWS_FOR_A_LEVEL = 5
 MAX_AXES_FOR_A_COLUMN = 24
@@ -119,7 +119,7 @@ class Encode(Transformer):
         return self._cutter(), self
 
     def _cutter(self) -> Fork:
-        return Fork([Chain([], []), Chain(["cut text"], [CutColumns(self.counts.cutter())])])
+        return Fork([Chain([], []), Chain(["cut text"], [CutColumns(self.counts.tokenizer())])])
 
     def _table_and_bags(self, X: pd.DataFrame | Branches) -> tuple[pd.DataFrame, dict[str, Features]]:
         table, bags = (X if isinstance(X, Branches) else self._cutter().transform(X)).parts
@@ -257,7 +257,7 @@ class Coordinates(Transformer):
     def transform(self, X: Binned) -> np.ndarray:
         numbers = np.nan_to_num((X.values[:, self.standardised] - self.centre) / self.spread)
         points = [table[X.levels[:, column]] for column, table in zip(self.tabled, self.tables, strict=True)]
-        return np.hstack([numbers.clip(-FARTHEST, FARTHEST), *points])
+        return np.hstack([numbers.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS), *points])
 
     def names(self, given: list[str] | None) -> list[str]:
         names = given or [f"x{column}" for column in range(len(self.standardised) + len(self.tabled))]

@@ -113,7 +113,7 @@ class Counts(Transformer):
         self.ngram_range = ngram_range or ((1, 1) if analyzer == "word" else (2, 5))
         self.min_df, self.max_features, self.binary = min_df, max_features, binary
 
-    def cutter(self) -> Terms:
+    def tokenizer(self) -> Terms:
         """Make the tokenising step, which must come before this one."""
         return Terms(self.analyzer, self.tokens, self.ngram_range)
 

@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 from bench.errors import UserError, some
-from bench.features.embed import ENCODER, SHOWN_DIGITS
+from bench.features.embed import ENCODER_KEY_PREFIX, SHOWN_DIGITS
 from bench.gate import tolerances
 from bench.gate.baseline import Baseline, snapshot_of
 from bench.gate.edited_data import DataChange, SamplingNoise, data_change, recall_noise
@@ -153,7 +153,7 @@ def _likely_cause(before: Baseline, now: Baseline, changes: dict[str, DataChange
     libraries = []
     for name in names:
         old_version, new_version = before.versions[name], now.versions[name]
-        if name.startswith(ENCODER):
+        if name.startswith(ENCODER_KEY_PREFIX):
             causes.append(f"the weights of {name} ({old_version[:SHOWN_DIGITS]} → {new_version[:SHOWN_DIGITS]})")
         else:
             libraries.append(f"{name} {old_version} → {new_version}")

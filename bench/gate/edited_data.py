@@ -15,7 +15,7 @@ from bench.gate.baseline import DataRecord, unpack_correct
 from bench.gate.findings import Finding
 from bench.gate.tolerances import PairedScores
 from bench.results.store import StoredRun
-from bench.stats.intervals import SplitPredictions, predictions_in, quantile
+from bench.stats.intervals import SplitPredictions, predictions_in, t_quantile
 
 ASSUMED_TURNOVER = 0.25  # where a baseline does not say which rows it had
 NOTABLE_TURNOVER = 0.05
@@ -119,7 +119,7 @@ def recall_noise(run: StoredRun, pair: PairedScores) -> float:
     tested = rows["sample"][(rows.dataset == pair.dataset) & (rows.model == pair.model) & (rows.true == pair.of_class)]
     fall = max(0.0, pair.means[0] - pair.means[1])
     # As in McNemar's test, each of the samples that changed sides might have gone either way.
-    return quantile(np.inf, FALSE_ALARM_RATE) * float(np.sqrt(fall / max(1, tested.nunique())))
+    return t_quantile(np.inf, FALSE_ALARM_RATE) * float(np.sqrt(fall / max(1, tested.nunique())))
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ class SamplingNoise:
             return 0.0
         degrees = variance**2 / (by_rows**2 / row_degrees + beyond**2 / max(1, n_splits - 1))  # Satterthwaite's
         overlap = self.turnover * pair.cells.n_test.mean() / pair.cells.n_train.mean()
-        return quantile(degrees, FALSE_ALARM_RATE / n_tests) * float(np.sqrt(variance * (1 / n_splits + overlap)))
+        return t_quantile(degrees, FALSE_ALARM_RATE / n_tests) * float(np.sqrt(variance * (1 / n_splits + overlap)))
 
     def _split_variance(self, pair: PairedScores) -> float:
         variance = float(pair.gains.var(ddof=1))

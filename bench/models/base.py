@@ -150,9 +150,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Samples) -> np.ndarray:
         """Predict class probabilities (n_samples, n_classes), in the order of `classes_`."""
-        return self.turn_to_probabilities(self.class_scores(X))
+        return self.to_probabilities_in_place(self.class_scores(X))
 
-    def turn_to_probabilities(self, scores: np.ndarray) -> np.ndarray:
+    def to_probabilities_in_place(self, scores: np.ndarray) -> np.ndarray:
         """Overwrite the scores with their probabilities, a block at a time to save memory."""
         for rows in blocks(len(scores), SCORES_AT_ONCE // scores.shape[1]):
             scores[rows] = self.probabilities_from(scores[rows])
@@ -164,7 +164,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return tags
 
 
-class LearnsDistributions(Classifier):
+class SoftLabelClassifier(Classifier):
     """A classifier that can also learn from rows whose label is a distribution over the classes."""
 
     def _fit_soft_labels(self, X: Matrix, soft_labels: np.ndarray) -> None:

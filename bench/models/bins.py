@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from bench.utils.rows import spread_rows
+from bench.utils.rows import sample_rows
 
 FEW_VALUES = 10  # a column with no more is likely to hold codes or grades, and keeps each one apart
 KERNEL_WIDTH = 0.35  # in ranks, for one row; it shrinks with the fifth root of the rows
@@ -66,7 +66,7 @@ def quantile_cuts(values: np.ndarray, n_bins: int) -> np.ndarray:
 
 def default_cuts(values: np.ndarray, codes: np.ndarray, n_bins: int | None = None) -> np.ndarray:
     """Find a column's cuts: around each of a few values, else for `n_bins` equally full bins, else by the MDL rule."""
-    rows = spread_rows(len(values), MAX_ROWS_FOR_CUTS)
+    rows = sample_rows(len(values), MAX_ROWS_FOR_CUTS)
     distinct = np.unique(values[rows])
     if len(distinct) <= FEW_VALUES:
         return distinct[:-1] / 2 + distinct[1:] / 2

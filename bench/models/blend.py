@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from bench.utils.rows import small_products
 
 MAX_STEPS = 60
-SLIGHT_PENALTY = 0.01  # only enough to keep the weight of a faultless term finite
+MIN_PENALTY = 0.01  # only enough to keep the weight of a faultless term finite
 FEW_CLASSES = 12  # more have few rows each, so their offsets are held closer to 0
 OFFSET_PENALTY, OFFSET_PENALTY_FOR_MANY = 0.5, 20.0
 

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_non_negative
 
 from bench.errors import Unsuitable
-from bench.models.base import LearnsDistributions, NaiveBayes, NonNegative, Priors, log, smoothed_log_probabilities
+from bench.models.base import NaiveBayes, NonNegative, Priors, SoftLabelClassifier, log, smoothed_log_probabilities
 from bench.utils.rows import Matrix, blocks
 
 BLOCK_ELEMENTS = 2**20
@@ -78,7 +78,7 @@ class LinearNB(NaiveBayes):
         return tags
 
 
-class CountingNB(LinearNB, LearnsDistributions):
+class CountingNB(LinearNB, SoftLabelClassifier):
     """The base of the models that learn from each class's feature totals alone. A variant defines `_learn`."""
 
     def __init__(self, *, alpha: NonNegative = 1.0, fit_prior: bool = True, class_prior: Priors = None) -> None:

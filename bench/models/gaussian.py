@@ -10,7 +10,7 @@ from sklearn import naive_bayes
 from sklearn.utils import Tags
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from bench.models.base import LearnsDistributions, NaiveBayes, NonNegative, Priors
+from bench.models.base import NaiveBayes, NonNegative, Priors, SoftLabelClassifier
 from bench.utils.rows import Features, Matrix, blocks, parallel
 
 EPSILON = np.finfo(np.float64).eps
@@ -138,7 +138,7 @@ class GaussianNB(NaiveBayes):
         return squares, cross, offsets, log_norms
 
 
-class PooledNB(GaussianNB, LearnsDistributions):
+class PooledNB(GaussianNB, SoftLabelClassifier):
     """Gaussian Naive Bayes in which all classes have the same variance for a feature, which suits embeddings.
 
     A class then needs few rows, and can learn from soft labels.

@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from bench.errors import Unsuitable
-from bench.models.base import SCORES_AT_ONCE, LearnsDistributions
+from bench.models.base import SCORES_AT_ONCE, SoftLabelClassifier
 from bench.models.search import Index
 from bench.utils.rows import Features, Matrix, Samples, blocks
 
@@ -23,7 +23,7 @@ def check_enough_rows(n_neighbors: int, n_rows: int) -> None:
         raise Unsuitable(f"n_neighbors is {n_neighbors}, but there are {n_rows} training rows")
 
 
-class KNN(LearnsDistributions):
+class KNN(SoftLabelClassifier):
     """Exact KNN whose predictions do not depend on the CPU or the thread count.
 
     Neighbours are ordered by distance, then by training row. A tied vote goes to the first class.

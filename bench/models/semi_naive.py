@@ -12,7 +12,7 @@ from bench.models.base import NonNegative, log
 from bench.models.bins import FEW_VALUES, Binned, default_cuts, level_counts, mdl_cuts
 from bench.models.blend import learn_weights
 from bench.models.tabular import Missing, TableNB, moments_with_gaps
-from bench.utils.rows import spread_rows
+from bench.utils.rows import sample_rows
 
 MAX_TREE_COLUMNS = 1000
 MAX_PAIR_COUNTS = 10_000_000
@@ -21,7 +21,7 @@ KERNEL_BINS = 32
 WEIGHT_PENALTY = 4.0
 START_WEIGHT = 0.5  # less for a wide table, whose columns repeat each other more
 START_WEIGHTS_IN_ALL = 10
-FARTHEST = 4.0  # standard deviations; a number beyond counts as if it were there
+MAX_DEVIATIONS = 4.0  # standard deviations; a number beyond counts as if it were there
 VARIANCE_ROWS = 5  # imaginary rows with the variance that the classes have in common
 
 
@@ -155,7 +155,7 @@ class WeightedNB(TreeNB):
         tree = []
         if self.tree and len(paired) > 1:
             tree = paired[np.array(self._tree(X.columns(paired), codes, corrected=True))].tolist()
-        rows = spread_rows(len(codes), self._rows_at_once(X))
+        rows = sample_rows(len(codes), self._rows_at_once(X))
         terms = []
         for left_out in (1, 0):
             smoothed = (counts - left_out).clip(min=0) + self.alpha * class_sizes / len(codes)
@@ -174,7 +174,7 @@ class WeightedNB(TreeNB):
         self.normal_ = np.flatnonzero(X.varying_numbers() & (X.sizes > levels_of_two_values))
         values = X.values[:, self.normal_]
         centre, spread = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
-        self.limits_ = (centre - FARTHEST * spread, centre + FARTHEST * spread)
+        self.limits_ = (centre - MAX_DEVIATIONS * spread, centre + MAX_DEVIATIONS * spread)
         counts, self.theta_, squares = moments_with_gaps(values.clip(*self.limits_), codes)
         common = (squares.sum(axis=0) + spread**2) / (counts.sum(axis=0) + 1)
         self.var_ = (squares + VARIANCE_ROWS * common) / (counts + VARIANCE_ROWS)

@@ -328,7 +328,7 @@ class Blended(Adapter):
 
 def _from_scores(model: Classifier, scores: np.ndarray, n_classes: int) -> Prediction:
     labels = model.classes_[scores.argmax(axis=1)]
-    probabilities = cache(partial(model.turn_to_probabilities, scores))
+    probabilities = cache(partial(model.to_probabilities_in_place, scores))
     likelihoods = partial(_log_likelihoods, model, scores, n_classes) if isinstance(model, NaiveBayes) else None
     return Prediction(labels, len(labels), n_classes, model.classes_, probabilities, get_log_likelihoods=likelihoods)
 

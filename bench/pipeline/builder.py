@@ -33,7 +33,7 @@ from bench.pipeline.adapters import Adapter, Blended, Derived, adapter_for
 from bench.pipeline.labels import ClassValues, Labels, set_class_parameters, typed_class_values, with_class_parameters
 from bench.pipeline.pipeline import Pipeline
 from bench.pipeline.recipe import BLEND, Recipe, Step, call_text
-from bench.registry import METRICS, Engine, Family, Resolved, family_of
+from bench.registry import METRICS, Engine, Family, ResolvedModel, family_of
 from bench.utils.imports import is_a, is_import_path
 from bench.utils.options import Prototype, class_of, instantiate
 from bench.utils.rows import DataKind, Samples
@@ -148,7 +148,7 @@ class Builder:
             return False
         return not recipe.steps or (recipe.steps[-1].source is not None and _holds_raw_part(recipe.source))
 
-    def _resolve(self, recipe: Recipe) -> Resolved:
+    def _resolve(self, recipe: Recipe) -> ResolvedModel:
         """Pick the engine. Only the fast one learns from soft labels, so with those it goes first where it can."""
         if self.labels.soft_labels is not None:
             fast = recipe.resolve("fast")
@@ -162,22 +162,22 @@ def declared_by(recipe: Recipe, attribute: str) -> Any:
     return _declared(recipe.resolve(), attribute)
 
 
-def searches(recipe: Recipe) -> bool:
+def is_auto_model(recipe: Recipe) -> bool:
     """Tell whether the model searches for its own recipe, as `auto_nb` and `auto_knn` do."""
     return declared_by(recipe, "takes") == "samples"
 
 
-def chooses(recipe: Recipe) -> bool:
+def uses_inner_folds(recipe: Recipe) -> bool:
     """Tell whether the recipe learns anything on inner folds."""
-    return bool(recipe.grid or recipe.learns_decision or searches(recipe))
+    return bool(recipe.grid or recipe.learns_decision or is_auto_model(recipe))
 
 
-def _declared(resolved: Resolved, attribute: str) -> Any:
+def _declared(resolved: ResolvedModel, attribute: str) -> Any:
     cls = class_of(resolved.factory)
     return getattr(cls, attribute) if isinstance(cls, type) and issubclass(cls, Classifier) else None
 
 
-def _estimator(resolved: Resolved, classes: tuple[str, ...], class_values: ClassValues) -> BaseEstimator:
+def _estimator(resolved: ResolvedModel, classes: tuple[str, ...], class_values: ClassValues) -> BaseEstimator:
     return with_class_parameters(instantiate(resolved.factory, resolved.params), classes, class_values)
 
 
@@ -261,7 +261,7 @@ def _add(chain: Chain, label: str, step: Transformer, kind: str) -> None:
     if isinstance(step, Counts):
         unit = f"{step.tokens} words" if step.analyzer == "word" else f"{step.analyzer} n-grams"
         sizes = "" if max(step.ngram_range) == 1 else " ({} to {} long)".format(*step.ngram_range)
-        chain.add(f"lower-cased {unit}{sizes}", step.cutter())
+        chain.add(f"lower-cased {unit}{sizes}", step.tokenizer())
     if isinstance(step, Foreign) and step.takes == "table":
         chain.add(PLAIN_TABLE_LABEL, Uncategorise())
     if isinstance(step, Scale):

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import special
 
 from bench.errors import Unsuitable
-from bench.models.blend import SLIGHT_PENALTY, learn_weights
+from bench.models.blend import MIN_PENALTY, learn_weights
 from bench.pipeline.labels import Labels, Prediction
 from bench.registry import METRICS
-from bench.utils.rows import spread_rows
+from bench.utils.rows import sample_rows
 
 TINY = np.finfo(np.float64).tiny
 ROUNDING = 1e-9
@@ -34,7 +34,7 @@ class Calibration:
     @classmethod
     def fit(cls, probabilities: np.ndarray, labels: Labels) -> Self:
         """Learn from out-of-fold probabilities (n_samples, n_classes) and their true labels."""
-        rows = spread_rows(len(probabilities), MAX_FITTED // labels.n_classes)
+        rows = sample_rows(len(probabilities), MAX_FITTED // labels.n_classes)
         min_probability = max(float(probabilities[probabilities > 0].min()) / 2, TINY)
         curves = _curves(np.ascontiguousarray(probabilities[rows].T), min_probability)
         curves -= curves.mean(axis=1, keepdims=True)
@@ -42,7 +42,7 @@ class Calibration:
         curves /= scales[:, None, None]
         targets = np.ascontiguousarray(labels[rows].targets.T)
         targets = (len(rows) * targets + 1 / labels.n_classes) / (len(rows) + 1)  # no errors so far is not certainty
-        weights, offsets = learn_weights(curves, np.zeros(labels.n_classes), targets, np.zeros(3), SLIGHT_PENALTY)
+        weights, offsets = learn_weights(curves, np.zeros(labels.n_classes), targets, np.zeros(3), MIN_PENALTY)
         return cls((weights / scales).tolist(), offsets.tolist(), min_probability)
 
     def transform(self, probabilities: np.ndarray) -> np.ndarray:
@@ -85,7 +85,7 @@ class Decision:
         return replace(self, bias=bias.tolist(), favoured=labels.positive)
 
     @classmethod
-    def from_plain(cls, values: dict[str, Any]) -> Self:
+    def from_dict(cls, values: dict[str, Any]) -> Self:
         """Rebuild a decision from its `asdict` form, which a model file holds."""
         return cls(values["calibration"] and Calibration(**values["calibration"]), values["bias"], values["favoured"])
 
@@ -96,7 +96,7 @@ class Decision:
             return None
         return float(special.expit(self.bias[1 - self.favoured] - self.bias[self.favoured]))
 
-    def applied(self, raw: Prediction) -> Prediction:
+    def apply(self, raw: Prediction) -> Prediction:
         """Calibrate a model's prediction, and pick its labels anew."""
         probabilities = self.calibration.transform(raw.soft_predictions) if self.calibration else raw.soft_predictions
         bias = np.array(self.bias or [0.0] * raw.n_classes)

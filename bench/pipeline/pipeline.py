@@ -31,7 +31,7 @@ SWAMPING_FRACTION = 0.9  # of the total variance
 MAX_LISTED_NEIGHBOURS = 20
 MAX_SHOWN = 5  # features or neighbours in one explanation
 
-Training = dict[str, list[str]]  # the training rows' `names`, `labels` and, for text, `texts`
+TrainingRows = dict[str, list[str]]  # the training rows' `names`, `labels` and, for text, `texts`
 Names = list[str] | None  # of columns, if they have any
 
 
@@ -79,10 +79,10 @@ class Pipeline:
         self.model.warn_of_negatives(features)
         with self._timed("predict"):
             raw = self.model.predict(features, self.n_classes)
-            return self.decision.applied(raw) if self.decision else raw
+            return self.decision.apply(raw) if self.decision else raw
 
     def explain(
-        self, samples: SharedFeatures, codes: np.ndarray, classes: list[str], columns: Names, training: Training
+        self, samples: SharedFeatures, codes: np.ndarray, classes: list[str], columns: Names, training: TrainingRows
     ) -> list[str]:
         """Say why each sample got its class in `codes`. `columns` names those of a table."""
         rest, prepared = self.after_encoders(samples)
@@ -139,20 +139,22 @@ class Pipeline:
         self.seconds[phase] += perf_counter() - start
 
 
-def by_likeness(vectors: np.ndarray, train: np.ndarray, training: Training) -> list[str]:
+def explain_by_similarity(vectors: np.ndarray, train: np.ndarray, training: TrainingRows) -> list[str]:
     """Explain embeddings by the nearest `train` vectors, as their dimensions mean nothing to a reader."""
     search = KNN(min(MAX_SHOWN, len(train)), metric="cosine").fit(train, np.zeros(len(train), dtype=int))
     return _by_neighbours("nearest training samples", search.kneighbors(vectors), training)
 
 
-def _by_neighbours(heading: str, neighbours: Iterable[np.ndarray], training: Training) -> list[str]:
+def _by_neighbours(heading: str, neighbours: Iterable[np.ndarray], training: TrainingRows) -> list[str]:
     def describe(distance: float, row: int) -> str:
         return _neighbour(row, f"distance {distance:.4g}", training)
 
     return [f"{heading}: {'; '.join(map(describe, *of_sample))}" for of_sample in zip(*neighbours, strict=True)]
 
 
-def _by_votes(knns: Sequence[KNN], inputs: Sequence[Matrix], weights: Sequence[float], training: Training) -> list[str]:
+def _by_votes(
+    knns: Sequence[KNN], inputs: Sequence[Matrix], weights: Sequence[float], training: TrainingRows
+) -> list[str]:
     """Explain many neighbours, or those of several models: the ones with the largest votes, and the rest by class."""
     all_rows, all_votes = [], []
     for model, X, weight in zip(knns, inputs, weights, strict=True):
@@ -175,7 +177,7 @@ def _by_votes(knns: Sequence[KNN], inputs: Sequence[Matrix], weights: Sequence[f
     return texts
 
 
-def _neighbour(row: int, how_near: str, training: Training) -> str:
+def _neighbour(row: int, how_near: str, training: TrainingRows) -> str:
     text = f" “{training['texts'][row]}”" if training["texts"] else ""
     return f"{training['names'][row]} ({training['labels'][row]}, {how_near}){text}"
 

@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any
 
 from bench.pipeline.decision import Decision
-from bench.registry import Engine, Resolved, resolve_model, step_factory
+from bench.registry import Engine, ResolvedModel, resolve_model, step_factory
 from bench.utils.options import text_of
 
 Values = dict[str, Any]  # by `option` or `step.option`
@@ -91,7 +91,7 @@ class Recipe:
         """The user's object that meets the samples first, if it is one."""
         return self.steps[0].source if self.steps else self.source
 
-    def resolve(self, engine: Engine | None = None) -> Resolved:
+    def resolve(self, engine: Engine | None = None) -> ResolvedModel:
         """Find the model's engine and class, and check its parameters."""
         return resolve_model(self.model, self.params, engine or self.engine, self.source)
 

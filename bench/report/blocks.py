@@ -149,11 +149,11 @@ class Series:
     dots: list[Point] = field(default_factory=list)
     faint: list[Point] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
-    look: "Look | None" = None  # if it is not a model's
+    style: "SeriesStyle | None" = None  # if it is not a model's
 
 
 @dataclass(frozen=True)
-class Look:
+class SeriesStyle:
     """How a series is drawn."""
 
     colour: str
@@ -161,14 +161,14 @@ class Look:
     dashes: tuple[float, ...] = ()
 
 
-PALE = Look("#b6bdc8", "o")
+PALE = SeriesStyle("#b6bdc8", "o")
 
 
-def looks_for(names: Iterable[str]) -> dict[str, Look]:
+def styles_for(names: Iterable[str]) -> dict[str, SeriesStyle]:
     """Give each model a look of its own."""
     size = len(COLOURS)
     return {
-        name: Look(COLOURS[n % size], SHAPES[(n + n // size) % size], DASHES[n % len(DASHES)])
+        name: SeriesStyle(COLOURS[n % size], SHAPES[(n + n // size) % size], DASHES[n % len(DASHES)])
         for n, name in enumerate(names)
     }
 

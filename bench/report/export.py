@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from bench.errors import UserError, some
-from bench.report.blocks import Block, Chart, Links, Look, Table, looks_for, walk
+from bench.report.blocks import Block, Chart, Links, SeriesStyle, Table, styles_for, walk
 from bench.report.figures import draw_chart
 from bench.report.heatmaps import draw_heatmaps
 from bench.report.sections import brief_of_dataset, overall, page_of_dataset
@@ -70,24 +70,24 @@ def _listing(folder: Path) -> dict[str, str]:
 
 def _write(run: AnalysedRun, folder: Path) -> None:
     """Write every chart of the report's sections, every table that has a key, and the heatmaps."""
-    looks = looks_for(run.runs.model.unique())
+    styles = styles_for(run.runs.model.unique())
     *prefixes, across_prefix = file_stems([*run.datasets, ACROSS])
-    captions = _write_blocks(overall.page(run, Links([])), looks, folder, across_prefix)
+    captions = _write_blocks(overall.page(run, Links([])), styles, folder, across_prefix)
     for data, prefix in zip(run.datasets.values(), prefixes, strict=True):
-        captions += _write_blocks([*page_of_dataset(data), *brief_of_dataset(data)], looks, folder, prefix)
+        captions += _write_blocks([*page_of_dataset(data), *brief_of_dataset(data)], styles, folder, prefix)
         if data.confusions:
             files = (folder / f"{prefix}-confusion.{suffix}" for suffix in FIGURE_FORMATS)
             draw_heatmaps(data.name, data.classes, data.confusions, *files)
     (folder / "captions.md").write_text("".join(captions), encoding="utf-8")
 
 
-def _write_blocks(blocks: Iterable[Block], looks: dict[str, Look], folder: Path, prefix: str) -> list[str]:
+def _write_blocks(blocks: Iterable[Block], styles: dict[str, SeriesStyle], folder: Path, prefix: str) -> list[str]:
     """Write the charts and tables among the blocks, and return the captions as lines of a Markdown list."""
     blocks = list(walk(blocks))
     captions = []
     charts = [block for block in blocks if isinstance(block, Chart)]
     for chart, stem in zip(charts, file_stems([chart.key for chart in charts]), strict=True):
-        numbered = draw_chart(chart, looks, *(folder / f"{prefix}-{stem}.{suffix}" for suffix in FIGURE_FORMATS))
+        numbered = draw_chart(chart, styles, *(folder / f"{prefix}-{stem}.{suffix}" for suffix in FIGURE_FORMATS))
         legend = "".join(f" {number} is {name}." for number, name in numbered.items())
         captions.append(f"- `{prefix}-{stem}`: {markdown(f'{chart.title}. {chart.caption}{legend}')}\n")
     tables = {block.key: block for block in blocks if isinstance(block, Table) and block.key}

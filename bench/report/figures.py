@@ -18,7 +18,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from bench.report.blocks import Chart, Look, Point, Series, Span
+from bench.report.blocks import Chart, Point, Series, SeriesStyle, Span
 from bench.utils.wording import visible
 
 FONT = "DejaVu Sans"  # ships with matplotlib
@@ -62,7 +62,7 @@ def drawable(text: str, fallback: str, max_length: int = 24) -> str:
     return text if len(text) <= max_length else f"{text[: max_length // 2]}…{text[1 - max_length // 2 :]}"
 
 
-def draw_chart(chart: Chart, looks: dict[str, Look], *targets: Path) -> dict[str, str]:
+def draw_chart(chart: Chart, styles: dict[str, SeriesStyle], *targets: Path) -> dict[str, str]:
     """Draw the chart to each file. A name that the font cannot show is drawn as a number; return those names."""
     numbered: dict[str, str] = {}
 
@@ -87,7 +87,7 @@ def draw_chart(chart: Chart, looks: dict[str, Look], *targets: Path) -> dict[str
             axes.plot(*_placed(chart, [start, end]), color="#8892a0", linewidth=0.8, dashes=(4, 4))
         for span in chart.bars:
             axes.plot(*_placed(chart, _ends(span)), color=INK, linewidth=3.5, solid_capstyle="round")
-        keys = [_draw_series(axes, chart, series, series.look or looks[series.name]) for series in chart.series]
+        keys = [_draw_series(axes, chart, series, series.style or styles[series.name]) for series in chart.series]
         if chart.crosses:
             keys += axes.plot(*_placed(chart, chart.crosses), "x", color=INK, markersize=4.5, markeredgewidth=0.9)
         if chart.has_legend:
@@ -108,17 +108,17 @@ def _draw_frame(axes: Axes, chart: Chart, y_labels: list[str]) -> None:
     axes.spines[["top", "right"]].set_visible(not chart.x.marks)
 
 
-def _draw_series(axes: Axes, chart: Chart, series: Series, look: Look) -> Line2D:
+def _draw_series(axes: Axes, chart: Chart, series: Series, style: SeriesStyle) -> Line2D:
     """Draw the series, and return its key for the legend."""
-    style = (0, look.dashes) if look.dashes else "-"
-    axes.plot(*_placed(chart, series.line), color=look.colour, linestyle=style, linewidth=1.3)
+    dashes = (0, style.dashes) if style.dashes else "-"
+    axes.plot(*_placed(chart, series.line), color=style.colour, linestyle=dashes, linewidth=1.3)
     for span in series.spans:
-        axes.plot(*_placed(chart, _ends(span)), color=look.colour, linewidth=1.3)
+        axes.plot(*_placed(chart, _ends(span)), color=style.colour, linewidth=1.3)
     alpha = 1 if series.line else 0.55
     faint = _placed(chart, series.faint)
-    axes.plot(*faint, look.shape, color=look.colour, markersize=3.5, markeredgewidth=0, alpha=alpha)
-    axes.plot(*_placed(chart, series.dots), look.shape, color=look.colour, markersize=7, markeredgecolor="white")
-    return axes.plot([], [], marker=look.shape, color=look.colour, linestyle=style if series.line else "")[0]
+    axes.plot(*faint, style.shape, color=style.colour, markersize=3.5, markeredgewidth=0, alpha=alpha)
+    axes.plot(*_placed(chart, series.dots), style.shape, color=style.colour, markersize=7, markeredgecolor="white")
+    return axes.plot([], [], marker=style.shape, color=style.colour, linestyle=dashes if series.line else "")[0]
 
 
 def _ends(span: Span) -> list[Point]:

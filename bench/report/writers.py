@@ -13,7 +13,7 @@ from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
 import bench
-from bench.report.blocks import Block, Bullets, Table, Text, looks_for, walk
+from bench.report.blocks import Block, Bullets, Table, Text, styles_for, walk
 from bench.report.heatmaps import Png, heatmaps_of
 from bench.report.sections import brief_of_dataset, overall, page_of
 from bench.report.sections.provenance import describe_setting
@@ -29,8 +29,10 @@ def report_html(run: AnalysedRun, heatmaps: Mapping[str, Png]) -> str:
 
 def notebook_html(run: AnalysedRun) -> str:
     """Write the page as a fragment whose style stays inside it."""
-    looks, heatmaps = looks_for(run.runs.model.unique()), heatmaps_of(run)
-    return _templates().get_template("notebook.html").render(blocks=list(page_of(run)), looks=looks, heatmaps=heatmaps)
+    styles, heatmaps = styles_for(run.runs.model.unique()), heatmaps_of(run)
+    return (
+        _templates().get_template("notebook.html").render(blocks=list(page_of(run)), styles=styles, heatmaps=heatmaps)
+    )
 
 
 def page_html(
@@ -38,7 +40,9 @@ def page_html(
 ) -> str:
     """Write a whole page of any `kind`. Each of the `models` keeps one colour throughout."""
     template = _templates().get_template("page.html")
-    return template.render(blocks=blocks, looks=looks_for(models), title=title, date=date, kind=kind, heatmaps=heatmaps)
+    return template.render(
+        blocks=blocks, styles=styles_for(models), title=title, date=date, kind=kind, heatmaps=heatmaps
+    )
 
 
 @cache

@@ -10,7 +10,7 @@ from bench.features.tables import Bins
 from bench.models.bins import Marks
 from bench.models.blend import Blend
 from bench.models.knn import KNN
-from bench.models.semi_naive import AODE, FARTHEST
+from bench.models.semi_naive import AODE, MAX_DEVIATIONS
 from bench.models.tabular import TableNB
 from bench.utils.rows import Matrix, blocks
 
@@ -148,7 +148,7 @@ def _counts_to_tables(model: TableNB, marks: list[Marks]) -> None:
     if "means_" in state:
         centre, spread = state.pop("centre_"), state.pop("spread_")
         state["theta_"], state["var_"] = centre + spread * state.pop("means_"), spread**2 * state.pop("variances_")
-        state["limits_"] = (centre - FARTHEST * spread, centre + FARTHEST * spread)
+        state["limits_"] = (centre - MAX_DEVIATIONS * spread, centre + MAX_DEVIATIONS * spread)
 
 
 def _upgrade_blend(chain: Chain, blend: Blend) -> None:

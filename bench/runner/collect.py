@@ -17,8 +17,8 @@ from loky import cpu_count
 from bench.config.entries import DatasetSettings
 from bench.config.load import Config
 from bench.data.dataset import WHITE, Dataset
-from bench.features.embed import ENCODER, library_versions, parts_of, short_name
-from bench.pipeline.builder import chooses
+from bench.features.embed import ENCODER_KEY_PREFIX, library_versions, short_name, split_revision
+from bench.pipeline.builder import uses_inner_folds
 from bench.pipeline.recipe import Recipe, Step
 from bench.registry import PYTHON_DATA
 from bench.results.manifest import DatasetInfo, Manifest, SplitInfo, StoredConfig
@@ -26,11 +26,11 @@ from bench.results.migrations import newest_version
 from bench.results.store import SPLIT_KEYS
 from bench.runner import machine
 from bench.runner.measure import Outcome
-from bench.runner.plan import Planned
+from bench.runner.plan import DatasetPlan
 from bench.runner.splits import method_of
 from bench.runner.workload import classic_twins, encoders_for
 from bench.utils.files import hide_home, portable
-from bench.utils.fingerprints import own_source
+from bench.utils.fingerprints import source_fingerprint
 from bench.utils.options import text_of
 from bench.utils.spelling import TEXT
 
@@ -40,7 +40,7 @@ THUMBNAIL_SIDE = 112
 LEARNED = ("n_dataset_steps", "decision")  # the parts of a recipe that no config sets
 
 
-def collect(planned: Planned, outcomes: dict[str, Outcome]) -> dict[str, pd.DataFrame]:
+def collect(planned: DatasetPlan, outcomes: dict[str, Outcome]) -> dict[str, pd.DataFrame]:
     """Make one data set's part of the raw tables, by their names."""
     order = {name: rank for rank, name in enumerate(planned.recipes)}
     rows, tested, candidates = [], [], []
@@ -57,7 +57,7 @@ def collect(planned: Planned, outcomes: dict[str, Outcome]) -> dict[str, pd.Data
     return {"runs": pd.DataFrame(rows), "candidates": pd.DataFrame(candidates), **_sample_tables(planned, tested)}
 
 
-def _sample_tables(planned: Planned, tested: list[tuple[dict, dict[str, np.ndarray]]]) -> dict[str, pd.DataFrame]:
+def _sample_tables(planned: DatasetPlan, tested: list[tuple[dict, dict[str, np.ndarray]]]) -> dict[str, pd.DataFrame]:
     """Make the tables whose rows are samples. `tested` has each cell's key columns and its arrays."""
     dataset = planned.work.dataset
     classes = pd.array(dataset.classes, TEXT)
@@ -134,18 +134,18 @@ def _thumbnail(dataset: Dataset, row: int) -> str:
     return b64encode(cv2.imencode(".png", image)[1].tobytes()).decode()
 
 
-def describe_run(config: Config, plan: list[Planned]) -> Manifest:
+def describe_run(config: Config, plan: list[DatasetPlan]) -> Manifest:
     """Record the run's config, its data sets and the machine."""
     datasets = {planned.settings.name: describe_dataset(planned) for planned in plan}
     encoders = [encoder for info in datasets.values() for names in info.encoders.values() for encoder in names]
-    weights = {f"{ENCODER}{short_name(encoder)}": parts_of(encoder)[1] for encoder in encoders}
+    weights = {f"{ENCODER_KEY_PREFIX}{short_name(encoder)}": split_revision(encoder)[1] for encoder in encoders}
     return Manifest(
         format_version=newest_version("results"),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         config=StoredConfig.model_validate(json.loads(json.dumps(_settings(config)))),
         datasets=datasets,
         versions=machine.versions() | (library_versions() if encoders else {}) | weights,
-        code=own_source(),
+        code=source_fingerprint(),
         platform=f"{platform.system()} {platform.machine()}",
         cpu=machine.cpu_name(),
         threads=config.timing.threads or cpu_count(),
@@ -153,7 +153,7 @@ def describe_run(config: Config, plan: list[Planned]) -> Manifest:
     )
 
 
-def describe_dataset(planned: Planned) -> DatasetInfo:
+def describe_dataset(planned: DatasetPlan) -> DatasetInfo:
     """Record what planning found out about a data set."""
     work, dataset = planned.work, planned.work.dataset
     builder = work.builder()
@@ -179,7 +179,7 @@ def describe_dataset(planned: Planned) -> DatasetInfo:
         leak_reasons=planned.leak_reasons,
         decisions=list(work.decisions),
         credit=dataset.credit,
-        choosers=[name for name, recipe in planned.recipes.items() if chooses(recipe)],
+        choosers=[name for name, recipe in planned.recipes.items() if uses_inner_folds(recipe)],
         encoders={name: used for name, used in encoders.items() if used},
         classic=classic_twins(planned.recipes) if dataset.has_images_or_text else [],
         code=planned.code,

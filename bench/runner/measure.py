@@ -231,7 +231,7 @@ class Measurer:
         if single.key in members:
             assert isinstance(fitted.model, Blended)
             prediction = fitted.model.last_predictions[members.index(single.key)]
-            prediction = single.decision.applied(prediction) if single.decision else prediction
+            prediction = single.decision.apply(prediction) if single.decision else prediction
         else:
             X = self.builder.shared_output(single).values
             prediction = self._one_pass(single, take(X, rows.train), labels[rows.train], take(X, rows.test))[1]

@@ -20,13 +20,13 @@ from bench.data.audit.copies import sketch_of
 from bench.data.audit.leaks import find_leaks
 from bench.errors import UserError, collect_notes, some
 from bench.features.embed import library_versions
-from bench.pipeline.builder import chooses
+from bench.pipeline.builder import uses_inner_folds
 from bench.pipeline.recipe import Recipe
 from bench.registry import METRICS, Family
 from bench.runner.measure import Cell, Measurer, Outcome, PackedRecipe
 from bench.runner.splits import make_splits, seeds_of
 from bench.runner.workload import Workload, encoders_for, load_workload, pin_encoders
-from bench.utils.fingerprints import Fingerprints, foreign_source, own_code
+from bench.utils.fingerprints import Fingerprints, foreign_source, project_fingerprint
 from bench.utils.imports import import_object, is_import_path, split_path
 from bench.utils.options import Prototype
 
@@ -34,7 +34,7 @@ MAX_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Planned:
+class DatasetPlan:
     """One data set's part of a run: its data, its cells, and what the audit found."""
 
     settings: DatasetSettings
@@ -60,7 +60,7 @@ class Planned:
         scored = {cell.model: cell for cell in self.cells if outcomes[cell.key].row["status"] == "ok"}
         return [replace(scored[model], task=Measurer.best_entries) for model in models if model in scored]
 
-    def spilled_to(self, file: Path) -> "Planned":
+    def spilled_to(self, file: Path) -> "DatasetPlan":
         """Move the arrays to a file that this process and its workers all map, rather than each hold a copy."""
         try:
             joblib.dump(self.work, file)
@@ -71,13 +71,13 @@ class Planned:
         return replace(self, work=joblib.load(file, mmap_mode="r"))
 
 
-def plan_run(config: Config, fetch: bool = True) -> Iterator[Planned]:
+def plan_run(config: Config, fetch: bool = True) -> Iterator[DatasetPlan]:
     """Plan one data set at a time, so that each can leave memory before the next is loaded. `fetch` gets encoders."""
     fingerprints = Fingerprints()
     return (_plan_dataset(config, settings, fingerprints, fetch) for settings in config.datasets)
 
 
-def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Fingerprints, fetch: bool) -> Planned:
+def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Fingerprints, fetch: bool) -> DatasetPlan:
     recipes = config.models_for(settings)
     train_shares = sorted({*config.learning_curve, 1.0}, reverse=True)
     try:
@@ -100,7 +100,15 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
     loader = list(map(fingerprints.of_module, _modules([settings.loader])))
     judged = [name for name in METRICS if name == config.metric or getattr(config.regression, name) is not None]
     keeps = len(splits) == 1 and any(METRICS[name].needs == "probabilities" for name in judged)
-    common = (content, loader, own_code(), work.positive, work.split.duplicates, config.timing.model_dump(), keeps)
+    common = (
+        content,
+        loader,
+        project_fingerprint(),
+        work.positive,
+        work.split.duplicates,
+        config.timing.model_dump(),
+        keeps,
+    )
     raw = [name for name, recipe in recipes.items() if builder.is_raw(recipe)]
     given = fingerprints.of(work.dataset.given) if raw else None
     inputs = {name: given if name in raw else None for name in recipes}
@@ -125,7 +133,7 @@ def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Finge
     leaks = find_leaks(work.dataset, work.groups)
     sketch = sketch_of(work.dataset)
     reasons = leaking_columns(work.dataset)
-    return Planned(settings, work, content, recipes, cells, notes, leaks, reasons, sketch, code, n_test)
+    return DatasetPlan(settings, work, content, recipes, cells, notes, leaks, reasons, sketch, code, n_test)
 
 
 def _list_splits(work: Workload) -> tuple[list[tuple[int, int, str]], int]:
@@ -160,7 +168,7 @@ def _template(
 ) -> Cell:
     """Make the cell of which a model's cells are copies. `setting` is what else their outcomes depend on."""
     code = list(map(fingerprints.of_module, _modules(_names_in(recipe))))
-    tuning = (config.metric, config.tune_folds) if chooses(recipe) else None
+    tuning = (config.metric, config.tune_folds) if uses_inner_folds(recipe) else None
     in_order = replace(recipe, params=dict(sorted(recipe.params.items())))
     packed = PackedRecipe(model, recipe)
     key = fingerprints.of(setting, dataset, model, in_order, code, tuning)

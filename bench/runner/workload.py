@@ -21,12 +21,12 @@ from bench.features.embed import (
     default_encoder,
     is_folder,
     library_versions,
-    parts_of,
     pinned,
     short_name,
+    split_revision,
 )
 from bench.features.shared import FeatureStore, SharedFeatures
-from bench.pipeline.builder import Builder, searches
+from bench.pipeline.builder import Builder, is_auto_model
 from bench.pipeline.folds import Fold, inner_folds, inner_periods
 from bench.pipeline.labels import Labels
 from bench.pipeline.recipe import Recipe, Step
@@ -34,7 +34,7 @@ from bench.runner.splits import SplitRows, has_few_copies, method_of, times_of, 
 from bench.selection.choice import choose
 from bench.selection.evaluator import Choice
 from bench.utils.options import Prototype
-from bench.utils.rows import spread_rows
+from bench.utils.rows import sample_rows
 from bench.utils.spelling import find_class
 
 USUAL_POSITIVES = ("spam", "1", "yes", "true", "positive", "pos")
@@ -139,7 +139,7 @@ def with_encoders(recipe: Recipe, kind: str, change: Callable[[str], str]) -> Re
 
     keys = [f"{EMBED}.{OPTION}"]
     params = recipe.params
-    if not recipe.steps and searches(recipe):
+    if not recipe.steps and is_auto_model(recipe):
         keys.append(PARAMETER)
         preset = recipe.source.params if isinstance(recipe.source, Prototype) else {}
         if PARAMETER not in recipe.grid and (value := (preset | params).get(PARAMETER)):
@@ -161,9 +161,11 @@ def classic_twins(recipes: dict[str, Recipe]) -> list[str]:
     plain = [
         replace(recipe, params={key: value for key, value in recipe.params.items() if key != PARAMETER})
         for recipe in recipes.values()
-        if recipe.source is None and searches(recipe) and recipe.params.get(PARAMETER)
+        if recipe.source is None and is_auto_model(recipe) and recipe.params.get(PARAMETER)
     ]
-    return [name for name, recipe in recipes.items() if recipe.source is None and searches(recipe) and recipe in plain]
+    return [
+        name for name, recipe in recipes.items() if recipe.source is None and is_auto_model(recipe) and recipe in plain
+    ]
 
 
 def encoders_for(recipe: Recipe, dataset: Dataset) -> list[str]:
@@ -179,28 +181,28 @@ def pin_encoders(
     if not encoders:
         return recipes
     library_versions()
-    if any(parts_of(encoder)[0] == TEXT_ENCODER for encoder in encoders):
+    if any(split_revision(encoder)[0] == TEXT_ENCODER for encoder in encoders):
         _warn_of_other_scripts(dataset)
     pin = cache(lambda encoder: pinned(encoder, folders) if fetch else encoder)
     return {name: with_encoders(recipe, dataset.kind, pin) for name, recipe in recipes.items()}
 
 
-def pin_as_scored(recipe: Recipe, dataset: Dataset, folders: Sequence[str], scored: Sequence[str]) -> Recipe:
+def pin_to_run(recipe: Recipe, dataset: Dataset, folders: Sequence[str], scored: Sequence[str]) -> Recipe:
     """Pin a recipe's encoders to those that a run `scored`. The hub keeps old revisions; a folder may have changed."""
-    on_hub = {parts_of(encoder)[0]: encoder for encoder in scored if not is_folder(parts_of(encoder)[0])}
+    on_hub = {split_revision(encoder)[0]: encoder for encoder in scored if not is_folder(split_revision(encoder)[0])}
     if on_hub:
         recipe = with_encoders(recipe, dataset.kind, lambda encoder: on_hub.get(encoder, encoder))
     [recipe] = pin_encoders({"": recipe}, dataset, folders).values()
-    revisions = {parts_of(encoder)[1] for encoder in scored}
+    revisions = {split_revision(encoder)[1] for encoder in scored}
     for encoder in encoders_for(recipe, dataset):
-        if scored and parts_of(encoder)[1] not in revisions:
+        if scored and split_revision(encoder)[1] not in revisions:
             message = f"the encoder {short_name(encoder)} has changed since the run; the model uses it as it is now."
             warnings.warn(message, stacklevel=2)
     return recipe
 
 
 def _warn_of_other_scripts(dataset: Dataset) -> None:
-    rows = spread_rows(len(dataset), SAMPLED_TEXTS)
+    rows = sample_rows(len(dataset), SAMPLED_TEXTS)
     columns = {"the texts": dataset.X[rows]} if dataset.kind == "text" else {}
     if dataset.kind == "table":
         names = (name for name, kind in dataset.schema.columns.items() if kind == "text")

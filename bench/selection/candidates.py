@@ -23,7 +23,7 @@ from scipy import sparse
 from bench.features.tables import text_columns
 from bench.pipeline.recipe import Recipe, Step
 from bench.registry import MODELS, Family
-from bench.utils.rows import DataKind, Features, spread_rows
+from bench.utils.rows import DataKind, Features, sample_rows
 
 Steps = tuple[Step, ...]
 Form = tuple[str, Steps, Iterator["Candidate"]]  # a form of the data: its name, the steps that make it, what to try
@@ -33,6 +33,7 @@ WIDE = 50  # columns of numbers; from here on, projections are worth a try
 MAX_BINNED_CELLS = 20_000_000  # a wide table with more is only projected
 MAX_BINNED_COLUMNS = 2000
 MAX_PAIR_WORK = 1e9  # rows * columns^2 * classes
+MIN_ROWS_FOR_FINE_PAIRS = 1500  # fewer leave most pairs of 16 bins empty
 MAX_MANHATTAN_WORK = 5e8  # rows^2 * columns; the Euclidean search is several times as quick
 MAX_NCA_COLUMNS = 64
 MAX_FILLED = 0.2  # of a wide matrix that holds counts
@@ -116,6 +117,8 @@ def on_columns(size: DataSize) -> Iterator[Candidate]:
     if size.columns > 1 and size.rows * size.columns**2 * size.classes <= MAX_PAIR_WORK:
         yield candidate("weighted TAN on eight bins", "weighted_nb", step("bins", n_bins=8), tree=True, alpha=3)
         yield candidate("AODE on five bins", "aode", step("bins", n_bins=5), alpha=2)
+        if size.numbers and size.rows >= MIN_ROWS_FOR_FINE_PAIRS:
+            yield candidate("AODE on 16 bins", "aode", step("bins", n_bins=16), alpha=2)
     fine_bins, standard = step("bins", n_bins=32), step("coordinates")
     yield candidate("weighted NB on smoothed bins", "weighted_nb", fine_bins, numbers="kernel", alpha=3)
     if size.numbers:
@@ -209,7 +212,7 @@ def _column_forms(X: pd.DataFrame | np.ndarray, size: DataSize) -> Iterator[Form
     yield "standardised columns", first, on_wide_rows(size, standardise=True)
     if size.numbers == size.columns:
         yield "the columns", first, on_wide_rows(size)
-        sample = X[spread_rows(len(X), SAMPLED_ROWS)]
+        sample = X[sample_rows(len(X), SAMPLED_ROWS)]
         if (sample >= 0).all() and (sample > 0).mean() <= MAX_FILLED:
             yield "the counts", first, on_counts(size)
 

@@ -15,9 +15,9 @@ import pandas as pd
 from scipy import special
 
 from bench.errors import Unsuitable, collect_notes
-from bench.models.blend import SLIGHT_PENALTY, learn_weights
+from bench.models.blend import MIN_PENALTY, learn_weights
 from bench.pipeline.adapters import BuiltIn, check_varies
-from bench.pipeline.builder import Builder, declared_by, searches
+from bench.pipeline.builder import Builder, declared_by, is_auto_model
 from bench.pipeline.decision import Decision
 from bench.pipeline.folds import Fold
 from bench.pipeline.labels import Labels, Prediction
@@ -25,7 +25,7 @@ from bench.pipeline.recipe import BLEND, Recipe, call_text
 from bench.registry import METRICS
 from bench.selection.candidates import Candidate, DataSize, candidates_for
 from bench.selection.evaluator import CandidateRow, Choice, Evaluator, Trial
-from bench.utils.rows import DataKind, Features, spread_rows, take
+from bench.utils.rows import DataKind, Features, sample_rows, take
 
 TIE_DECIMALS = 12  # means that agree this far differ by rounding alone
 # How many rows are scored to learn a decision, and to choose among Naive Bayes recipes.
@@ -70,7 +70,7 @@ def has_choices(recipe: Recipe, builder: Builder) -> bool:
 
 def is_automatic(recipe: Recipe, builder: Builder) -> bool:
     """Tell whether the model chooses its own recipe, and nothing of the user's has changed how."""
-    return searches(recipe) and isinstance(builder.model(recipe), BuiltIn)
+    return is_auto_model(recipe) and isinstance(builder.model(recipe), BuiltIn)
 
 
 def recipes_to_prepare(recipe: Recipe, builder: Builder) -> Iterator[Recipe]:
@@ -134,7 +134,7 @@ def _score(recipe: Recipe, metric: str, prediction: Prediction, truth: Labels) -
     """Score under the best decision. Otherwise a rare class would favour k = 1, which leaves a threshold no room."""
     if recipe.calibrate or recipe.threshold:
         decision = Decision.fit(prediction.soft_predictions, truth, recipe.calibrate, recipe.threshold)
-        prediction = decision.applied(prediction)
+        prediction = decision.apply(prediction)
     return truth.score(metric, prediction)
 
 
@@ -161,7 +161,7 @@ def _search(tuned: Choice, evaluator: Evaluator, metric: str) -> Choice:
         n_rows = np.clip(KNN_ROW_FRACTION * len(evaluator.truth.codes), MIN_KNN_ROWS, MAX_KNN_ROWS)
         evaluator = evaluator.limited_to(int(n_rows))
         judge = NeighboursJudge(evaluator, metric)
-    if recipe.threshold is None and METRICS[metric].needs == "labels" and not METRICS[metric].counts_hits:
+    if recipe.threshold is None and METRICS[metric].needs == "labels" and not METRICS[metric].is_accuracy:
         recipe = replace(recipe, threshold=metric)  # such a metric wants rare classes predicted more often
 
     rows, candidates = _score_candidates(recipe, evaluator, judge)
@@ -259,11 +259,11 @@ class BayesJudge(Judge):
 
     def scaled(self, prediction: Prediction) -> tuple[float, np.ndarray, np.ndarray]:
         scores = np.ascontiguousarray(prediction.log_likelihoods.T)
-        rows = spread_rows(scores.shape[1], SCORES_TO_SCALE // len(scores))
+        rows = sample_rows(scores.shape[1], SCORES_TO_SCALE // len(scores))
         spread = np.sqrt(np.vdot(scores, scores) / scores.size) + 1e-12
         scores /= spread  # models differ a hundredfold in scale, so the search starts from a spread of 1
         terms, targets = scores.take(rows, axis=1)[None], self.targets.take(rows, axis=1)
-        [weight], offsets = learn_weights(terms, self.log_prior, targets, np.ones(1), SLIGHT_PENALTY)
+        [weight], offsets = learn_weights(terms, self.log_prior, targets, np.ones(1), MIN_PENALTY)
         scores *= weight
         return weight / spread, scores, special.softmax(scores + (self.log_prior + offsets)[:, None], axis=0)
 

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from bench.data.dataset import Schema
-from bench.data.tables.columns import read_features, typed_by_schema
+from bench.data.tables.columns import apply_schema, read_features
 from bench.data.tables.sheet import frame_to_sheet
 from bench.errors import Unsuitable, some
 from bench.features.embed import default_encoder, pinned
@@ -132,7 +132,7 @@ def _samples_to_predict(model: Classifier, X: ArrayLike, kind: DataKind, schema:
         return _array(model, X, kind, reset=False)
     sheet = frame_to_sheet(_frame(model, X, reset=False), SOURCE)
     with warnings.catch_warnings(action="ignore"):  # of new categories, which every fold of a cross-validation has
-        return typed_by_schema(sheet, schema)
+        return apply_schema(sheet, schema)
 
 
 def _kind_of(X: ArrayLike) -> DataKind:

@@ -16,7 +16,7 @@ from bench.pipeline.folds import Fold
 from bench.pipeline.labels import Labels, Prediction
 from bench.pipeline.recipe import Recipe, Values
 from bench.utils.options import text_of
-from bench.utils.rows import Features, spread_rows, take
+from bench.utils.rows import Features, sample_rows, take
 
 Read = Callable[[Prediction, Labels], object]  # what to keep of the prediction for a fold's validation rows
 Fitted = tuple[list[Transformer], list[Features]]  # steps, and their output for each part of a fold
@@ -101,7 +101,7 @@ class Evaluator:
         for train, validation in self.folds:
             validation = validation[np.isin(codes[validation], codes[train])]
             if len(validation) and n_rows > (len(validation) // 2 if folds else 0):
-                folds.append((train, validation[spread_rows(len(validation), n_rows)]))
+                folds.append((train, validation[sample_rows(len(validation), n_rows)]))
                 n_rows -= len(validation)
         if not folds:
             reason = "here each has 1 sample or group"

@@ -19,13 +19,20 @@ from bench.data.folders import list_files, printable
 from bench.data.image_files import BadImage, NotAnImage, decode_image, resize
 from bench.data.image_loader import listed_files
 from bench.data.load import TEXT_NAMES, as_frame, as_numbers, read_npz, text_column
-from bench.data.tables.columns import typed_by_schema, without_notes
+from bench.data.tables.columns import apply_schema, without_footer
 from bench.data.tables.delimited import first_rows
-from bench.data.tables.formats import fitted_to, is_json, is_libsvm, libsvm_in
+from bench.data.tables.formats import is_json, is_libsvm, parse_libsvm, resize_features
 from bench.data.tables.layout import count_names
-from bench.data.tables.loader import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, is_fasttext, read_sheet, reading_for, sheet_in
+from bench.data.tables.loader import (
+    TABLE_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    is_fasttext,
+    parse_sheet,
+    read_sheet,
+    reading_for,
+)
 from bench.data.tables.notations import looks_like_number
-from bench.data.tables.sheet import Reading, Sheet, frame_to_sheet
+from bench.data.tables.sheet import ReadHints, Sheet, frame_to_sheet
 from bench.data.tables.table_options import TableOptions
 from bench.errors import UserError
 from bench.utils.files import MAX_BYTES, decode, read_bytes, read_text
@@ -38,7 +45,7 @@ STDIN = "-"
 
 
 @dataclass(frozen=True)
-class Photos:
+class ImageBatch:
     """New images at the training size, with the files or full-size arrays that they were made from."""
 
     pixels: np.ndarray
@@ -47,14 +54,14 @@ class Photos:
     def __len__(self) -> int:
         return len(self.pixels)
 
-    def __getitem__(self, rows: slice) -> "Photos":
-        return Photos(self.pixels[rows], self.sources[rows])
+    def __getitem__(self, rows: slice) -> "ImageBatch":
+        return ImageBatch(self.pixels[rows], self.sources[rows])
 
 
-InputBatch = tuple[pd.DataFrame, Samples | Photos]  # each sample's name and kept columns; and the samples
+InputBatch = tuple[pd.DataFrame, Samples | ImageBatch]  # each sample's name and kept columns; and the samples
 
 
-def as_samples(samples: Any, kind: str, schema: Schema) -> Samples | Photos:
+def as_samples(samples: Any, kind: str, schema: Schema) -> Samples | ImageBatch:
     """Convert Python values, one sample or many, to the kind of data that the pipeline was trained on."""
     if isinstance(samples, str | os.PathLike | dict) or (kind == "images" and _is_one_image(samples, schema)):
         samples = [samples]
@@ -67,11 +74,11 @@ def as_samples(samples: Any, kind: str, schema: Schema) -> Samples | Photos:
         frame = pd.DataFrame(samples) if getattr(samples, "ndim", 2) <= 2 else as_frame(samples)
         if "x0" in schema.columns and 0 in frame.columns:  # it was trained on an array
             frame = as_frame(frame.to_numpy())
-        return typed_by_schema(frame_to_sheet(frame, "the table", schema.columns), schema)
+        return apply_schema(frame_to_sheet(frame, "the table", schema.columns), schema)
     if kind == "numbers":
         return _checked_numbers(samples if sparse.issparse(samples) else np.asarray(samples), schema.width)
     pixels, sources = zip(*(_pixels_and_source(sample, schema) for sample in samples), strict=True)
-    return Photos(np.stack(pixels), list(sources))
+    return ImageBatch(np.stack(pixels), list(sources))
 
 
 def read_batches(
@@ -107,14 +114,14 @@ def read_batches(
         elif kind == "numbers":
             X = _from_libsvm(source)
         elif kind == "table" or keep or options.text:
-            sheet = without_notes(source.sheet(source.reading), schema) if kind == "table" else source.table_of_texts()
+            sheet = without_footer(source.sheet(source.reading), schema) if kind == "table" else source.table_of_texts()
             for column in options.text:
                 sheet.find(column, "`text`")
             kept = {column: sheet.text(sheet.find(column, "--keep")) for column in keep}
-            X = typed_by_schema(sheet, schema, options.day_first) if kind == "table" else _texts_in(sheet, schema)
+            X = apply_schema(sheet, schema, options.day_first) if kind == "table" else _texts_in(sheet, schema)
         else:
             X = _read_texts(source, classes)
-        n_samples = len(X) if isinstance(X, Photos) else X.shape[0]
+        n_samples = len(X) if isinstance(X, ImageBatch) else X.shape[0]
         identifiers = pd.DataFrame({"sample": np.arange(n_read, n_read + n_samples)} | kept)
         for block in blocks(n_samples, BATCH_ROWS):
             yield identifiers[block].reset_index(drop=True), X[block]
@@ -127,7 +134,7 @@ class _Source:
     path: Path  # of an archive, its content
     stdin: bytes | None
     schema: Schema
-    reading: Reading
+    reading: ReadHints
 
     @classmethod
     def open(cls, name: str, schema: Schema, options: TableOptions, keep: Sequence[str]) -> Self:
@@ -146,15 +153,15 @@ class _Source:
         data = read_bytes(self.path) if self.stdin is None else self.stdin
         return decode(data, self.path.name, self.reading.encoding, self.schema.layout.encoding)
 
-    def sheet(self, reading: Reading) -> Sheet:
-        return read_sheet(self.path, reading) if self.stdin is None else sheet_in(self.stdin, "stdin", reading)
+    def sheet(self, reading: ReadHints) -> Sheet:
+        return read_sheet(self.path, reading) if self.stdin is None else parse_sheet(self.stdin, "stdin", reading)
 
     def table_of_texts(self) -> Sheet:
         """Read a table for a text model. Its text may be under any usual name, and is often the only column."""
         sheet = self.sheet(self._reading_for_texts())
-        return without_notes(sheet, self.schema) if len(sheet.columns) > 1 else sheet
+        return without_footer(sheet, self.schema) if len(sheet.columns) > 1 else sheet
 
-    def _reading_for_texts(self) -> Reading:
+    def _reading_for_texts(self) -> ReadHints:
         reading = replace(self.reading, like=None, has_sentences=True)
         if self.path.suffix.lower() in WORKBOOK_SUFFIXES:
             reading = replace(reading, sheet=self.sheet(self.reading).layout.sheet)
@@ -181,7 +188,7 @@ def _checked_numbers(X: Matrix, width: int) -> Matrix:
     return X
 
 
-def _from_npz(path: Path, kind: str, schema: Schema) -> Samples | Photos:
+def _from_npz(path: Path, kind: str, schema: Schema) -> Samples | ImageBatch:
     X = read_npz(path).get("X")
     if not isinstance(X, np.ndarray) or not X.ndim or not len(X):
         raise UserError(f"{path}: has no array of samples named X.")
@@ -190,7 +197,7 @@ def _from_npz(path: Path, kind: str, schema: Schema) -> Samples | Photos:
 
 def _from_libsvm(source: _Source) -> Matrix:
     if is_libsvm(text := source.text()):
-        return fitted_to(libsvm_in(text, source.path.name)[0], source.schema.first_index, source.schema.width)
+        return resize_features(parse_libsvm(text, source.path.name)[0], source.schema.first_index, source.schema.width)
     raise UserError(f"{source.name}: this model takes rows of numbers, as X in an .npz file or in the libsvm format.")
 
 
@@ -251,7 +258,7 @@ def _file_batches(source: _Source, kind: str) -> Iterator[InputBatch]:
                     raise UserError(f"{printable(name)}: is not an image, and this model takes images.") from None
                 warnings.warn(f"{printable(name)}: skipped, as it is not an image.", stacklevel=2)
         if names:
-            X = np.array(samples, dtype=object) if kind == "text" else Photos(np.array(samples), paths)
+            X = np.array(samples, dtype=object) if kind == "text" else ImageBatch(np.array(samples), paths)
             yield pd.DataFrame({"sample": names}), X
 
 

@@ -29,10 +29,10 @@ from bench.features.tables import TextColumn
 from bench.models.blend import Blend
 from bench.pipeline.adapters import Blended, Raw, adapter_for
 from bench.pipeline.decision import Decision
-from bench.pipeline.pipeline import Pipeline, Training, by_likeness
+from bench.pipeline.pipeline import Pipeline, TrainingRows, explain_by_similarity
 from bench.results.folder import check_version
 from bench.results.migrations import migrations_from, newest_version, with_defaults
-from bench.serving.inputs import Photos, as_samples
+from bench.serving.inputs import ImageBatch, as_samples
 from bench.utils.files import replacing
 from bench.utils.imports import import_object, path_of
 from bench.utils.rows import DataKind, Samples
@@ -59,7 +59,7 @@ class TrainedModel:
     kind: DataKind
     schema: Schema
     pipeline: Pipeline
-    training: Training  # empty unless the model has neighbours to show
+    training: TrainingRows  # empty unless the model has neighbours to show
     vectors: np.ndarray | None = None  # the training samples' embeddings, if it has no neighbours of its own
 
     @property
@@ -82,7 +82,7 @@ class TrainedModel:
         table = self.apply(as_samples(samples, self.kind, self.schema))
         return table.drop(columns="predicted").to_numpy(dtype=float)
 
-    def apply(self, X: Samples | Photos, threshold: float | None = None, explained: bool = False) -> pd.DataFrame:
+    def apply(self, X: Samples | ImageBatch, threshold: float | None = None, explained: bool = False) -> pd.DataFrame:
         """Tabulate `predicted`, `p_<class>` (empty if the model has no probabilities) and, if asked, `explanation`."""
         samples = self._shared(X)
         try:
@@ -107,7 +107,7 @@ class TrainedModel:
             if unexplained := self._unexplained():
                 table["explanation"] += f"; all before {' and '.join(unexplained)}"
             if self.vectors is not None and (step := whole_sample_encoder(self.pipeline.chain)):
-                nearest = by_likeness(samples.output_of(step).values, self.vectors, self.training)
+                nearest = explain_by_similarity(samples.output_of(step).values, self.vectors, self.training)
                 table["explanation"] = [f"{near}. {why}" for near, why in zip(nearest, table.explanation, strict=True)]
         return table
 
@@ -121,10 +121,10 @@ class TrainedModel:
             parts.append("the threshold")
         return parts
 
-    def _shared(self, X: Samples | Photos) -> SharedFeatures:
+    def _shared(self, X: Samples | ImageBatch) -> SharedFeatures:
         if self.kind != "images":
             return SharedFeatures(X)
-        pixels, sources = (X.pixels, X.sources) if isinstance(X, Photos) else (X, None)
+        pixels, sources = (X.pixels, X.sources) if isinstance(X, ImageBatch) else (X, None)
         if not embed_steps(self.pipeline.chain):
             return SharedFeatures(pixels)
         originals = originals_of(pixels, self.schema, sources if self.schema.from_files else None)
@@ -201,7 +201,7 @@ def load_model(path: str | os.PathLike[str], *, trust: Collection[str] = ()) -> 
             for step in embed_steps(chain):
                 step.model = relocated(str(step.model), path.parent)
         classes, kind = header["classes"], header["kind"]
-        decision = Decision.from_plain(header["decision"]) if header["decision"] else None
+        decision = Decision.from_dict(header["decision"]) if header["decision"] else None
         model = Blended(estimator) if isinstance(estimator, Blend) else adapter_for(estimator, header["raw"])
         pipeline = Pipeline(chain, model, len(classes), decision)
         pipeline.model.class_values = header["taught"]

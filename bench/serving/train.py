@@ -13,7 +13,7 @@ from bench.features.shared import FeatureStore
 from bench.registry import PYTHON_DATA, REFERENCE
 from bench.results.manifest import StoredRecipe, StoredStep
 from bench.runner.machine import cpu_name
-from bench.runner.workload import load_workload, pin_as_scored
+from bench.runner.workload import load_workload, pin_to_run
 from bench.selection.choice import has_choices
 from bench.serving.model import TrainedModel, whole_sample_encoder
 from bench.stats.analysis import AnalysedRun, DatasetResults
@@ -36,7 +36,7 @@ def train(
     # New samples will be read by the schema, so the model learns from what that gave.
     work = load_workload(settings, recipes.values()).without_given()
     dataset = work.dataset
-    recipe = pin_as_scored(recipes[model_name], dataset, config.folders, scored)
+    recipe = pin_to_run(recipes[model_name], dataset, config.folders, scored)
     if fingerprint and fingerprint != dataset.fingerprint():
         message = f"{settings.name} has changed since the run; the model learns from it as it is now."
         warnings.warn(message, stacklevel=2)

@@ -24,7 +24,7 @@ SCORE_ROUNDING = 1e-12  # scores that are closer than this are equal
 Score = Callable[[np.ndarray, np.ndarray], float]  # of the true labels and a model's predictions
 
 
-def quantile(degrees: float, tail: float = ALPHA / 2) -> float:
+def t_quantile(degrees: float, tail: float = ALPHA / 2) -> float:
     """Find the value that Student's t exceeds with probability `tail`."""
     return float(-special.stdtrit(degrees, tail))
 
@@ -41,12 +41,12 @@ class Estimate:
     @classmethod
     def by_t(cls, value: float, error: float, degrees: float) -> Self:
         """Make the t interval and test of a value with this standard error."""
-        margin = quantile(degrees) * error
+        margin = t_quantile(degrees) * error
         return cls(value, value - margin, value + margin, float(2 * special.stdtr(degrees, -abs(value) / error)))
 
-    def among(self, picks: float, degrees: float) -> Self:
+    def bonferroni(self, picks: float, degrees: float) -> Self:
         """Apply Bonferroni's correction, for an estimate that was picked from so many."""
-        wider = quantile(degrees, ALPHA / 2 / picks) / quantile(degrees)
+        wider = t_quantile(degrees, ALPHA / 2 / picks) / t_quantile(degrees)
         low, high = (self.value + wider * (end - self.value) for end in (self.low, self.high))
         return replace(self, low=low, high=high, p_value=min(self.p_value * picks, 1.0)).agreeing()
 
@@ -58,7 +58,7 @@ class Estimate:
         near = self.value * (1 - Z / z)
         return replace(self, low=max(near, -self.high)) if self.value > 0 else replace(self, high=min(near, -self.low))
 
-    def within(self, lowest: float, highest: float) -> Self:
+    def clipped(self, lowest: float, highest: float) -> Self:
         """Clip the interval to the values that are possible."""
         low, high = np.clip([self.low, self.high], lowest, highest).tolist()
         return replace(self, low=low, high=high)
@@ -176,14 +176,14 @@ class SplitPredictions:
     def estimate(self) -> Estimate:
         """Give the score with its interval: the posterior's for accuracy, or else the jackknife's."""
         value = self.score_on()
-        if not self.spec.counts_hits:
-            return Estimate.by_t(value, *self.error()).within(*self.spec.limits)
+        if not self.spec.is_accuracy:
+            return Estimate.by_t(value, *self.error()).clipped(*self.spec.limits)
         low, high = self.posterior().interval()
         return Estimate(value, min(low, value), max(high, value))
 
     def against(self, other: "SplitPredictions") -> tuple[Estimate, str]:
         """Estimate this score less the other's, and name the test."""
-        if self.spec.counts_hits and not self.is_grouped:
+        if self.spec.is_accuracy and not self.is_grouped:
             return mcnemar(self.predicted == self.true, other.predicted == self.true), "McNemar"
         value = self.score_on() - other.score_on()
         error, degrees = jackknife(lambda rows: self.score_on(rows) - other.score_on(rows), self.units, self.classes)

@@ -88,11 +88,11 @@ def across_table(standings: Standings) -> pd.DataFrame:
     table = pd.DataFrame(rows, columns=COLUMNS)
     table["p_value"] = holm(table.p_unadjusted.to_numpy(dtype=float))
     is_open = ~(table.p_value < ALPHA)
-    table.loc[is_open, "verdict"] = np.where(table.n_datasets[is_open] < fewest_needed(table), TOO_FEW, "undecided")
+    table.loc[is_open, "verdict"] = np.where(table.n_datasets[is_open] < min_datasets(table), TOO_FEW, "undecided")
     return table.assign(**_friedman(standings.ranks))
 
 
-def fewest_needed(across: pd.DataFrame) -> int:
+def min_datasets(across: pd.DataFrame) -> int:
     """Count the data sets that a model must win, losing none, to pass the test once it is corrected for all pairs."""
     return floor(log2(2 * max(across.p_unadjusted.count(), 1) / ALPHA)) + 1
 

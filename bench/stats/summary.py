@@ -58,7 +58,7 @@ def _mean(run: StoredRun, cells: pd.DataFrame, metric: str) -> Estimate:
     is_resampled = len(values) == 1 and metric in ("accuracy", run.info.config.metric)
     if is_resampled and (predictions := predictions_in(run, cells.dropna(subset=metric).iloc[0], metric)):
         return replace(predictions.estimate(), value=values[0])
-    return mean_over(run, cells, values, metric)[0].within(*METRICS[metric].limits)
+    return mean_over(run, cells, values, metric)[0].clipped(*METRICS[metric].limits)
 
 
 def mean_over(run: StoredRun, cells: pd.DataFrame, values: np.ndarray, metric: str) -> tuple[Estimate, str]:
@@ -137,7 +137,7 @@ def precision_recall(is_positive: np.ndarray, scores: np.ndarray) -> tuple[np.nd
     return true_positives / (last + 1), true_positives / true_positives[-1]
 
 
-def reliability(is_true: np.ndarray, probabilities: np.ndarray) -> list[tuple[float, float]]:
+def calibration_curve(is_true: np.ndarray, probabilities: np.ndarray) -> list[tuple[float, float]]:
     """Compute a calibration curve: each tenth's mean probability and observed frequency. Small bins join the next."""
     bins = np.minimum((probabilities * RELIABILITY_BINS).astype(int), RELIABILITY_BINS - 1)
     pooled: list[np.ndarray] = []

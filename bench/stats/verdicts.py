@@ -66,7 +66,7 @@ class Pair:
         estimate = Estimate(self.difference, self.low, self.high, self.p_unadjusted)
         if n_pairs > 1:
             span = METRICS[self.metric].span
-            estimate = estimate.among(n_pairs, degrees=self.n_splits - 1 or np.inf).within(-span, span)
+            estimate = estimate.bonferroni(n_pairs, degrees=self.n_splits - 1 or np.inf).clipped(-span, span)
         return replace(self, low=estimate.low, high=estimate.high, p_value=estimate.p_value).judged(margin)
 
     def led_by(self, model: str) -> Self:
@@ -98,7 +98,7 @@ def _compare(run: StoredRun, dataset: str, scored: pd.DataFrame, a: str, b: str)
     both = first.index.intersection(second.index)
     first, second = first.loc[both], second.loc[both]
     estimate, test = _difference(run, first, second, metric)
-    estimate = estimate.within(-METRICS[metric].span, METRICS[metric].span)
+    estimate = estimate.clipped(-METRICS[metric].span, METRICS[metric].span)
     gap = (estimate.value, estimate.low, estimate.high, estimate.p_value)
     times = ("fit_seconds", "predict_seconds", "total_seconds")
     ratios = [time_ratio(first[time].median(), second[time].median()) if len(both) else np.nan for time in times]

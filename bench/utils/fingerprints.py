@@ -190,24 +190,24 @@ def library_versions() -> dict[str, str]:
 
 
 @cache
-def own_source() -> str:
+def source_fingerprint() -> str:
     """Fingerprint this project's source files."""
     return _digest([file.read_bytes() for file in sorted(Path(bench.__file__).parent.rglob("*.py"))])
 
 
 @cache
-def own_code() -> str:
+def project_fingerprint() -> str:
     """Fingerprint this project's source and the versions of Python and its libraries, once for a process."""
-    return _digest([sys.version.encode(), ascii(library_versions()).encode(), own_source().encode()])
+    return _digest([sys.version.encode(), ascii(library_versions()).encode(), source_fingerprint().encode()])
 
 
 def module_fingerprint(module: str) -> str:
     """Fingerprint a module, with all that it imports and this project's own code."""
-    return _digest([own_code().encode(), foreign_source(module).encode()])
+    return _digest([project_fingerprint().encode(), foreign_source(module).encode()])
 
 
 def foreign_source(module: str) -> str:
-    """Fingerprint a module, the packages above it, and all that these import, except what `own_code` covers.
+    """Fingerprint a module, the packages above it, and all that these import, except what `project_fingerprint` covers.
 
     If only running the user's code would show what it imports, the fingerprint is new every time.
     """
@@ -254,7 +254,7 @@ def _digest(parts: list[bytes]) -> str:
 
 
 def is_in_own_code(module: str) -> bool:
-    """Tell whether `own_code` already covers this module."""
+    """Tell whether `project_fingerprint` already covers this module."""
     package = module.partition(".")[0]
     return package == bench.__name__ or package in LIBRARIES or _is_standard(package)
 

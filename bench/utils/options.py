@@ -33,7 +33,7 @@ class OptionError(UserError):
 
 
 @contextmanager
-def under(*keys: str | int) -> Iterator[None]:
+def errors_under(*keys: str | int) -> Iterator[None]:
     """Locate any UserError that is raised in the block under these keys of the config."""
     try:
         yield

@@ -22,7 +22,7 @@ Features: TypeAlias = Any
 Map = Callable[[Callable, Iterable], list]  # like the built-in `map`, but it returns a list
 
 # Below this many array elements, starting threads costs more than it saves.
-WORTH_THREADS = 1_000_000
+MIN_ELEMENTS_FOR_THREADS = 1_000_000
 ACCELERATE_THREADS = "VECLIB_MAXIMUM_THREADS"
 THREAD_PREFIX = "bench-blocks"
 
@@ -49,7 +49,7 @@ def first_rows(codes: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
-def spread_rows(n: int, max_rows: int) -> np.ndarray:
+def sample_rows(n: int, max_rows: int) -> np.ndarray:
     """Pick all of n rows, or a fixed random sample of them, in order. A stride could fall in step with the classes."""
     if n <= max_rows:
         return np.arange(n)
@@ -73,7 +73,7 @@ def thread_count() -> int:
 
 def threads_for(elements: int) -> int:
     """Choose how many threads to use for work on this many array elements."""
-    return thread_count() if elements >= WORTH_THREADS else 1
+    return thread_count() if elements >= MIN_ELEMENTS_FOR_THREADS else 1
 
 
 def serial(function: Callable, items: Iterable) -> list:
@@ -89,7 +89,7 @@ def _all_pools() -> ThreadpoolController:
 @contextmanager
 def small_products(elements: int = 0) -> Iterator[None]:
     """Keep BLAS and OpenMP to one thread on little data, where threads spend their time waiting for each other."""
-    with _all_pools().limit(limits=1 if elements < WORTH_THREADS else None):
+    with _all_pools().limit(limits=1 if elements < MIN_ELEMENTS_FOR_THREADS else None):
         yield
 
 

@@ -65,26 +65,26 @@ def as_texts(values: np.ndarray | pd.Series) -> list[str]:
     return list(map(as_text, np.asarray(values) if is_short_float else values.tolist()))
 
 
-def fold(text: str) -> str:
+def normalise(text: str) -> str:
     """Normalise text, so that spellings that differ in case, spacing or Unicode composition are equal."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def value_key(text: str) -> str:
     """Normalise a category as `fold` does. Also `1.0`, as pandas writes a whole number, is `1`; but `01` is not."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", fold(text)).translate(GREEK_STRESS)
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", normalise(text)).translate(GREEK_STRESS)
 
 
 def number_in(text: str) -> Decimal | None:
     """Parse the text as a number, or return None if it is not one."""
-    folded = fold(text)
+    folded = normalise(text)
     return Decimal(folded.replace(",", ".")) if NUMBER.fullmatch(folded) else None
 
 
 def label_key(text: str) -> str | Decimal:
     """Normalise a label, so that one number is one label however it is spelt."""
     number = number_in(text)
-    return fold(text) if number is None else number
+    return normalise(text) if number is None else number
 
 
 def find_class(wanted: object, classes: Iterable[str]) -> int | None:

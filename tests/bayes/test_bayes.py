@@ -106,7 +106,7 @@ def test_clear_messages(asia, tmp_path, monkeypatch):
 def test_samples_follow_the_network_and_the_optimal_label_is_the_posteriors_top(asia):
     drawn = asia.sample(200_000, 0)
     assert (drawn["lung"][(drawn["smoke"] == 0) & (drawn["xray"] == 0)] == 0).mean() == pytest.approx(0.646, abs=0.015)
-    best = asia.likeliest("bronc", drawn)
+    best = asia.most_probable_state("bronc", drawn)
     for row in range(10):
         given = {name: asia.states[name][drawn[name][row]] for name in drawn if name != "bronc"}
         assert best[row] == np.argmax(list(asia.posterior("bronc", given).values()))

@@ -10,7 +10,7 @@ import pytest
 import bench
 from bench.features import embed
 from bench.pipeline.recipe import Recipe, Step
-from bench.runner.workload import pin_as_scored
+from bench.runner.workload import pin_to_run
 from tests.helpers import write
 
 COMMIT = "a" * 40
@@ -68,7 +68,7 @@ def test_training_from_a_run_takes_the_revision_that_it_scored(hub, monkeypatch)
     shutil.copytree(hub.snapshot, hub.snapshot.with_name("b" * 40))
     recipe = Recipe("knn", steps=(Step("embed", {"model": "some/model"}),))
     texts = SimpleNamespace(kind="text", has_images_or_text=True)
-    assert pin_as_scored(recipe, texts, ["."], [scored]).steps[0].params == {"model": scored}
+    assert pin_to_run(recipe, texts, ["."], [scored]).steps[0].params == {"model": scored}
 
 
 def test_a_folder_is_found_beside_the_config_and_known_by_its_content(hub, tmp_path):

@@ -42,7 +42,7 @@ def test_no_threshold_beats_the_learned_one_on_its_own_rows(rows, positive):
     votes, codes = np.array([*rows, (0, False), (5, True)]).T
     probabilities = np.c_[5 - votes, votes] / 5
     decision = Decision.fit(probabilities, Labels(codes, None, 2, positive), False, "balanced_accuracy")
-    predicted = decision.applied(Prediction(codes, len(codes), 2, [0, 1], probabilities.copy)).codes
+    predicted = decision.apply(Prediction(codes, len(codes), 2, [0, 1], probabilities.copy)).codes
     best = max(balanced_accuracy_score(codes, votes >= threshold) for threshold in range(1, 6))
     assert balanced_accuracy_score(codes, predicted) >= best - 1e-12
 

@@ -13,9 +13,11 @@ from PIL import Image
 import bench
 from bench.data.dataset import Schema
 from bench.errors import collect_notes
+from bench.results.migrations import MIGRATIONS
 from bench.serving.inputs import as_samples, read_batches
 from bench.serving.model import HEADER, save_model, untrusted_classes
 from bench.utils.files import replacing
+from bench.utils.imports import import_object, path_of
 from tests.helpers import LIBRARY_TREES, NO_OPTIONS, ROOT, arrays_entry, blobs, cli, load, reopened, trained, write
 
 MESSAGES = (
@@ -117,6 +119,11 @@ def test_models_of_every_format_open_and_predict_as_they_did(file):
     model = bench.load_model(ROOT / file)
     samples = np.uint8(samples) if model.kind == "images" else samples
     np.testing.assert_allclose(model.predict_proba(samples), probabilities, atol=1e-6)
+
+
+def test_every_renamed_class_has_its_new_name():
+    for migration in MIGRATIONS:
+        assert [path_of(import_object(new)) for new in migration.classes.values()] == list(migration.classes.values())
 
 
 def test_a_model_of_a_scikit_learn_with_other_attributes(tmp_path):

@@ -10,7 +10,7 @@ from sklearn import metrics as reference
 from bench.pipeline import metrics
 from bench.registry import METRICS
 from bench.stats.intervals import Estimate, SplitPredictions, jackknife, mcnemar
-from bench.stats.summary import reliability
+from bench.stats.summary import calibration_curve
 from tests.helpers import ONE_SPLIT, blobs, measure
 
 
@@ -85,13 +85,13 @@ def test_a_run_keeps_its_groups_and_widens_its_intervals_by_them():
 @given(st.integers(0, 30), st.integers(0, 30), st.integers(1, 200), st.integers(1, 50))
 def test_an_interval_leaves_out_0_just_when_the_test_rejects_it(wins, losses, rest, picks):
     first, second = (np.repeat(right, [wins, losses, rest]) for right in ([True, False, True], [False, True, True]))
-    estimate = mcnemar(first, second).among(picks, np.inf)
+    estimate = mcnemar(first, second).bonferroni(picks, np.inf)
     assert (estimate.p_value < 0.05) == (estimate.low > 0 or estimate.high < 0)
     assert estimate.low <= estimate.value <= estimate.high
 
 
 def test_a_pick_among_four_gets_the_interval_of_a_quarter_of_the_risk():
-    estimate = Estimate.by_t(0.03, 0.01, 9).among(4, 9)
+    estimate = Estimate.by_t(0.03, 0.01, 9).bonferroni(4, 9)
     assert (estimate.low, estimate.high) == pytest.approx(stats.t.interval(1 - 0.05 / 4, 9, 0.03, 0.01))
     assert estimate.p_value == pytest.approx(8 * stats.t.sf(3, 9))
 
@@ -99,4 +99,4 @@ def test_a_pick_among_four_gets_the_interval_of_a_quarter_of_the_risk():
 def test_reliability_by_hand():
     probabilities = np.repeat([0.0, 0.5, 0.62, 1.0, 0.95], [40, 5, 15, 20, 20])
     is_so = np.repeat([False, True, False, True, False], [30, 10, 20, 30, 10])
-    np.testing.assert_allclose(reliability(is_so, probabilities), [(0, 0.25), (0.59, 0), (0.975, 0.75)])
+    np.testing.assert_allclose(calibration_curve(is_so, probabilities), [(0, 0.25), (0.59, 0), (0.975, 0.75)])

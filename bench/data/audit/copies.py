@@ -17,7 +17,7 @@ from bench.data.audit.near_copies import near_images, near_rows, near_texts
 from bench.data.dataset import Dataset
 from bench.data.tables.columns import MOSTLY_UNIQUE_SHARE
 from bench.models.bins import is_number
-from bench.utils.rows import first_rows, spread_rows
+from bench.utils.rows import first_rows, sample_rows
 from bench.utils.spelling import SAMPLED_TEXTS, is_text, words_of
 
 MAX_SPARSE_COLUMNS = 200  # wider sparse rows, such as word counts, are only checked for being identical
@@ -77,7 +77,7 @@ def find_copies(dataset: Dataset, *, even_by_chance: bool = False, near_in_table
             unique = table if len(distinct) == len(rows) else table.iloc[distinct]
             proposed = [distinct[find(unique, dataset.y[distinct])] for find in (copies_but_for_one_column, near_rows)]
             pairs += [near for near in proposed if not _are_mostly_within(dataset.groups, near)]
-    return Copies(original, linked(len(rows), np.concatenate(pairs)))
+    return Copies(original, component_numbers(len(rows), np.concatenate(pairs)))
 
 
 def _as_table(dataset: Dataset) -> pd.DataFrame | None:
@@ -103,10 +103,10 @@ def _are_messages(texts: np.ndarray) -> bool:
 def merge_groups(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Merge two numberings of the rows: rows that share a number in either get the same. -1 is shared with none."""
     pairs = np.column_stack([first, len(first) + second])[second >= 0]
-    return linked(2 * len(first), pairs)[first]
+    return component_numbers(2 * len(first), pairs)[first]
 
 
-def linked(size: int, pairs: np.ndarray) -> np.ndarray:
+def component_numbers(size: int, pairs: np.ndarray) -> np.ndarray:
     """Number `size` items by connected component: those that a chain of pairs connects get the same number."""
     graph = sparse.coo_array((np.ones(len(pairs), dtype=bool), tuple(pairs.T)), shape=(size, size))
     return connected_components(graph, directed=False)[1]
@@ -158,7 +158,7 @@ def copies_but_for_one_column(table: pd.DataFrame, y: np.ndarray) -> np.ndarray:
     no_pairs = np.empty((0, 2), dtype=int)
     if not 1 < table.shape[1] <= MAX_COLUMNS:
         return no_pairs
-    sample = table.iloc[spread_rows(len(y), MAX_PROFILED_ROWS)]
+    sample = table.iloc[sample_rows(len(y), MAX_PROFILED_ROWS)]
     n_values = sample.nunique()
     if n_values.max() < MOSTLY_UNIQUE_SHARE * len(sample):
         return no_pairs
@@ -176,7 +176,7 @@ def _exceed_independence(table: pd.DataFrame, y: np.ndarray, counts: np.ndarray)
     observed = (counts * (counts - 1) / 2).sum()
     if not observed:
         return False
-    rows = spread_rows(len(y), MAX_PROFILED_ROWS)
+    rows = sample_rows(len(y), MAX_PROFILED_ROWS)
     labels = y[rows].astype(np.int64)
     class_sizes = np.bincount(labels).clip(min=1)
     p_identical, p_identical_in_class = 1.0, np.ones(len(class_sizes))
@@ -207,7 +207,7 @@ def _are_isolated(distinct: pd.DataFrame, repeated: np.ndarray) -> bool:
     """Test whether most of the `repeated` rows of `distinct` have no near miss among its other rows."""
     columns = [(pd.factorize(cells, sort=is_number(cells))[0], is_number(cells)) for _, cells in distinct.items()]
     columns.sort(key=lambda column: -column[0].max())  # the most varied rule out the most rows
-    probed = repeated[spread_rows(len(repeated), MAX_PROBED_ROWS)]
+    probed = repeated[sample_rows(len(repeated), MAX_PROBED_ROWS)]
     n_isolated = 0
     for row in probed:
         near = np.delete(np.arange(len(distinct)), row)

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from bench.data.audit.copies import first_identical, repeats_are_copies
-from bench.data.tables.columns import ID_NAME, is_counter, is_even, name_key
+from bench.data.tables.columns import ID_NAME, is_counter, is_evenly_spread, name_key
 from bench.models.bins import is_number
-from bench.utils.rows import spread_rows
+from bench.utils.rows import sample_rows
 from bench.utils.spelling import is_text, lowered, words_of
 
 ENTITY_NAME = re.compile(
@@ -26,7 +26,7 @@ MAX_ROWS = 20_000
 MAX_PAIRS = 1000
 MAX_COLUMNS = 40
 MAX_CHARACTERS = 1000  # that are read of a text
-LONGEST_NAME = 50  # in characters; a longer text says something of its own
+MAX_NAME_LENGTH = 50  # in characters; a longer text says something of its own
 LONG_NUMBER = 1e6
 MIN_PAIRS = 10
 MIN_ENTITIES, MIN_NAMED_ENTITIES = 10, 6
@@ -68,9 +68,9 @@ class Likeness:
 def find_entity(table: pd.DataFrame, y: np.ndarray) -> Entity | None:
     """Find the column that marks entities. Of several, take the clearest, or the outermost one that contains it."""
     # A sample of a large table must still hold pairs, and their number goes with the square of its size.
-    rows = spread_rows(len(y), max(MAX_ROWS, int(30 * np.sqrt(len(y)))))
+    rows = sample_rows(len(y), max(MAX_ROWS, int(30 * np.sqrt(len(y)))))
     sample, labels = table[_columns_to_check(table)].iloc[rows], y[rows]
-    others = table.iloc[rows, spread_rows(table.shape[1], MAX_COLUMNS)]
+    others = table.iloc[rows, sample_rows(table.shape[1], MAX_COLUMNS)]
     distances = {name: _distance_in(column) for name, column in others.items() if not ID_NAME.fullmatch(name_key(name))}
     # Copies share every value, which makes none of their columns an entity's mark.
     original = first_identical(others)
@@ -117,7 +117,7 @@ def _is_measurement(column: pd.Series) -> bool:
     if _is_named(column.name) or ID_NAME.fullmatch(name_key(column.name)):
         return False
     if is_text(column):
-        return bool(column.str.len().mean() > LONGEST_NAME)
+        return bool(column.str.len().mean() > MAX_NAME_LENGTH)
     if not is_number(column) or not column.count():
         return False
     values = column.dropna()
@@ -125,7 +125,7 @@ def _is_measurement(column: pd.Series) -> bool:
         return True
     first = values.min()
     counts_up = np.ptp(values) < 2 * values.nunique() and not 2 < first < 100  # unlike ages, which start at 18 or so
-    return not (first >= LONG_NUMBER or (is_even(values) and (counts_up or first >= 1000)))
+    return not (first >= LONG_NUMBER or (is_evenly_spread(values) and (counts_up or first >= 1000)))
 
 
 def _entity_codes(column: pd.Series) -> np.ndarray:
@@ -180,7 +180,7 @@ def _matched_rows(rows: np.ndarray, codes: np.ndarray, y: np.ndarray) -> np.ndar
     following = random.integers(starts[block[same] + 1], starts[block[same] + 2])
     anywhere = random.integers(labels.searchsorted(labels[same]), labels.searchsorted(labels[same], "right"))
     matched = rows[np.array([same - 1, same, following, anywhere])[:, labels[same] == labels[following]]]
-    return matched[:, spread_rows(matched.shape[1], MAX_PAIRS)]
+    return matched[:, sample_rows(matched.shape[1], MAX_PAIRS)]
 
 
 def _likeness(matched: np.ndarray, distances: dict[str, Distance]) -> Likeness | None:

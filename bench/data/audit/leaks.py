@@ -9,9 +9,9 @@ import pandas as pd
 from scipy import special
 
 from bench.data.dataset import Dataset
-from bench.data.tables.columns import ID_NAME, MEASURE_NAME, MOSTLY_UNIQUE_SHARE, is_counter, is_even, name_key
+from bench.data.tables.columns import ID_NAME, MEASURE_NAME, MOSTLY_UNIQUE_SHARE, is_counter, is_evenly_spread, name_key
 from bench.models.bins import FEW_VALUES, is_number, level_counts, mdl_cuts
-from bench.utils.rows import spread_rows
+from bench.utils.rows import sample_rows
 from bench.utils.spelling import is_text
 
 MAX_ROWS = 5000
@@ -39,7 +39,7 @@ def find_leaks(dataset: Dataset, groups: np.ndarray | None = None) -> dict[str, 
         return {}
     # One row of each group, as a value that only tells the groups apart says nothing of a new one.
     rows = np.arange(len(dataset)) if groups is None else np.unique(groups, return_index=True)[1]
-    rows = rows[spread_rows(len(rows), MAX_ROWS)]
+    rows = rows[sample_rows(len(rows), MAX_ROWS)]
     y = dataset.y[rows]
     baseline_mistakes = len(y) - np.bincount(y).max()
     if baseline_mistakes < MIN_ROWS_OF_OTHER_CLASSES:
@@ -53,7 +53,7 @@ def find_leaks(dataset: Dataset, groups: np.ndarray | None = None) -> dict[str, 
 
 def plain_measurements(table: pd.DataFrame) -> set[str]:
     """Find the columns of fractions with no blanks and no trend, so that a wide table can skip the slower checks."""
-    sample = table.iloc[spread_rows(len(table), MAX_ROWS)].select_dtypes("number")
+    sample = table.iloc[sample_rows(len(table), MAX_ROWS)].select_dtypes("number")
     X = sample.to_numpy()
     positions = np.arange(len(sample)) - (len(sample) - 1) / 2
     is_high = np.greater(X, np.median(X, axis=0))
@@ -80,7 +80,7 @@ def follows_sorted_labels(column: pd.Series, y: np.ndarray, is_date: bool) -> bo
         return False
     is_steady = ranks.nunique() >= MOSTLY_UNIQUE_SHARE * len(y) and _has_trend(numbers, RISING)
     is_serial = ranks.nunique() >= MOSTLY_UNIQUE_SHARE * len(y) and not (numbers % 1).any()
-    if column.dtype.kind == "f" and not (is_date or is_serial or is_even(numbers.dropna())):
+    if column.dtype.kind == "f" and not (is_date or is_serial or is_evenly_spread(numbers.dropna())):
         return False  # it bunches as a measurement does, so the file is sorted by that
     is_clock = is_date or (is_steady and not MEASURE_NAME.search(name_key(column.name)))
     if extra_changes > SORTED * shuffled_changes and not is_clock:

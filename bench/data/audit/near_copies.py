@@ -12,7 +12,7 @@ import pandas as pd
 from scipy.spatial import cKDTree
 
 from bench.models.bins import is_number
-from bench.utils.rows import blocks, parallel, spread_rows
+from bench.utils.rows import blocks, parallel, sample_rows
 from bench.utils.spelling import words_of
 
 # Rows of a table.
@@ -81,7 +81,7 @@ def near_rows(table: pd.DataFrame, y: np.ndarray) -> np.ndarray:
     if len(y) < MIN_ROWS:
         return pairs[0]
     random = np.random.default_rng(0)
-    points, column_of_axis = _as_points(table.iloc[:, spread_rows(table.shape[1], MAX_COLUMNS)], random)
+    points, column_of_axis = _as_points(table.iloc[:, sample_rows(table.shape[1], MAX_COLUMNS)], random)
     max_inside = np.bincount(y)[y] // MIN_CLUSTERS_PER_CLASS - 1
     max_radius = _radius_of_copies(points, column_of_axis, y, max_inside, random)
     if max_radius is None:

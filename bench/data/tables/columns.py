@@ -1,7 +1,7 @@
 """Give each column a type: number, category or text.
 
 `ColumnReader` infers the types of training data, and `role_of` spots columns such as ids, which say nothing about a
-new row yet can mislead a model. `typed_by_schema` gives new rows the types, notations and categories of training.
+new row yet can mislead a model. `apply_schema` gives new rows the types, notations and categories of training.
 """
 
 import re
@@ -175,11 +175,16 @@ def _are_id_numbers(name: str, values: pd.Series, distinct: float, is_first: boo
     counts_up = (np.diff(np.sort(values)) == 1).mean() > COUNTING_FRACTION
     of_one_length = are_long and len(str(int(values.min()))) == len(str(int(values.max())))
     is_ordered = values.is_monotonic_increasing and not _are_unix_times(values)
-    leads = is_first and is_even(values) and (of_one_length or is_ordered) and not MEASURE_NAME.search(name_key(name))
+    leads = (
+        is_first
+        and is_evenly_spread(values)
+        and (of_one_length or is_ordered)
+        and not MEASURE_NAME.search(name_key(name))
+    )
     return bool(are_unique and (counts_up or leads))
 
 
-def is_even(values: pd.Series) -> bool:
+def is_evenly_spread(values: pd.Series) -> bool:
     """Tell whether the numbers are spread evenly over their range, as ids are."""
     low, first_quartile, third_quartile, high = np.quantile(values, [0, 0.25, 0.75, 1])
     return bool(third_quartile - first_quartile >= EVEN_SPREAD * (high - low))
@@ -266,7 +271,7 @@ def is_counter(column: pd.Series) -> bool:
     return has_enough_numbers and bool((np.diff(column) == 1).mean() > COUNTING_FRACTION)
 
 
-def typed_by_schema(sheet: Sheet, schema: Schema, day_first: bool | None = None) -> pd.DataFrame:
+def apply_schema(sheet: Sheet, schema: Schema, day_first: bool | None = None) -> pd.DataFrame:
     """Read new rows with the types, notations and categories of the table that a model was trained on."""
     reader = ColumnReader(sheet, schema.decimal, schema.missing, day_first, exact_case=True)
     columns = {}
@@ -292,7 +297,7 @@ def typed_by_schema(sheet: Sheet, schema: Schema, day_first: bool | None = None)
     return pd.DataFrame(columns)
 
 
-def without_notes(sheet: Sheet, schema: Schema) -> Sheet:
+def without_footer(sheet: Sheet, schema: Schema) -> Sheet:
     """Leave out last rows that look like a total or a note, but only if they could not be samples."""
     end = len(sheet)
     while end > max(1, len(sheet) - MAX_FOOTER_ROWS) and _is_note(sheet, end - 1, schema):

@@ -18,7 +18,7 @@ import pandas as pd
 from bench.data.dataset import Decimal
 from bench.data.tables.layout import MAX_TITLE_ROWS, SAMPLE_ROWS, Body, count_names, find_table
 from bench.data.tables.notations import BLANKS, decimal_marks, looks_like_number
-from bench.data.tables.sheet import LABEL_NAMES, Reading, Row, Sheet, check_size, column_key, warn
+from bench.data.tables.sheet import LABEL_NAMES, ReadHints, Row, Sheet, check_size, column_key, warn
 from bench.errors import UserError
 from bench.utils.rows import blocks
 from bench.utils.spelling import EXACT_FLOATS, WHOLE_ROWS
@@ -41,7 +41,7 @@ Dtypes = dict[int, type | str | None]  # for pandas, by a column's position; Non
 csv.field_size_limit(2**30)
 
 
-def read_delimited(data: bytes, source: str, reading: Reading, path: Path | None = None) -> Sheet:
+def read_delimited(data: bytes, source: str, reading: ReadHints, path: Path | None = None) -> Sheet:
     """Read a table from UTF-8 `data`. Given the `path` of a file with the same bytes, pandas uses several threads."""
     text = data.rstrip(b"\x1a").replace(b"\0", b"")
     delimiter = reading.delimiter
@@ -156,7 +156,7 @@ def _spaces_are_better(data: bytes, other: str, agreement: float, width: int) ->
     return numbers > others and (space_agreement > agreement or 2 * numbers > sum(map(len, rows)))
 
 
-def _delimiter_of(data: bytes, reading: Reading) -> str:
+def _delimiter_of(data: bytes, reading: ReadHints) -> str:
     """Choose the delimiter. An earlier file's is kept, unless another one shows more of its columns."""
     like = reading.like
     guess = likeliest_delimiter(data)
@@ -177,7 +177,7 @@ class _File:
     data: bytes
     source: str
     dialect: Dialect
-    reading: Reading
+    reading: ReadHints
     path: Path | None
 
     def body(self, first_line: int, names: list[str], sample: list[list[str]]) -> Body:

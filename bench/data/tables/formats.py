@@ -20,7 +20,7 @@ from scipy import sparse
 
 from bench.data.tables.delimited import first_rows, read_delimited
 from bench.data.tables.layout import table_in_rows
-from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet, check_size, frame_to_sheet, warn
+from bench.data.tables.sheet import LABEL_NAMES, ReadHints, Sheet, check_size, frame_to_sheet, warn
 from bench.errors import UserError, some
 from bench.utils.files import read_text
 from bench.utils.rows import Matrix
@@ -66,7 +66,7 @@ def is_libsvm(text: str) -> bool:
     return bool(lines) and 2 * sum(bool(LINE.fullmatch(line)) for line in lines) > len(lines)
 
 
-def holds_libsvm(path: Path) -> bool:
+def is_libsvm_file(path: Path) -> bool:
     """Tell whether a file starts in the libsvm format."""
     if not path.is_file():
         return False
@@ -76,10 +76,10 @@ def holds_libsvm(path: Path) -> bool:
 
 def read_libsvm(path: Path) -> tuple[sparse.csr_array, np.ndarray]:
     """Read a libsvm file's features, at their indices as written, and its labels."""
-    return libsvm_in(read_text(path), path.name)
+    return parse_libsvm(read_text(path), path.name)
 
 
-def libsvm_in(text: str, source: str) -> tuple[sparse.csr_array, np.ndarray]:
+def parse_libsvm(text: str, source: str) -> tuple[sparse.csr_array, np.ndarray]:
     """Parse text in the libsvm format into features and labels. A line without a label gets NaN."""
     lines = re.sub(r"(?m)^[ \t]*(?=\d+:)", "nan ", text).split("\n")
     try:
@@ -113,7 +113,7 @@ def _libsvm_error(lines: list[str]) -> str | None:
     return None
 
 
-def fitted_to(X: sparse.csr_array, first_index: int, width: int) -> Matrix:
+def resize_features(X: sparse.csr_array, first_index: int, width: int) -> Matrix:
     """Cut or pad `X` to `width` features from `first_index` on, and make it dense if they are few."""
     X = X[:, first_index:]
     if X.shape[1] > width:
@@ -139,7 +139,7 @@ def is_orange(start: str, source: str) -> bool:
     return are_types and is_marked and all(map(ROLE.fullmatch, flags))
 
 
-def read_orange(text: str, source: str, reading: Reading) -> Sheet:
+def read_orange(text: str, source: str, reading: ReadHints) -> Sheet:
     """Read a table under Orange's names, types and roles. A `meta` column stays if named, or if no feature is left."""
     delimiter, types, roles = _orange_header(text)
     lines = text.split("\n", 3)
@@ -164,7 +164,7 @@ def is_json(text: str) -> bool:
     return bool(re.match(r'\s*\[?\s*\{\s*"[^"\n]*"\s*:', text))
 
 
-def read_json(text: str, source: str, reading: Reading) -> Sheet:
+def read_json(text: str, source: str, reading: ReadHints) -> Sheet:
     """Read JSON or JSON Lines. A nested object's keys are joined by dots."""
     if len(text) > MAX_JSON_CHARACTERS:
         raise UserError(f"{source}: is past the limit of {MAX_JSON_CHARACTERS // 2**20} MiB for JSON. Save it as CSV.")

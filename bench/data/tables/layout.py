@@ -11,7 +11,7 @@ import pandas as pd
 
 from bench.data.dataset import Decimal, Layout
 from bench.data.tables.notations import MISSING, is_missing_number, looks_like_date, looks_like_number, parse_bound
-from bench.data.tables.sheet import Reading, Row, Sheet, check_size, column_key, distinct_names, rows_of, warn
+from bench.data.tables.sheet import ReadHints, Row, Sheet, check_size, column_key, distinct_names, rows_of, warn
 from bench.errors import UserError, some
 from bench.utils.spelling import as_text
 
@@ -67,7 +67,7 @@ class Body:
         return rows
 
 
-def table_in_rows(rows: list[list[str]], source: str, reading: Reading) -> Sheet:
+def table_in_rows(rows: list[list[str]], source: str, reading: ReadHints) -> Sheet:
     """Find the table in rows that are split into cells already, such as a workbook's."""
 
     def body(first_line: int, *_: object) -> Body:
@@ -80,7 +80,7 @@ def table_in_rows(rows: list[list[str]], source: str, reading: Reading) -> Sheet
     return find_table(enumerate(rows, 1), source, "", reading, body)
 
 
-def find_table(rows: Iterable[Row], source: str, delimiter: str, reading: Reading, read_body: BodyReader) -> Sheet:
+def find_table(rows: Iterable[Row], source: str, delimiter: str, reading: ReadHints, read_body: BodyReader) -> Sheet:
     """Work out the layout from the first rows, and then read the body. `delimiter` is empty for a spreadsheet."""
     not_blank = (row for row in rows if any(map(str.strip, row[1])))
     head = list(islice(not_blank, SAMPLE_ROWS + 2 * MAX_TITLE_ROWS + (reading.header or 0)))
@@ -133,7 +133,9 @@ def _blank_rows(body: Body, is_text: bool, every_row: bool) -> np.ndarray:
     return blank[~is_row]
 
 
-def _header_names(header: list[str], sample: list[list[str]], source: str, reading: Reading) -> tuple[list[str], bool]:
+def _header_names(
+    header: list[str], sample: list[list[str]], source: str, reading: ReadHints
+) -> tuple[list[str], bool]:
     """Give the header's names, and whether a column of row numbers comes before them, as R writes it."""
     names = [" ".join(cell.split()) for cell in header]
     if any(len(cells) != len(names) + 1 for cells in sample):
@@ -205,7 +207,7 @@ def filled(cells: list[str]) -> int:
     return sum(map(bool, map(str.strip, cells)))
 
 
-def find_header(rows: list[Row], width: int, source: str, reading: Reading) -> tuple[int, bool]:
+def find_header(rows: list[Row], width: int, source: str, reading: ReadHints) -> tuple[int, bool]:
     """Find the position of the table's first row, and whether that is a header. `width` is that of most rows."""
     header, expected = reading.header, reading.expected
     if reading.like and not (header and reading.every_row):  # for a test file, `header` describes the first one
@@ -227,7 +229,7 @@ def count_names(cells: list[str], names: Collection[str]) -> int:
     return len(set(map(column_key, cells)) & set(map(column_key, names)))
 
 
-def _after_an_earlier_file(rows: list[Row], width: int, reading: Reading) -> tuple[int, bool]:
+def _after_an_earlier_file(rows: list[Row], width: int, reading: ReadHints) -> tuple[int, bool]:
     """Find the header by an earlier file's names. Without them, a title or a header needs clear signs."""
     assert reading.like
     names = set(reading.like.names)
@@ -248,7 +250,7 @@ def _after_an_earlier_file(rows: list[Row], width: int, reading: Reading) -> tup
     return start, all_words and reading.like.has_header and _is_header(rows, ())
 
 
-def names_by_position(names: list[str], body: list[list[str]], source: str, reading: Reading) -> list[str]:
+def names_by_position(names: list[str], body: list[list[str]], source: str, reading: ReadHints) -> list[str]:
     """Reuse an earlier file's names, if it or this one has no header and the widths match. Otherwise give none."""
     like = reading.like
     if not like or (any(names) and (like.has_header or count_names(names, like.names))):

@@ -23,7 +23,7 @@ from bench.data.tables import formats
 from bench.data.tables.columns import NO_NAME, PADDED, ColumnReader, name_key, warn_if_useless
 from bench.data.tables.delimited import read_delimited
 from bench.data.tables.layout import filled, table_in_rows
-from bench.data.tables.sheet import LABEL_NAMES, Reading, Sheet, check_size, frame_to_sheet, warn
+from bench.data.tables.sheet import LABEL_NAMES, ReadHints, Sheet, check_size, frame_to_sheet, warn
 from bench.data.tables.table_options import TableOptions, table_signature
 from bench.data.tables.targets import guess_label, has_words_first, labelled_rows, read_labels
 from bench.errors import UserError, brief, import_extra, some, suggest
@@ -48,7 +48,7 @@ def table(**keys: Any) -> Dataset:
     """Your table: CSV, TSV, a workbook, Parquet, JSON, ARFF or libsvm. The label is worked out unless you name it."""
     options = TableOptions(**keys)
     path = options.path
-    if formats.holds_libsvm(path):
+    if formats.is_libsvm_file(path):
         if options.time:
             raise no_time_column(path.name)
         if set(options.named_columns) - {NO_NAME}.intersection(options.label):
@@ -69,11 +69,11 @@ def flag_options(flags: Mapping[str, object], command: str) -> TableOptions:
     return TableOptions(**check_options(table, {**flags, "path": ""}, f"`{command}`"))
 
 
-def reading_for(options: TableOptions) -> Reading:
+def reading_for(options: TableOptions) -> ReadHints:
     """Collect what the options say about a file before it is opened."""
     as_written = options.missing is not None or options.decimal is not None
     layout = options.encoding, options.delimiter, options.header, options.sheet
-    return Reading(options.named_columns, *layout, as_written=as_written)
+    return ReadHints(options.named_columns, *layout, as_written=as_written)
 
 
 def reader_for(sheet: Sheet, options: TableOptions) -> ColumnReader:
@@ -90,7 +90,7 @@ def dataset_of(sheets: list[Sheet], options: TableOptions) -> Dataset:
     return sheet_dataset(reader_for(sheet, options), options.label, options.group, declared_types(sheet, options), time)
 
 
-def read_test_part(path: Path, reading: Reading, first: Sheet) -> Sheet:
+def read_test_part(path: Path, reading: ReadHints, first: Sheet) -> Sheet:
     """Read a test file with the columns of `first`. It may lack the header, or have one that `first` lacks."""
     return read_sheet(path, replace(reading, like=first.layout, needed=tuple(first.columns)))
 
@@ -104,7 +104,7 @@ def _from_libsvm(path: Path, test: Path | None) -> Dataset:
     width = max(1, max(part.shape[1] for part in parts) - first_index)
     for part in parts:
         part.resize((part.shape[0], width + first_index))
-    X = formats.fitted_to(sparse.vstack(parts, format="csr"), first_index, width)
+    X = formats.resize_features(sparse.vstack(parts, format="csr"), first_index, width)
     is_test = np.arange(len(y)) >= len(labels[0]) if test else None
     schema = Schema(width=width, first_index=first_index, typed_labels=True)
     return Dataset("numbers", X, *encode_labels(y), is_test=is_test, schema=schema)
@@ -146,8 +146,8 @@ def sheet_dataset(
         classes,
         samples=None if len(rows) == len(whole) else rows,
         soft_labels=soft_labels,
-        groups=groups_in(reader.sheet, group) if group else None,
-        times=times_in(reader, time) if time else None,
+        groups=read_groups(reader.sheet, group) if group else None,
+        times=read_times(reader, time) if time else None,
         is_test=rows >= min(whole.appended) if whole.appended else None,
         schema=replace(schema, decimal=reader.decimal, missing=reader.missing, layout=whole.layout),
     )
@@ -166,7 +166,7 @@ def _default_label(sheet: Sheet, names: list[str]) -> list[str]:
     return [guess.column or names[-1]]
 
 
-def groups_in(sheet: Sheet, name: str) -> np.ndarray:
+def read_groups(sheet: Sheet, name: str) -> np.ndarray:
     """Number the groups that a column names, and give each row's number."""
     cells = sheet.cells(name)
     keys = np.array(list(map(value_key, cells.values)), dtype=object)
@@ -175,7 +175,7 @@ def groups_in(sheet: Sheet, name: str) -> np.ndarray:
     return pd.factorize(pd.factorize(keys)[0][cells.codes])[0]
 
 
-def times_in(reader: ColumnReader, name: str) -> np.ndarray:
+def read_times(reader: ColumnReader, name: str) -> np.ndarray:
     """Read each row's time, as a date or a number. Words are refused: the alphabet's order is rarely that of time."""
     sheet = reader.sheet
     are_digits = not sheet.has_numbers(name) and any(map(PADDED.fullmatch, sheet.cells(name).values))
@@ -199,7 +199,7 @@ def no_time_column(source: str) -> UserError:
     return UserError(f"{source}: has no columns for `by` to name. Without `by`, the samples' own order is their time.")
 
 
-def read_sheet(path: Path, reading: Reading) -> Sheet:
+def read_sheet(path: Path, reading: ReadHints) -> Sheet:
     """Read a table file of any supported format."""
     suffix = path.suffix.lower()
     if path.is_dir():
@@ -211,10 +211,10 @@ def read_sheet(path: Path, reading: Reading) -> Sheet:
         return read_parquet(path, reading)
     if suffix in WORKBOOK_SUFFIXES:
         return read_workbook(path, reading)
-    return sheet_in(read_bytes(path), path.name, reading, path.absolute() if path.is_file() else None)
+    return parse_sheet(read_bytes(path), path.name, reading, path.absolute() if path.is_file() else None)
 
 
-def sheet_in(content: bytes, source: str, reading: Reading, path: Path | None = None) -> Sheet:
+def parse_sheet(content: bytes, source: str, reading: ReadHints, path: Path | None = None) -> Sheet:
     """Read any format that is text. `source` is the file's name, and `path` where it can be read again."""
     data, encoding = as_utf8(content, source, reading.encoding, reading.like.encoding if reading.like else None)
     start = re.sub("\r\n?", "\n", data[:SAMPLED_BYTES].decode(errors="ignore"))
@@ -250,7 +250,7 @@ def read_fasttext(text: str, source: str) -> Sheet:
     return Sheet(source, columns, np.array(list(lines)), Layout(tuple(columns)), label=("label",))
 
 
-def read_parquet(path: Path, reading: Reading) -> Sheet:
+def read_parquet(path: Path, reading: ReadHints) -> Sheet:
     """Read a Parquet file. An index with a name is a column, as it would be in a CSV file."""
     parquet = import_extra("pyarrow.parquet", "tables", "Reading Parquet")
     data = read_bytes(path)
@@ -267,7 +267,7 @@ def read_parquet(path: Path, reading: Reading) -> Sheet:
     return frame_to_sheet(frame, path.name, reading.expected)
 
 
-def read_workbook(path: Path, reading: Reading) -> Sheet:
+def read_workbook(path: Path, reading: ReadHints) -> Sheet:
     """Read the right sheet of an Excel or OpenDocument workbook, with calamine."""
     sheets = _candidate_sheets(path, reading)
     name = next(iter(sheets)) if len(sheets) == 1 else _choose_sheet(sheets, path.name, reading)
@@ -279,7 +279,7 @@ def read_workbook(path: Path, reading: Reading) -> Sheet:
     return replace(sheet, layout=replace(sheet.layout, sheet=name))
 
 
-def _candidate_sheets(path: Path, reading: Reading) -> dict[str, SheetRows]:
+def _candidate_sheets(path: Path, reading: ReadHints) -> dict[str, SheetRows]:
     """Read the sheet that the user named, or else those that are visible or that an earlier file used."""
     data = BytesIO(read_bytes(path))
     earlier = reading.like and reading.like.sheet
@@ -312,7 +312,7 @@ def _sheet_rows(sheet: CalamineSheet) -> SheetRows:
     return rows
 
 
-def _choose_sheet(sheets: dict[str, SheetRows], source: str, reading: Reading) -> str:
+def _choose_sheet(sheets: dict[str, SheetRows], source: str, reading: ReadHints) -> str:
     """Choose the only sheet with the wanted columns. For prediction, prefer one of those that has no labels."""
     tables: dict[str, Sheet] = {}
     for name, rows in sheets.items():

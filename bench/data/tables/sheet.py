@@ -11,7 +11,7 @@ import pandas as pd
 
 from bench.data.dataset import Decimal, Layout, are_strings
 from bench.errors import UserError, some, suggest
-from bench.utils.spelling import as_text, as_texts, fold
+from bench.utils.spelling import as_text, as_texts, normalise
 
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000
@@ -22,7 +22,7 @@ Row = tuple[int, list[str]]  # the line number and the cells
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadHints:
     """What is known of a table before its file is opened."""
 
     expected: Collection[str] = ()  # columns that the user names, which help to find the header
@@ -193,7 +193,7 @@ def check_size(source: str, rows: int, columns: int) -> None:
 
 def column_key(name: str) -> str:
     """Normalise a column's name, so that `Loan Amount`, `loan_amount` and `loan-amount` match."""
-    return re.sub(r"[\s_-]+", " ", fold(name))
+    return re.sub(r"[\s_-]+", " ", normalise(name))
 
 
 def rows_of(column: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from bench.data.tables.columns import ID_NAME, ColumnReader, name_key
 from bench.data.tables.notations import ERROR_CELL, is_missing_number, looks_like_number, parse_number
 from bench.data.tables.sheet import LABEL_NAMES, Cells, Sheet
 from bench.errors import UserError, some
-from bench.utils.spelling import fold, label_key, number_in, value_key
+from bench.utils.spelling import label_key, normalise, number_in, value_key
 
 FEW_CLASSES = 20
 MAX_CLASSES = 1000
@@ -137,7 +137,7 @@ def _apart_by_case(values: np.ndarray, counts: np.ndarray) -> str | None:
     """Find two spellings, such as `hid` and `hId` or `a` and `A`, that are too common and too odd to be typos."""
     spellings: dict[str, dict[str, int]] = defaultdict(lambda: defaultdict(int))
     for value, count in zip(values, counts, strict=True):
-        spellings[fold(value)][" ".join(value.split())] += count
+        spellings[normalise(value)][" ".join(value.split())] += count
     for word, count_of in spellings.items():
         min_count = max(MIN_ROWS_FOR_A_CASE, MIN_FRACTION_FOR_A_CASE * max(count_of.values()))
         common = [spelling for spelling, count in count_of.items() if count >= min_count]
@@ -165,10 +165,10 @@ def _check_classes(cells: Cells, classes: tuple[str, ...], sizes: np.ndarray) ->
 
 def _list_among(classes: tuple[str, ...]) -> str | None:
     """Find a class that looks like a list: in brackets, or made of parts that also come alone or in another order."""
-    parts_of = {name: frozenset(LIST_MARK.split(name.strip("[]{}()"))) - {""} for name in classes}
-    alone = {part for parts in parts_of.values() if len(parts) == 1 for part in parts}
+    split_revision = {name: frozenset(LIST_MARK.split(name.strip("[]{}()"))) - {""} for name in classes}
+    alone = {part for parts in split_revision.values() if len(parts) == 1 for part in parts}
     seen = set()
-    for name, parts in parts_of.items():
+    for name, parts in split_revision.items():
         is_range = all(map(looks_like_number, parts)) and not parts <= alone
         if len(parts) > 1 and not is_range and (name[0] == "[" or len(parts & alone) > 1 or parts in seen):
             return name

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from bench.utils.rows import Matrix, blocks, spread_rows
+from bench.utils.rows import Matrix, blocks, sample_rows
 
 try:
     import numkong
@@ -67,7 +67,7 @@ class RowSet:
     @cached_property
     def directions(self) -> float:
         """How many directions dense rows vary in, in effect: the variances' squared sum over their squares' sum."""
-        sample = self.matrix[spread_rows(len(self.matrix), 96)].astype(np.float64)
+        sample = self.matrix[sample_rows(len(self.matrix), 96)].astype(np.float64)
         sample -= sample.mean(axis=0)
         sample /= np.abs(sample).max() or 1
         products = np.einsum("if,jf->ij", sample, sample)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.spatial import cKDTree
 
 from bench.models.search.distances import Space
-from bench.utils.rows import blocks, parallel, spread_rows
+from bench.utils.rows import blocks, parallel, sample_rows
 
 MIN_TO_ORDER = 2000  # rows
 MIN_FOR_FLOAT32 = 20_000  # rows; with fewer, loading OpenCV is not repaid
@@ -88,7 +88,7 @@ class TreeSearch:
     def __init__(self, space: Space) -> None:
         self.train, self.metric = space.train, space.metric
         low, high = space.train_set.extent
-        sample = self.train[spread_rows(len(self.train), 256)].astype(np.float64)
+        sample = self.train[sample_rows(len(self.train), 256)].astype(np.float64)
         self.curve = Curve(sample)
         self.order = self.curve.order(self.train)
         varied = all(len(np.unique(column)) >= MIN_VALUES * len(sample) for column in sample.T)

@@ -106,7 +106,7 @@ def _narrow_win(data: DatasetResults) -> Iterator[Caution]:
 
 def _counts_classes_alike(data: DatasetResults) -> bool:
     """Under such a metric, a model may rightly give up accuracy."""
-    return data.metric_spec.needs == "labels" and not data.metric_spec.counts_hits
+    return data.metric_spec.needs == "labels" and not data.metric_spec.is_accuracy
 
 
 def _judged_by_accuracy(data: DatasetResults) -> pd.DataFrame:

@@ -16,20 +16,20 @@ from bench.report.blocks import (
     Chart,
     Group,
     Links,
-    Look,
     Series,
+    SeriesStyle,
     Table,
     Text,
     in_rows,
     linear_axis,
-    looks_for,
     rows_axis,
+    styles_for,
 )
 from bench.report.sections.cautions import Caution, cautions_for, pool_cautions
 from bench.report.sections.verdict import PREMATURE, card_blocks, is_hopeless, is_premature
 from bench.stats.analysis import AnalysedRun
 from bench.stats.intervals import ALPHA
-from bench.stats.ranks import MIN_FOR_FRIEDMAN, TOO_FEW, Standings, cliques, fewest_needed
+from bench.stats.ranks import MIN_FOR_FRIEDMAN, TOO_FEW, Standings, cliques, min_datasets
 from bench.stats.verdicts import best_two
 from bench.utils.wording import FAMILY_TITLES, NOTHING, counted, p_cell, p_text, quoted, score, signed
 
@@ -100,7 +100,7 @@ def overall_verdict(run: AnalysedRun) -> Overall:
     test, tally = f"Wilcoxon's test with Holm's correction, {p_text(pair.p_value)}", _tally(run.verdicts)
     if pair.verdict == TOO_FEW:
         among = f"among {pairs.p_unadjusted.count()} pairs of models, " if len(pairs) > 1 else ""
-        reason = f"These are too few to name a winner: {among}that takes at least {fewest_needed(pairs)}"
+        reason = f"These are too few to name a winner: {among}that takes at least {min_datasets(pairs)}"
         return Overall("Too few data sets for an overall winner", f"{record}. {reason}.{tally}")
     if pair.verdict == "undecided":
         return Overall("No overall winner", f"{record}, which may be chance ({test}).{tally}")
@@ -207,13 +207,13 @@ def difference_chart(run: AnalysedRun) -> Chart | None:
     leads = spec.sign * run.verdicts[["difference", "low", "high"]]
     rows = run.verdicts.assign(**leads).dropna(subset="difference")
     rows = rows.sort_values("difference", ascending=False, kind="stable", ignore_index=True)
-    looks, series = looks_for(OUTCOMES) | {"undecided": Look("#6b7280", "D")}, []
+    styles, series = styles_for(OUTCOMES) | {"undecided": SeriesStyle("#6b7280", "D")}, []
     for outcome, words in OUTCOMES.items():
         alike = rows[rows.verdict == outcome]
         dots = [(row.difference, -row.Index) for row in alike.itertuples()]
         spans = [(row.low, row.high, -row.Index) for row in alike.dropna(subset="low").itertuples()]
         if dots:
-            series.append(Series(words, dots=dots, spans=spans, look=looks[outcome]))
+            series.append(Series(words, dots=dots, spans=spans, style=styles[outcome]))
     x = linear_axis(f"Naive Bayes's lead in {spec.title}", [0, *rows.difference, *rows.low, *rows.high])
     y = rows_axis(list(rows.dataset))
     caption = "Each family's best, with a 95% interval. Left of the dashed line, KNN is ahead."
@@ -230,10 +230,10 @@ def critical_difference_chart(run: AnalysedRun) -> Chart | None:
     y = rows_axis([*names, *("not told apart" for _ in joined), f"critical difference ({distance:.2f})"])
     marks = {float(rank): str(rank) for rank in range(1, n_models + 1, ceil(n_models / MAX_RANK_MARKS))}
     x = Axis("mean rank; 1 is best", 0.8, max(n_models, 1 + distance) + 0.2, marks)
-    looks: dict[str, Look] = {}
-    for model, look in looks_for(run.runs.model.unique()).items():
-        looks.setdefault(run.standings.entrants[model], look)
-    series = [Series(name, dots=[(rank, -row)], look=looks[name]) for row, (name, rank) in enumerate(means.items())]
+    styles: dict[str, SeriesStyle] = {}
+    for model, style in styles_for(run.runs.model.unique()).items():
+        styles.setdefault(run.standings.entrants[model], style)
+    series = [Series(name, dots=[(rank, -row)], style=styles[name]) for row, (name, rank) in enumerate(means.items())]
     stems = [((rank, -float(row)), (rank, 0.6 - n_models - len(joined))) for row, rank in enumerate(means)]
     bars = [(low, high, -float(n_models + row)) for row, (low, high) in enumerate([*joined, (1, 1 + distance)])]
     caption = (

@@ -22,7 +22,7 @@ from bench.report.blocks import (
 from bench.results.store import PHASES
 from bench.stats.analysis import DatasetResults
 from bench.stats.intervals import predictions_in
-from bench.stats.summary import precision_recall, reliability
+from bench.stats.summary import calibration_curve, precision_recall
 from bench.utils.wording import NOTHING, capitalised, duration, megabytes, p_cell, score, signed
 
 MIN_SHOWN_SECONDS = 1e-4
@@ -199,7 +199,7 @@ def _reliability_chart(data: DatasetResults) -> Chart | None:
     column = "p_predicted" if positive is None else "p_positive"
     for model, rows in data.predictions.dropna(subset=column).groupby("model", sort=False):
         came_true = rows.true == (rows.predicted if positive is None else positive)
-        points = reliability(came_true.to_numpy(), rows[column].to_numpy(dtype=float))
+        points = calibration_curve(came_true.to_numpy(), rows[column].to_numpy(dtype=float))
         series.append(Series(str(model), points, faint=points))
     caption = "With the splits pooled. On the dashed line, probabilities can be believed; calibrate: true aims there."
     x = linear_axis(f"probability given to {'the answer' if positive is None else positive}", [0, 1])

@@ -18,7 +18,7 @@ from bench.report.sections.provenance import describe_setting
 from bench.report.sections.scores import pearson_table, short_score_table, spread_chart
 from bench.results.store import PHASES
 from bench.stats.analysis import DatasetResults
-from bench.stats.intervals import ALPHA, SCORE_ROUNDING, quantile
+from bench.stats.intervals import ALPHA, SCORE_ROUNDING, t_quantile
 from bench.stats.summary import overlap_weight
 from bench.stats.verdicts import Pair, time_ratio
 from bench.utils.wording import FAMILY_TITLES, counted, duration, p_text, score
@@ -173,10 +173,11 @@ def _reference_line(data: DatasetResults) -> Iterator[str]:
     if not rivals or not references:
         return
     best, claims = references[0], []
-    for pair in (data.pair(best, model) for model in rivals):
+    for model in rivals:
+        pair = data.pair(best, model)
         if pair.lead >= FAR_BEHIND:
             how_sure = "is far" if pair.p_unadjusted < ALPHA else "may be chance"
-            claims.append(f"{pair.model_b} is {pair.lead:.3f} behind it, which {how_sure}")
+            claims.append(f"{model} is {pair.lead:.3f} behind it, which {how_sure}")
     if not claims:
         claims = ["neither family is far behind it" if len(rivals) > 1 else f"{rivals[0]} is not far behind it"]
     yield f"The best reference model is {best}, at {score(data.ranked[data.metric][best])}: {'; '.join(claims)}."
@@ -207,7 +208,7 @@ def _narrowing_by_seeds(data: DatasetResults, pair: Pair) -> float:
         return 1
     n_test = data.cells.n_test.mean()
     overlap = overlap_weight(data.info, pair.metric, n_test)[0] * n_test / data.cells.n_train.mean()
-    now, then = (quantile(count - 1) * (1 / count + overlap) ** 0.5 for count in (pair.n_splits, MANY_SEEDS))
+    now, then = (t_quantile(count - 1) * (1 / count + overlap) ** 0.5 for count in (pair.n_splits, MANY_SEEDS))
     return then / now
 
 

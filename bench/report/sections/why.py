@@ -24,8 +24,8 @@ from bench.report.blocks import (
     Text,
     in_rows,
     linear_axis,
-    looks_for,
     rows_axis,
+    styles_for,
 )
 from bench.report.sections.confusions import gallery
 from bench.stats.analysis import DatasetResults
@@ -101,7 +101,7 @@ def map_charts(data: DatasetResults) -> Iterator[Chart]:
     tested = tested.assign(is_wrong=tested.true != tested.predicted)
     mistakes = tested.groupby("true").is_wrong.sum().sort_values(ascending=False, kind="stable")
     named = mistakes.index if len(mistakes) <= len(COLOURS) else mistakes.index[: len(COLOURS) - 1]
-    looks = looks_for(name for name in data.classes if name in named)
+    styles = styles_for(name for name in data.classes if name in named)
     x, y = (Axis("", places[side].min() - 0.05, places[side].max() + 0.05, {}) for side in "xy")
     caption = (
         "A projection of one split's test samples onto a plane that parts the classes. The models see more than "
@@ -111,9 +111,9 @@ def map_charts(data: DatasetResults) -> Iterator[Chart]:
         caption += " A mistake is a wrong top label."
     for model in data.contenders:
         rows = tested[tested.model == model]
-        series = [Series(name, faint=_points(rows[rows.true == name]), look=look) for name, look in looks.items()]
+        series = [Series(name, faint=_points(rows[rows.true == name]), style=style) for name, style in styles.items()]
         if rest := _points(rows[~rows.true.isin(named)]):
-            series.insert(0, Series("other classes", faint=rest, look=PALE))
+            series.insert(0, Series("other classes", faint=rest, style=PALE))
         crosses = _points(rows[rows.is_wrong])
         if len(rows):
             title = f"Map of {model}'s mistakes: {len(crosses):,} of {len(rows):,}"
@@ -185,10 +185,10 @@ def _choice_charts(data: DatasetResults, model: str) -> Iterator[Chart]:
         caption += " It picks by the Brier score, so its choice may miss the peak."
     for setting, curves in tuning.curves():
         title, series = SETTING_TITLES.get(setting, setting), []
-        for candidate, look in looks_for(curves).items():
+        for candidate, style in styles_for(curves).items():
             line = list(curves[candidate].items())
             series.append(
-                Series(candidate, line, faint=line, look=look) if tuning.is_blend else Series(model, line, line)
+                Series(candidate, line, faint=line, style=style) if tuning.is_blend else Series(model, line, line)
             )
         scores = pd.concat(curves.values())
         x, y = _setting_axis(title, sorted(set(scores.index))), linear_axis(metric, scores)

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bench.data.audit import near_copies
-from bench.data.audit.copies import find_copies, linked
+from bench.data.audit.copies import component_numbers, find_copies
 from bench.data.dataset import Dataset
 from tests.helpers import arrays_entry, blobs, load, measure
 
@@ -54,7 +54,10 @@ def test_near_texts_are_those_that_comparing_every_pair_finds(endings, shared, a
     pairs = [(a, b) for a, b in combinations(range(len(texts)), 2) if any(bag in bags[b] for bag in bags[a])]
     with patch.object(near_copies, "CHARACTERS_AT_ONCE", at_once):
         found = near_copies.near_texts(texts)
-    assert linked(len(texts), found).tolist() == linked(len(texts), np.array(pairs, int).reshape(-1, 2)).tolist()
+    assert (
+        component_numbers(len(texts), found).tolist()
+        == component_numbers(len(texts), np.array(pairs, int).reshape(-1, 2)).tolist()
+    )
 
 
 def test_different_photographs_of_a_person_are_not_copies_but_a_resaved_one_is():
