@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from bench.serving.model import TrainedModel
 
 FilePath = str | os.PathLike[str]
-Column = str | int
+ColumnName = str | int
 Pending = list[tuple["Cell", Callable[[], "Outcome"]]]  # cells under way, each with a call that waits for it
 
 
@@ -83,13 +83,13 @@ def run(
 def compare(
     data: object,
     *more: object,
-    label: Column | Iterable[Column] | None = None,
+    label: ColumnName | Iterable[ColumnName] | None = None,
     test: object = None,
-    ignore: Column | Iterable[Column] | None = None,
-    keep: Column | Iterable[Column] | None = None,
-    group: Column | None = None,
+    ignore: ColumnName | Iterable[ColumnName] | None = None,
+    keep: ColumnName | Iterable[ColumnName] | None = None,
+    group: ColumnName | None = None,
     duplicates: str | None = None,
-    time: Column | None = None,
+    time: ColumnName | None = None,
     positive: object = None,
     metric: str | None = None,
     seeds: int | None = None,

@@ -36,9 +36,9 @@ NAMED_SETS = {
 LOADERS = {
     **NAMED_SETS,
     "images": "bench.data.image_loader.images",
-    "text": "bench.data.load.text",
+    "text": "bench.data.loaders.text",
     "table": "bench.data.tables.loader.table",
-    "arrays": "bench.data.load.arrays",
+    "arrays": "bench.data.loaders.arrays",
     "openml": "bench.data.named.openml",
     "network": "bench.data.named.network",
 }
@@ -49,7 +49,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".arff", ".parquet")
 def loader_for(name: str) -> Factory:
     """Import a loader, by its built-in name or its import path."""
     if name == PYTHON_DATA:
-        return import_object("bench.data.load.python_data")
+        return import_object("bench.data.loaders.python_data")
     if name.lower().endswith(TABLE_SUFFIXES):
         raise OptionError("loader", f"'{name}' is a file, not a loader. Write {{loader: table, path: {name}}}.")
     if name not in LOADERS and not is_import_path(name):

@@ -11,7 +11,7 @@ import pandas as pd
 from bench.data.audit import audit_columns, leaking_columns, separate
 from bench.data.audit.leaks import find_leaks
 from bench.data.dataset import Dataset
-from bench.data.load import load_dataset
+from bench.data.loaders import load_dataset
 from bench.errors import collect_notes
 from benchmarks.compare import run_compare
 from benchmarks.rig import header, medians, row

@@ -16,7 +16,7 @@ from PIL import Image
 
 import bench
 from bench.data.image_files import originals_of
-from bench.data.load import load_dataset
+from bench.data.loaders import load_dataset
 from bench.features.embed import IMAGE_ENCODER, TEXT_ENCODER, Embed, default_encoder, pinned
 from bench.features.shared import FeatureStore
 from bench.results.store import PHASES

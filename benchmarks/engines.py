@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.neighbors import KNeighborsClassifier
 
 from bench import models
-from bench.data.load import load_dataset
+from bench.data.loaders import load_dataset
 from benchmarks.peers import Factory, Split, brute_force_peers, holdout, race
 from benchmarks.rig import header, row
 

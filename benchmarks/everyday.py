@@ -16,7 +16,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import scale
 
-from bench.data.load import load_dataset
+from bench.data.loaders import load_dataset
 from bench.models import KNN
 from bench.utils.files import data_home
 from benchmarks.peers import Factory, KDTreeKNN, SparseTopKNN, Split, brute_force_peers, holdout, intelex, race

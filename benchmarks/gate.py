@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bench.data.load import load_dataset
+from bench.data.loaders import load_dataset
 from benchmarks.rig import BENCH, execute, header, row, run_command
 
 RERUNS = 20

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from sklearn import naive_bayes
 
-from bench.data.load import load_dataset
+from bench.data.loaders import load_dataset
 from bench.models import KNN, GaussianNB
 from bench.runner.machine import PeakMemory
 from benchmarks.everyday import floats, ties

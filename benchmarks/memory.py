@@ -15,7 +15,7 @@ import numpy as np
 import psutil
 
 import bench
-from bench.data.load import load_dataset
+from bench.data.loaders import load_dataset
 from benchmarks.rig import header, row, run_command
 
 MB = 2**20

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from bench.config.load import load_config
-from bench.data.load import load_dataset
+from bench.data.loaders import load_dataset
 from bench.runner.collect import describe_dataset
 from bench.runner.plan import plan_run
 from benchmarks.rig import header, medians, row

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bench.config.load import load_config
-from bench.data.load import load_dataset
+from bench.data.loaders import load_dataset
 from bench.data.tables.table_options import TableOptions
 from bench.errors import collect_notes
 from bench.report.sections.cautions import cautions_for

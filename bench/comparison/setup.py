@@ -14,7 +14,7 @@ from bench.config.entries import RESERVED_NAMES, Duplicates, as_list, is_samples
 from bench.config.load import load_config
 from bench.config.yaml_files import OneLine, as_yaml
 from bench.data.dataset import Dataset
-from bench.data.load import load_dataset
+from bench.data.loaders import load_dataset
 from bench.data.tables.loader import flag_options
 from bench.data.tables.table_options import FLAGS, TableOptions
 from bench.errors import UserError, collect_notes, some, suggest

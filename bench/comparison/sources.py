@@ -21,7 +21,7 @@ from bench.data.dataset import ColumnType, Notation
 from bench.data.folders import printable
 from bench.data.image_files import FORMATS
 from bench.data.image_loader import MAX_SIDE, file_column, median_size, read_image_list, sample_sizes, shrink_size
-from bench.data.load import LABEL, checked_labels
+from bench.data.loaders import LABEL, checked_labels
 from bench.data.tables.columns import ID_NAME, NO_NAME, ColumnReader, name_key, read_columns, type_if_alone
 from bench.data.tables.formats import is_libsvm_file
 from bench.data.tables.loader import DECLARED_TYPES, TABLE_SUFFIXES, declared_types, read_sheet, reader_for, reading_for

@@ -48,7 +48,7 @@ def as_list(value: object) -> list[object]:
     return [] if value is None else [value]
 
 
-class Section(pydantic.BaseModel):
+class ConfigSection(pydantic.BaseModel):
     """Checks one mapping of a config. A subclass's fields are its keys, and their annotations are their ranges."""
 
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
@@ -62,7 +62,7 @@ class Section(pydantic.BaseModel):
         return checked
 
 
-class Split(Section):
+class Split(ConfigSection):
     """Says how to split a data set. With no `method`, its own test part is used if it has one, or else holdouts."""
 
     method: Literal["holdout", "kfold", "given", "time"] | None = None
@@ -111,7 +111,7 @@ class Split(Section):
         return Split.model_construct(**keys)
 
 
-class Timing(Section):
+class Timing(ConfigSection):
     """Says how often each fit is timed, and on how many threads."""
 
     repeats: Annotated[int, Field(ge=1, le=1000)] = 1
@@ -121,7 +121,7 @@ class Timing(Section):
 _TOLERANCES: dict[str, Any] = dict.fromkeys([*METRICS, "recall"], (NonNegativeFloat | None, None))
 Regression = pydantic.create_model(
     "Regression",
-    __base__=Section,
+    __base__=ConfigSection,
     __doc__="How much worse each score may get, and by what factor a time may grow.",
     **_TOLERANCES,
     time=(Annotated[float, Field(gt=1)] | None, None),
@@ -147,8 +147,8 @@ def _read_step(entry: object) -> Step:
         return Step(name, check_params(factory, given or {}, name))
 
 
-Steps = Listed[Annotated[Step, PlainValidator(_read_step)]]
-_UNION = pydantic.TypeAdapter(dict[str, Listed[Steps]])
+StepList = Listed[Annotated[Step, PlainValidator(_read_step)]]
+_UNION = pydantic.TypeAdapter(dict[str, Listed[StepList]])
 
 
 def _read_union(entry: Values) -> Step:
@@ -201,24 +201,24 @@ def _class_name(name: object) -> object:
     return str(name) if isinstance(name, bool) or hasattr(name, "dtype") else name
 
 
-class DatasetKeys(Section):
+class DatasetKeys(ConfigSection):
     """Declares the keys of an entry of `datasets`. All others are options of the loader."""
 
     model_config = pydantic.ConfigDict(extra="allow")
 
     loader: str
     name: str | None = None
-    features: Steps = ()
+    features: StepList = ()
     split: MayBeBlank[Split] = Split()
     positive: Annotated[str | None, BeforeValidator(_class_name)] = None
 
 
-class RecipeKeys(Section):
+class RecipeKeys(ConfigSection):
     """Declares the keys that a model and a member of a blend have in common."""
 
     model: object
     params: MayBeBlank[Values] = Field(default_factory=dict)
-    features: Steps = ()
+    features: StepList = ()
 
 
 class MemberKeys(RecipeKeys):

@@ -15,7 +15,16 @@ from pydantic import Field, PlainValidator, ValidationError, ValidationInfo, fie
 from pydantic_core import ErrorDetails
 
 from bench.config import entries
-from bench.config.entries import DatasetSettings, Listed, MayBeBlank, ModelSettings, Regression, Section, Split, Timing
+from bench.config.entries import (
+    ConfigSection,
+    DatasetSettings,
+    Listed,
+    MayBeBlank,
+    ModelSettings,
+    Regression,
+    Split,
+    Timing,
+)
 from bench.config.yaml_files import KeyPath, read_document
 from bench.errors import UserError, brief, suggest
 from bench.pipeline.recipe import Recipe
@@ -25,7 +34,7 @@ from bench.utils.imports import search_also
 from bench.utils.options import OptionError, errors_under, hint_for
 
 MAX_SHOWN = 20  # mistakes
-SECTIONS: dict[str, type[Section]] = {"split": Split, "timing": Timing, "regression": Regression}
+SECTIONS: dict[str, type[ConfigSection]] = {"split": Split, "timing": Timing, "regression": Regression}
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, object]
 Entry = DatasetSettings | ModelSettings
@@ -62,7 +71,7 @@ def load_config(source: ConfigSource, name: str = "run", also: Sequence[str] = (
         raise UserError("\n".join(list(dict.fromkeys(messages))[:MAX_SHOWN])) from None
 
 
-class Config(Section):
+class Config(ConfigSection):
     """Holds a checked config. `datasets` and `models` come last, as checking them needs the keys above."""
 
     engine: Engine = "fast"

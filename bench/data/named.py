@@ -23,7 +23,7 @@ from bench.data.dataset import Dataset, encode_labels, schema_of
 from bench.data.folders import list_files
 from bench.data.image_files import resize
 from bench.data.image_loader import ImageSize, image_dataset, read_images, with_files
-from bench.data.load import from_arrays
+from bench.data.loaders import from_arrays
 from bench.data.tables.formats import read_arff
 from bench.data.tables.loader import dataset_of
 from bench.data.tables.sheet import check_size

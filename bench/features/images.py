@@ -10,7 +10,7 @@ from pydantic import Field
 from bench.errors import Unsuitable
 from bench.features.chain import Transformer
 
-BinCount = Annotated[int, Field(ge=1, le=64)]
+HistogramBins = Annotated[int, Field(ge=1, le=64)]
 HSV_RANGES = [0, 180, 0, 256, 0, 256]  # OpenCV halves the hue to fit a byte
 MAX_DEFAULT_SIDE = 128
 DEFAULT_CELLS_ACROSS = 8
@@ -49,7 +49,9 @@ class ColorHistogram(Transformer):
     takes = "images"
     costly = True
 
-    def __init__(self, bins: tuple[BinCount, BinCount, BinCount] = (16, 6, 6), center: bool = True) -> None:
+    def __init__(
+        self, bins: tuple[HistogramBins, HistogramBins, HistogramBins] = (16, 6, 6), center: bool = True
+    ) -> None:
         self.bins, self.center = bins, center
 
     def transform(self, X: np.ndarray) -> np.ndarray:
@@ -79,7 +81,7 @@ class Hog(Transformer):
         self,
         size: Annotated[int, Field(ge=4, le=2048)] | None = None,
         cell: Annotated[int, Field(ge=2)] | None = None,
-        orientations: BinCount = 9,
+        orientations: HistogramBins = 9,
     ) -> None:
         self.size, self.cell, self.orientations = size, cell, orientations
 

@@ -32,7 +32,7 @@ MAX_LISTED_NEIGHBOURS = 20
 MAX_SHOWN = 5  # features or neighbours in one explanation
 
 TrainingRows = dict[str, list[str]]  # the training rows' `names`, `labels` and, for text, `texts`
-Names = list[str] | None  # of columns, if they have any
+FeatureNames = list[str] | None  # of columns, if they have any
 
 
 class Pipeline:
@@ -82,7 +82,12 @@ class Pipeline:
             return self.decision.apply(raw) if self.decision else raw
 
     def explain(
-        self, samples: SharedFeatures, codes: np.ndarray, classes: list[str], columns: Names, training: TrainingRows
+        self,
+        samples: SharedFeatures,
+        codes: np.ndarray,
+        classes: list[str],
+        columns: FeatureNames,
+        training: TrainingRows,
     ) -> list[str]:
         """Say why each sample got its class in `codes`. `columns` names those of a table."""
         rest, prepared = self.after_encoders(samples)
@@ -104,7 +109,7 @@ class Pipeline:
         predicted = [classes[code] for code in codes]
         return _by_terms(parts, prior, terms, predicted, [classes[code] for code in seen], calibrated)
 
-    def _named_parts(self, X: Samples, features: Features, columns: Names) -> list[tuple[Samples, Names]]:
+    def _named_parts(self, X: Samples, features: Features, columns: FeatureNames) -> list[tuple[Samples, FeatureNames]]:
         """Name what the model, or each member of a blend, reads. Binned columns show their values as given."""
         inputs, chains = [features], [self.chain]
         if isinstance(self.model.estimator, Blend):
@@ -183,7 +188,7 @@ def _neighbour(row: int, how_near: str, training: TrainingRows) -> str:
 
 
 def _by_terms(
-    parts: list[tuple[Samples, Names]],
+    parts: list[tuple[Samples, FeatureNames]],
     prior: np.ndarray,
     all_terms: Iterable[np.ndarray],
     predicted: list[str],

@@ -1,17 +1,16 @@
 """Describe steps and a model as plain values, which can be compared, stored and written back as a config."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
 from bench.pipeline.decision import Decision
-from bench.registry import Engine, ResolvedModel, resolve_model, step_factory
+from bench.registry import Engine, Factory, ResolvedModel, resolve_model, step_factory
 from bench.utils.options import text_of
 
 Values = dict[str, Any]  # by `option` or `step.option`
 Grid = dict[str, tuple[Any, ...]]  # the values to try, by the same keys
-Factory = Callable[..., object]  # a class, a function or a `Prototype`, which makes a step or a model
 BLEND = "blend"
 
 

@@ -70,15 +70,16 @@ def print_results(run: AnalysedRun, file: IO[str] | None = None) -> None:
         console.print(RichText.assemble("\n", (visible(name), "bold"), f": {visible(describe_setting(data.info))}"))
         for block in walk(brief_of_dataset(data)):
             _print_block(console, block)
-    for block in overall.brief(run):
-        _print_block(console, block)
+    if blocks := list(overall.brief(run)):
+        for block in [Text("Across data sets", "headline"), *blocks]:
+            _print_block(console, block)
 
 
 def _print_block(console: Console, block: Block) -> None:
     if isinstance(block, Text):
-        indent = "  " if block.style == "recipe" else ""
-        text = visible(indent + f"{block.label} {block.text}".strip())
-        console.print(RichText(text, "bold" if block.style == "sentence" else ""), soft_wrap=True)
+        start = {"recipe": "  ", "headline": "\n"}.get(block.style, "")
+        text = start + visible(f"{block.label} {block.text}".strip())
+        console.print(RichText(text, "bold" if block.style in ("sentence", "headline") else ""), soft_wrap=True)
     elif isinstance(block, Bullets):
         for item in block.items:
             console.print(f"  - {visible(item)}", soft_wrap=True)
@@ -108,7 +109,7 @@ def summary_markdown(run: AnalysedRun) -> str:
 def _block_markdown(block: Block) -> str:
     if isinstance(block, Text):
         text = markdown(f"{block.label} {block.text}")
-        return f"**{text}**" if block.style == "sentence" else text
+        return {"sentence": f"**{text}**", "headline": f"### {text}"}.get(block.style, text)
     if isinstance(block, Bullets):
         return "\n".join(f"- {markdown(item)}" for item in block.items)
     return markdown_table(block.header, block.rows) if isinstance(block, Table) else ""

@@ -14,7 +14,7 @@ from bench.data.audit import separate
 from bench.data.audit.copies import Copies
 from bench.data.dataset import Dataset
 from bench.data.image_files import originals_of
-from bench.data.load import load_dataset
+from bench.data.loaders import load_dataset
 from bench.errors import UserError, suggest
 from bench.features.embed import (
     TEXT_ENCODER,

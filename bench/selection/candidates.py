@@ -7,6 +7,7 @@ To add one, add a `yield` to the function for its form of data: `on_columns` (ta
 
 That is a unique title, a model, any steps, and the model's parameters; each value in a list is tried. Names come from
 `MODELS` and `STEPS` in bench/registry.py, and the model's family there decides which `auto_` model tries it.
+For KNN, write `knn(title, *steps)`, which also tunes k and the votes. The step `coordinates` standardises a table.
 Outside `on_columns`, put {} in the title for the form's name, such as "word pairs". Guard a costly candidate with an
 `if` on `size`, and put it next to those that start with the same steps, so that they share the work.
 After a `compare`, `candidates.csv` has its scores, or the error for which it was passed over. If the scores in

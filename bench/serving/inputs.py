@@ -18,7 +18,7 @@ from bench.data.dataset import WHITE, Layout, Schema
 from bench.data.folders import list_files, printable
 from bench.data.image_files import BadImage, NotAnImage, decode_image, resize
 from bench.data.image_loader import listed_files
-from bench.data.load import TEXT_NAMES, as_frame, as_numbers, read_npz, text_column
+from bench.data.loaders import TEXT_NAMES, as_frame, as_numbers, read_npz, text_column
 from bench.data.tables.columns import apply_schema, without_footer
 from bench.data.tables.delimited import first_rows
 from bench.data.tables.formats import is_json, is_libsvm, parse_libsvm, resize_features

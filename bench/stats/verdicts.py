@@ -3,9 +3,9 @@
 A verdict is reached in four steps.
 
 1. `_difference` estimates the gap between their scores, with an interval and a p-value from `intervals`.
-2. `comparison_table` does so for every pair of models on a data set, and applies Holm's correction.
-3. `DatasetResults.family_pair`, in `analysis`, takes the best Naive Bayes against the best KNN for the headline, and
-   `Pair.among` allows for their having been picked.
+2. `comparison_table` does so for every pair of models on a data set. Its `p_value` has Holm's correction for all pairs.
+3. The headline is the best Naive Bayes against the best KNN (`DatasetResults.family_pair`, in `analysis`). It starts
+   again from `p_unadjusted`, and `Pair.among` corrects that for the number of NB-KNN pairs alone.
 4. `Pair.judged` turns the interval and the p-value into the winner's name, `equivalent` or `undecided`.
 """
 

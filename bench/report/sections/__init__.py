@@ -6,7 +6,7 @@ To add a section, write a function that takes a `DatasetResults` and yields bloc
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from bench.report.blocks import Block, Group, Links
+from bench.report.blocks import Block, Group, Links, Text
 from bench.report.sections import confusions, overall, provenance, recipes, scores, verdict, why
 from bench.stats.analysis import AnalysedRun, DatasetResults
 
@@ -19,7 +19,7 @@ Content = Callable[[DatasetResults], Iterable[Block]]
 class Section:
     """A part of each data set's report. It is left out where it yields no block."""
 
-    title: str  # on the page, the heading under which it folds; without one, it does not fold
+    title: str  # its heading, under which it folds on the page; the verdict has none
     page: Content  # for report.html and notebooks. Its charts, and its tables that have a key, are exported
     brief: Content | None = None  # for the terminal and summary.md, which show text, bullets and tables
     is_open: bool = True
@@ -32,7 +32,8 @@ SECTIONS = [
     Section("Scores and costs", scores.page),
     Section("Confusions", confusions.matrices),
     Section("Most often misclassified", confusions.mistakes, is_open=False),
-    Section("Pipelines, data and warnings", provenance.of_dataset, is_open=False),
+    Section("Pipelines and data", provenance.of_dataset, is_open=False),
+    Section("Warnings", provenance.warnings_of),
 ]
 
 
@@ -59,5 +60,7 @@ def page_of_dataset(data: DatasetResults) -> Iterator[Block]:
 def brief_of_dataset(data: DatasetResults) -> Iterator[Block]:
     """Yield the short form of one data set's sections."""
     for section in SECTIONS:
-        if section.brief:
-            yield from section.brief(data)
+        blocks = list(section.brief(data)) if section.brief else []
+        if blocks and section.title:
+            yield Text(section.title, "headline")
+        yield from blocks

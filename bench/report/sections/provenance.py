@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bench.explain.choices import tuned_values
-from bench.report.blocks import Block, Definitions, Group
+from bench.report.blocks import Block, Bullets, Definitions, Group
 from bench.report.sections.recipes import describe_blends
 from bench.results.manifest import DatasetInfo
 from bench.stats.analysis import AnalysedRun, DatasetResults
@@ -33,7 +33,7 @@ def describe_setting(info: DatasetInfo) -> str:
 
 
 def of_dataset(data: DatasetResults) -> Iterator[Block]:
-    """Yield each model's steps and choices, the data's source, and every warning."""
+    """Yield each model's steps and choices, and the data's source."""
     info, items = data.info, []
     engines = data.summary.set_index("model").engine
     blends = describe_blends(data)
@@ -45,8 +45,13 @@ def of_dataset(data: DatasetResults) -> Iterator[Block]:
     if info.credit:
         items.append(("Source", [info.credit]))
     items += [("Shape", [" × ".join(map(str, info.shape))]), ("Fingerprint", [info.fingerprint])]
-    warnings = [*info.notes, *(f"{model}: {message}" for model, message in data.model_warnings.items())]
-    yield Group([Definitions(items + [("Warning", [warning]) for warning in warnings])])
+    yield Group([Definitions(items)])
+
+
+def warnings_of(data: DatasetResults) -> Iterator[Block]:
+    """Yield the warnings from reading the data and from the models."""
+    if warnings := [*data.info.notes, *(f"{model}: {message}" for model, message in data.model_warnings.items())]:
+        yield Group([Bullets(warnings)])
 
 
 def of_run(run: AnalysedRun) -> Block:

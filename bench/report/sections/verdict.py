@@ -98,6 +98,8 @@ def sentence(data: DatasetResults) -> str:
 def details(data: DatasetResults) -> Iterator[str]:
     """Yield the sentences that put the verdict in context."""
     pair = data.headline_pair
+    if pair and pair.p_value > pair.p_unadjusted and pair.verdict == "undecided":
+        yield "The interval and p are widened, as these two were picked from several models by their test scores."
     if pair and pair.verdict == "undecided" and pair.n_splits:
         yield settling_line(data, pair)
     yield from _encoder_lines(data)
