@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 import bench
 from bench.report import export
+from bench.report.blocks import Table
 from bench.report.export import latex, latex_table
 from bench.report.publish import publish_run
 from bench.results.folder import open_for_writing
@@ -48,7 +49,7 @@ def test_the_tables_compile(home, tmp_path, engine):
         pytest.skip(f"needs {engine} and pdftotext")
     letters = ["".join(map(chr, range(start, start + 16))) for start in range(32, 0x300, 16)]
     tables = [file.read_text() for file in (home / "paper").glob("*.tex")]
-    body = "\n\n".join([*tables, latex_table((["letters"], [[row] for row in letters]))])
+    body = "\n\n".join([*tables, latex_table(Table(["letters"], [[row] for row in letters]))])
     write(tmp_path / "paper.tex", f"\\documentclass{{article}}\\begin{{document}}\n{body}\\end{{document}}")
     done = subprocess.run(
         [engine, "-halt-on-error", "-interaction=batchmode", "paper"], cwd=tmp_path, capture_output=True
