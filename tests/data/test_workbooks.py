@@ -31,8 +31,10 @@ def rewritten(path, changes):
 
 @pytest.mark.parametrize("suffix", ["xlsx", "xls", "ods"])
 def test_each_format_gives_what_the_csv_does(suffix):
-    expected, _ = load("table", path=FIXTURES / "table.csv")
-    assert load("table", path=FIXTURES / f"table.{suffix}")[0].fingerprint() == expected.fingerprint()
+    expected, expected_notes = load("table", path=FIXTURES / "table.csv")
+    dataset, notes = load("table", path=FIXTURES / f"table.{suffix}")
+    assert dataset.fingerprint() == expected.fingerprint()
+    assert notes.replace(f"table.{suffix}", "table.csv") == expected_notes
 
 
 def test_the_strict_format(tmp_path):

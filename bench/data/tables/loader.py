@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineWorkbook, MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
 from scipy import sparse
 
 from bench.data.dataset import ColumnType, Dataset, Layout, Notation, Schema, encode_labels, schema_of
@@ -290,7 +290,7 @@ def _candidate_sheets(path: Path, reading: ReadHints) -> dict[str, SheetRows]:
         listed = {sheet.name: sheet.visible for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet}
         usual = [name for name, state in listed.items() if state == SheetVisibleEnum.Visible or name == earlier]
         names = [name for name in listed if name == reading.sheet] if reading.sheet else usual
-        sheets = {name: _sheet_rows(book.get_sheet_by_name(name)) for name in names}
+        sheets = {name: _sheet_rows(book, name) for name in names}
     except Exception as error:  # damage can surface anywhere in the reader
         raise UserError(f"{path}: is not a valid workbook ({error}). Save it again, as xlsx or CSV.") from None
     if not sheets:
@@ -298,11 +298,17 @@ def _candidate_sheets(path: Path, reading: ReadHints) -> dict[str, SheetRows]:
     return sheets
 
 
-def _sheet_rows(sheet: CalamineSheet) -> SheetRows:
+def _sheet_rows(book: CalamineWorkbook, name: str) -> SheetRows:
     """Give a sheet's cells as text. A cell that is merged down a column stands for each of its rows."""
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # OpenDocument
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        merged = []
     rows = [list(map(as_text, values)) for values in sheet.to_python(skip_empty_area=False)]
     done = set()
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, column), (bottom, _) in merged:
         for row in range(top + 1, min(bottom + 1, len(rows))):
             if (row, column) in done:
                 raise ValueError("merged cells overlap")
