@@ -1,4 +1,4 @@
-"""A real kernel runs the example notebook, the example of docs/how-to/python.md, and classes of a notebook's own."""
+"""A real kernel runs the example notebook, the examples of docs/how-to/python.md, and classes of a notebook's own."""
 
 import re
 import shutil
@@ -36,11 +36,10 @@ def test_a_notebook_passes_its_own_objects_and_displays_the_result(tmp_path, mon
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
     shutil.copy(ROOT / "datasets/loans.csv", tmp_path)
-    example = re.search(r"```python\n(import .*?)```", (ROOT / "docs/how-to/python.md").read_text("utf-8"), re.DOTALL)[
-        1
-    ]
+    manual = (ROOT / "docs/how-to/python.md").read_text("utf-8")
+    examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     sources = [
-        example,
+        "\n".join(examples),
         OWN_CLASS + "first = reused()",
         "\n\n" + OWN_CLASS + "again = reused()",  # the same class, typed anew on other lines
         "import sys\nPOWER = 2\nprint(first, again, reused(), hasattr(mine, 'classes_'), sys.prefix)",
@@ -54,6 +53,7 @@ def test_a_notebook_passes_its_own_objects_and_displays_the_result(tmp_path, mon
     page = shown.data["text/html"]
     assert re.search(r"(mine|mixed_nb) (beats|leads|and) (mine|mixed_nb)", page)
     assert [part in page for part in ("<table", "<svg", 'class="matrix', "<script")] == [True, True, True, False]
+    assert (tmp_path / "model.skops").exists()
     printed = "".join(output.text for output in notebook.cells[-1].outputs if output.name == "stdout")
     assert printed == f"False True False False {sys.prefix}\n"
 
