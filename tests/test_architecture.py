@@ -75,7 +75,7 @@ def test_the_examples_are_listed_validated_and_run(extended):
     write_config(extended, datasets=datasets, models=models, metric="worst_recall", split={"seeds": [0, 1]})
     printed = cli("run", "config.yaml", cwd=extended).stdout
     assert re.search(r"(knn|k9) leads poisson.*: worst recall", printed)
-    assert re.search(r"\n *high +50\b", printed)
+    assert re.search(r"\n high +50\b", printed)
     assert "| high | 50 |" in (extended / "results/config/summary.md").read_text("utf-8")
     assert "Class sizes" in (extended / "results/config/report.html").read_text("utf-8")
     manifest = json.loads((extended / "results/config/manifest.json").read_text())
