@@ -18,8 +18,8 @@ from loky import cpu_count
 from bench.console import progress_bar, warn
 from bench.errors import UserError
 from bench.runner.child import import_for_later
-from bench.runner.pools import LocalPool, Pool, dispatch, prepare
-from bench.utils.files import folders_to_record
+from bench.runner.pools import LocalPool, Pool
+from bench.utils.files import CONFIG_FILE, folders_to_record
 
 if TYPE_CHECKING:
     from bench.comparison.setup import Comparison
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from bench.runner.measure import Cell, Outcome
     from bench.runner.plan import DatasetPlan
     from bench.serving.model import TrainedModel
+
+MAX_DEFAULT_JOBS = 8  # as many as the two families have cells beside the timed split
 
 FilePath = str | os.PathLike[str]
 ColumnName = str | int
@@ -40,6 +42,7 @@ class _Resources:
     stack: ExitStack  # closes all that the run opens
     pool: Pool
     scratch: Path  # a temporary folder
+    times_one_split: bool  # and spreads the others over the workers
 
 
 def run(
@@ -59,8 +62,6 @@ def run(
     `explain` turns on the config's key of that name. `history` is a CSV file to append the scores to.
     A cell that fails is a row of `runs`; a mistake in the config or data raises `UserError`.
     """
-    if resume and out is None:
-        raise UserError("`resume` needs `out`, the folder of the run to take up.")
     with _start_workers(jobs, scheduler) as resources:
         from bench.config.load import load_config
         from bench.gate.history import append_history, check_history, history_rows
@@ -98,7 +99,9 @@ def compare(
     pretrained: bool | FilePath = False,
     explain: bool = True,
     out: FilePath | None = None,
-    jobs: int = 1,
+    resume: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
     **options: object,
 ) -> "Results":
     """Compare Naive Bayes with KNN, each at its best, with no config.
@@ -110,22 +113,30 @@ def compare(
     options |= {"label": label, "ignore": ignore, "keep": keep, "group": group, "positive": positive}
     options |= {"test": test, "time": time, "duplicates": duplicates, "folds": folds, "seeds": seeds}
     options |= {"metric": metric, "also": also, "pretrained": pretrained, "explain": explain}
-    return compare_into(lambda _: _path(out), [data, *more], jobs=jobs, **options)[0]
+    return compare_into(lambda _: _path(out), [data, *more], resume, jobs, scheduler, **options)[0]
 
 
 def compare_into(
-    folder_for: Callable[[str], Path | None], data: Sequence[object], *, jobs: int, **options: Any
+    folder_for: Callable[[str], Path | None],
+    data: Sequence[object],
+    resume: bool,
+    jobs: int | None,
+    scheduler: str | None,
+    fork: bool = False,
+    /,
+    **options: Any,
 ) -> "tuple[Results, Path | None]":
     """Do `compare`'s work in the folder that `folder_for` gives for the comparison's name, and return that too."""
-    with _start_workers(jobs, None) as resources:
-        resources.pool.here.lend(import_for_later)
+    with _start_workers(jobs, scheduler, fork) as resources:
+        resources.pool.here.lend(partial(import_for_later, "sklearn.ensemble", "sklearn.linear_model"))
+        resources.pool.spare.lend(partial(import_for_later, "sklearn.ensemble", "bench.report.figures"))
         from bench.comparison.setup import plan_comparison
         from bench.config.load import load_config
 
         comparison = plan_comparison(data, **options)
         config = load_config(comparison.config, comparison.name)
         out = folder_for(comparison.name)
-        return _run(resources, config, out, resume=False, comparison=comparison), out
+        return _run(resources, config, out, resume, comparison), out
 
 
 def train(source: "Results | ConfigSource", *, dataset: str | None = None, model: str | None = None) -> "TrainedModel":
@@ -151,6 +162,8 @@ def _run(
     from bench.results.journal import open_journal
 
     # Config: a bad setting or output folder is refused before the work.
+    if resume and out is None:
+        raise UserError("`resume` needs `out`, the folder of the run to take up.")
     size_limit()
     names = [dataset.name for dataset in config.datasets]
     folder = out and resources.stack.enter_context(open_for_writing(out))
@@ -165,7 +178,9 @@ def _run(
     # Measure and store: each outcome goes into the journal as it comes.
     journal_folder = folder.private if folder else resources.scratch
     journal = resources.stack.enter_context(open_journal(journal_folder, fresh=not resume))
-    outcomes = _measure(resources.pool, config, cells, files, journal)
+    if folder and comparison and CONFIG_FILE in comparison.file_names:
+        folder.write_ahead(CONFIG_FILE, comparison.files({})[CONFIG_FILE])
+    outcomes = _measure(resources, config, cells, files, journal)
 
     # Report. Meanwhile the worker chooses a comparison's best recipes on all rows.
     families = comparison.families if comparison else ()
@@ -179,7 +194,7 @@ def _run(
         finish = partial(_finish_comparison, comparison, results, pending)
     if folder:
         results.info.config.folders = folders_to_record(config.folders, folder.path)
-        publish_run(results, folder, finish, resources.pool.here.lend)
+        publish_run(results, folder, finish, resources.pool.spare.lend)
         journal.keep_only(cells)
     elif finish:
         finish()
@@ -191,11 +206,11 @@ def _path(given: FilePath | None) -> Path | None:
 
 
 @contextmanager
-def _start_workers(jobs: int, scheduler: str | None) -> Iterator[_Resources]:
+def _start_workers(jobs: int | None, scheduler: str | None, fork: bool = False) -> Iterator[_Resources]:
     """Start the workers first, so that they import their libraries while this process imports its own."""
     from loky.backend import resource_tracker
 
-    if jobs < 1 or (scheduler and jobs > 1):
+    if jobs is not None and (jobs < 1 or (scheduler and jobs > 1)):
         raise UserError("--jobs must be 1 or more, and does not go with --scheduler: start more Dask workers.")
     with ExitStack() as stack:
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="nbknn-bench-", ignore_cleanup_errors=True))
@@ -203,8 +218,9 @@ def _start_workers(jobs: int, scheduler: str | None) -> Iterator[_Resources]:
         stack.callback(resource_tracker.unregister, scratch, "folder")
         if scheduler:
             from bench.runner.cluster import ClusterPool
-        pool: Pool = ClusterPool(scheduler) if scheduler else LocalPool(jobs)
-        yield _Resources(stack, stack.enter_context(closing(pool)), Path(scratch))
+        size = jobs or min(cpu_count(), MAX_DEFAULT_JOBS)
+        pool: Pool = ClusterPool(scheduler) if scheduler else LocalPool(size, fork)
+        yield _Resources(stack, stack.enter_context(closing(pool)), Path(scratch), times_one_split=jobs is None)
 
 
 def _load_and_plan(config: "Config", files: dict[str, Path]) -> "list[DatasetPlan]":
@@ -262,11 +278,13 @@ def gather_results(config: "Config", plan: "list[DatasetPlan]", outcomes: dict[s
 
 
 def _measure(
-    pool: Pool, config: "Config", cells: dict[str, "Cell"], files: dict[str, Path], journal: "Journal"
+    resources: _Resources, config: "Config", cells: dict[str, "Cell"], files: dict[str, Path], journal: "Journal"
 ) -> dict[str, "Outcome"]:
     """Measure and store each cell that the journal lacks, and return every cell's outcome by its key."""
     from bench.runner.measure import Outcome
+    from bench.runner.schedule import alone_then_together, dispatch, prepare
 
+    pool = resources.pool
     outcomes = {key: Outcome(*entry) for key, entry in journal.reusable(cells).items()}
     missing = [cell for key, cell in cells.items() if key not in outcomes]
     shown = set()
@@ -277,7 +295,6 @@ def _measure(
 
         def finished(cell: "Cell", outcome: Outcome) -> None:
             journal.add(cell.key, outcome.row, outcome.arrays)
-            outcomes[cell.key] = outcome
             status = "" if outcome.row["status"] == "ok" else f"{outcome.row['status']}: "
             where = f"{cell.dataset}, {cell.model}{', `explain`' if cell.follows else ''}"
             note = f"{where}: {status}{outcome.row['message']}"
@@ -286,11 +303,12 @@ def _measure(
                 warn(note)
             advance(f"{cell.dataset}, {cell.model}", 1)
 
-        def probes_a_failure(cell: "Cell") -> bool:
-            return cell.follows in outcomes and outcomes[cell.follows].row["status"] != "ok"
-
-        needs = prepare(pool, missing, files, config.timing.threads, config.timeout, preparing)
-        dispatch(pool, missing, needs, config.timing.threads, config.timeout, finished, probes_a_failure)
+        needs = prepare(pool, config, missing, files, preparing)
+        stages: Iterable[list[Cell]] = [missing]
+        if resources.times_one_split and isinstance(pool, LocalPool):
+            stages = alone_then_together(pool, list(cells.values()), missing, needs)
+        for stage in stages:
+            dispatch(pool, config, stage, needs, outcomes, finished)
     return outcomes
 
 

@@ -3,7 +3,8 @@
 import inspect
 import re
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 
 ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML config file.")]
 RunDirectory = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `run` wrote to.")]
-Jobs = Annotated[int, typer.Option(min=1, max=1024, metavar="N", help="Cells to run side by side.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Run only cells that are missing or failed.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
 DATA_FILE = re.compile(r"\.\./datasets/([\w.-]+)")  # as an example config names it
 
 
@@ -65,12 +67,19 @@ def compare(
     ] = None,
     explain: Annotated[bool, typer.Option(help="Also measure why the models score as they do.")] = True,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: results/<the data's name>.")] = None,
-    jobs: Jobs = 1,
+    resume: Resume = False,
+    jobs: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=1024, metavar="N", help="Cells to run side by side; default: one a core, and one split alone."
+        ),
+    ] = None,
+    scheduler: Scheduler = None,
     skip_unreadable: Annotated[bool, typer.Option("--skip-unreadable", help="Go on without damaged images.")] = False,
     **flags: object,
 ) -> None:
     """Naive Bayes or KNN on your data, each at its best. Needs no config."""
-    from bench import api
+    from bench.runner.child import prepare_to_fork
 
     data = with_wildcards(data)
     options: dict[str, object] = {"label": label, "test": test, "ignore": ignore, "keep": keep, "group": group}
@@ -78,12 +87,27 @@ def compare(
     options |= {"explain": explain, "positive": positive, "pretrained": pretrained if encoder is None else encoder}
     options |= given_flags(flags | {"skip_unreadable": skip_unreadable or None})
     name_as_flags([*flags, "skip_unreadable", "label", "test", "ignore", "group"])
-    results, folder = api.compare_into(lambda name: out or Path("results", name), data, also=also, jobs=jobs, **options)
+    with _resumable():
+        fork = prepare_to_fork()
+        from bench.api import compare_into
+
+        results, folder = compare_into(
+            lambda name: out or Path("results", name), data, resume, jobs, scheduler, fork, also=also, **options
+        )
     assert folder is not None
     _print_outcome(results, folder)
     if len(data) == 1 and results.summary[results.info.config.metric].notna().any():
         print(visible(_how_to_save(results, folder)))
     _exit_if_failed(results)
+
+
+@contextmanager
+def _resumable() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        stderr.print("Interrupted. Add --resume to keep the cells that finished.")
+        raise typer.Exit(130) from None
 
 
 def _how_to_save(results: "AnalysedRun", folder: Path) -> str:
@@ -100,9 +124,9 @@ def run(
     config: ConfigFile,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: results/<the config's name>.")] = None,
     baseline: Annotated[Path | None, typer.Option(metavar="DIR", help="Then check against this baseline.")] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Run only cells that are missing or failed.")] = False,
-    jobs: Jobs = 1,
-    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    resume: Resume = False,
+    jobs: Annotated[int, typer.Option(min=1, max=1024, metavar="N", help="Cells to run side by side.")] = 1,
+    scheduler: Scheduler = None,
     explain: Annotated[bool, typer.Option("--explain", help="Also measure why the models score as they do.")] = False,
     history: Annotated[Path | None, typer.Option(metavar="FILE", help="Append the scores to this CSV.")] = None,
 ) -> None:
@@ -121,11 +145,8 @@ def run(
         withdraw_check(out)
         reference = read_baseline(baseline)
         RunFolder(out).refuse_foreign(CHECK_FILES)
-    try:
+    with _resumable():
         results = api.run(config, out, resume=resume, jobs=jobs, scheduler=scheduler, explain=explain, history=history)
-    except KeyboardInterrupt:
-        stderr.print("Interrupted. Add --resume to keep the cells that finished.")
-        raise typer.Exit(130) from None
     _print_outcome(results, out)
     if reference:
         _check_against(out, reference)

@@ -151,7 +151,7 @@ def history_rows(run: AnalysedRun) -> pd.DataFrame:
     """Turn a run into lines of a history: one for each data set and model."""
     manifest, metric = run.info, run.info.config.metric
     rows, records = run.summary, data_records(manifest)
-    side_by_side = ", side by side" if run.runs.contended.any() else ""
+    side_by_side = ", side by side" if run.has_rough_times else ""
     models = [(records[row.dataset], records[row.dataset].models[row.model]) for row in rows.itertuples()]
     return rows.assign(
         created=datetime.now(UTC).isoformat(timespec="milliseconds"),

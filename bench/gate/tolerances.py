@@ -157,7 +157,9 @@ def _change_text(name: str, before: float, now: float, allowance: str) -> str:
 def judge_times(dataset: str, model: str, cells: pd.DataFrame, settings: dict[str, float | None]) -> Iterator[Finding]:
     """Find the phases in which a model has become slower. That fails only if times are gated and comparable."""
     obstacle = None if settings["time"] else "set `regression.time` to gate on it"
-    if (cells.contended.astype(bool) | cells.contended_before.astype(bool)).any():
+    is_contended = cells.contended.astype(bool) | cells.contended_before.astype(bool)
+    cells = cells if is_contended.all() else cells[~is_contended]
+    if is_contended.all():
         obstacle = "not gated, as cells ran side by side"
     elif ((cells.cpu != cells.cpu_before) | (cells.threads != cells.threads_before)).any():
         obstacle = "not gated, as the CPU or the thread count differs from the baseline's"

@@ -19,7 +19,7 @@ from pydantic import ValidationError
 from bench.errors import UserError, some
 from bench.results.manifest import Manifest
 from bench.results.migrations import Format, newest_version, with_defaults
-from bench.utils.files import CONFIG_FILES
+from bench.utils.files import CONFIG_FILES, replacing
 
 MANIFEST = "manifest.json"
 PRIVATE = ".bench"
@@ -102,7 +102,20 @@ class RunFolder:
         """List the files that a run wrote here. A config that has been edited since is the user's."""
         listed = _listed_files(self.path / MANIFEST)
         configs = (name for name in CONFIG_FILES if (self.path / name).is_file())
-        return set(listed) - {name for name in configs if listed.get(name) != checksum_of(self.path / name)}
+        edited = {name for name in configs if listed.get(name) != checksum_of(self.path / name)}
+        return set(listed) - edited | set(filter(self._is_written_ahead, CONFIG_FILES))
+
+    def write_ahead(self, name: str, text: str) -> None:
+        """Write a config before the work, so that an interrupted run leaves it. That of finished results stays."""
+        if name not in _listed_files(self.path / MANIFEST):
+            (self.path / name).unlink(missing_ok=True)
+            (self.private / name).write_text(text, encoding="utf-8")  # by which it is known as ours
+            with replacing(self.path / name) as draft:
+                draft.write_text(text, encoding="utf-8")
+
+    def _is_written_ahead(self, name: str) -> bool:
+        file, copy = self.path / name, self.private / name
+        return file.is_file() and copy.is_file() and checksum_of(file) == checksum_of(copy)
 
     def refuse_foreign(self, names: Iterable[str]) -> None:
         """Refuse if writing these would overwrite a file that no run here wrote."""
@@ -126,6 +139,7 @@ class RunFolder:
             self.refuse_foreign([*written, MANIFEST])
             files = sorted({*written, *keep} - {MANIFEST})
             before = _listed_files(self.path / MANIFEST)
+            before |= {name: checksum_of(self.path / name) for name in filter(self._is_written_ahead, CONFIG_FILES)}
             checksums = {name: checksum_of(staged / name) if name in written else before.get(name) for name in files}
             listing = manifest.model_dump() | {"files": files, "checksums": checksums}
             listing["checksum"] = _manifest_checksum(listing)

@@ -23,10 +23,32 @@ if TYPE_CHECKING:
     from bench.runner.measure import Cell, Measurer, Outcome
 
 PR_SET_PDEATHSIG = 1
+# loky would take a worker that holds a large data set for a leak, and replace it.
+NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+# Idle threads spin by default. On a busy machine they then starve the ones with work, tenfold.
+IDLE_THREADS_SLEEP = {"OMP_WAIT_POLICY": "passive", "KMP_BLOCKTIME": "0", "OPENBLAS_THREAD_TIMEOUT": "4"}
 
 
-def settle(parent: int) -> None:
+def environment() -> dict[str, str]:
+    """Give the variables that a worker's libraries must find as they load. A user's setting for threads wins."""
+    return NO_LEAK_CHECK | {key: os.environ.get(key, value) for key, value in IDLE_THREADS_SLEEP.items()}
+
+
+def prepare_to_fork() -> bool:
+    """Import a worker's libraries into this process, so that workers can be forks of it. Tell whether they can.
+
+    Only the command line may ask, before it loads any of them: a fork hangs if its parent has ever used OpenMP.
+    """
+    if sys.platform != "linux":
+        return False
+    os.environ.update(environment())
+    get_ready()
+    return True
+
+
+def settle(parent: int, variables: dict[str, str]) -> None:
     """Make sure that this process dies with the run, and leaves stdout and Ctrl-C to it."""
+    os.environ.update(variables)  # a fork has only its parent's
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(2, 1)
     if sys.platform == "linux":
@@ -60,9 +82,9 @@ def get_ready() -> None:
     gc.enable()
 
 
-def import_for_later() -> None:
-    """Import what `compare` will need of this process, which is idle while the data is read."""
-    for module in ("sklearn.ensemble", "sklearn.linear_model", "matplotlib.backends.backend_agg", "matplotlib.figure"):
+def import_for_later(*modules: str) -> None:
+    """Import what will be needed of this process, while it is idle."""
+    for module in modules:
         import_module(module)
     gc.freeze()
 

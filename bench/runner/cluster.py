@@ -84,7 +84,7 @@ class ClusterPool:
         self.remotes: dict[str, Future] = {}  # of each slot's `RemoteWorker`
         self.sent: set[tuple[str, Path]] = set()
         self.stopped = threading.Event()
-        self.here = Worker()
+        self.here = self.spare = Worker()
         warnings.filterwarnings("ignore", "Sending large graph")
         if not self.slots():
             self.close()

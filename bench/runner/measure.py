@@ -91,10 +91,11 @@ class Cell:
     fold: int = 0
     train_share: float = 1.0
     split_id: str = ""
-    keeps_choice: bool = False  # its worker remembers the recipe that it chose, for a task that follows
+    keeps_choice: bool = False  # its outcome holds the recipe that it chose, for a task that follows
     # What to do in place of measuring, untimed. It returns the row of the outcome.
     task: "Callable[[Measurer, Cell], dict[str, object]] | None" = None
     follows: str = ""  # the key of the cell that the task asks about; if that one failed, the task is dropped
+    chosen: PackedRecipe | None = None  # by that cell, unless its outcome is a stored one
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ class Outcome:
 
     row: dict[str, Any]
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    chosen: PackedRecipe | None = None
 
     @staticmethod
     def failure(status: str, message: str) -> "Outcome":
@@ -117,7 +119,6 @@ class Measurer:
         self.builder = work.builder(store, stem)
         self._splits: dict[int, list[SplitRows]] = {}
         self._warmed: set[str] = set()
-        self._chosen: dict[str, Recipe] = {}
 
     def prepare(self, recipe: Recipe) -> list[Path]:
         """Run the steps that learn nothing, at every point of the grid. Returns the files of their outputs."""
@@ -136,14 +137,15 @@ class Measurer:
             with collect_notes() as notes:
                 if cell.task:
                     return Outcome(cell.task(self, cell) | {"status": "ok", "message": ""})
-                arrays = self._fill(row, cell, recipe)
+                arrays, chosen = self._fill(row, cell, recipe)
         except Unsuitable as error:
             return Outcome(row | {"status": "skipped", "message": str(error)})
         except (Exception, SystemExit) as error:
             cause = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
             message = " | ".join([" ".join(f"{cause}: {error}".split()), *notes])[:MAX_MESSAGE_LENGTH]
             return Outcome(row | {"status": "error", "message": message + self._input_hint(recipe, error)})
-        return Outcome(row | {"status": "ok", "message": " | ".join(notes)[:MAX_MESSAGE_LENGTH]}, arrays)
+        row |= {"status": "ok", "message": " | ".join(notes)[:MAX_MESSAGE_LENGTH]}
+        return Outcome(row, arrays, PackedRecipe(cell.model, chosen) if cell.keeps_choice else None)
 
     def _input_hint(self, recipe: Recipe, error: BaseException) -> str:
         """Say what form of input a user's estimator was given, as that is a guess and may be the cause of `error`."""
@@ -165,15 +167,13 @@ class Measurer:
             raise RuntimeError("this worker splits the data differently; install the same library versions")
         return SplitRows(subsample_by_class(rows.train, work.dataset.y, cell.train_share, cell.seed), rows.test)
 
-    def _fill(self, row: dict[str, Any], cell: Cell, recipe: Recipe) -> dict[str, np.ndarray]:
-        """Add measurements to `row` as they come, so that a failure keeps the earlier ones. Return the arrays."""
+    def _fill(self, row: dict[str, Any], cell: Cell, recipe: Recipe) -> tuple[dict[str, np.ndarray], Recipe]:
+        """Add measurements to `row` as they come, so that a failure keeps them. Return the arrays and the choice."""
         builder = self.builder
         rows = self.split_of(cell)
         row |= {"n_train": len(rows.train), "n_test": len(rows.test), "engine": builder.engine(recipe)}
         choice = self._tuned(row, cell, recipe, rows.train) if has_choices(recipe, builder) else Choice(recipe)
         recipe = choice.recipe
-        if cell.keeps_choice:
-            self._chosen[cell.key] = recipe
         shared = builder.shared_output(recipe)
         if shared.notes and builder.family(recipe) != "trivial":
             for note in shared.notes:
@@ -204,14 +204,14 @@ class Measurer:
         elif is_automatic(cell.packed.recipe, builder):
             row["single_score"] = row[cell.metric]
         if cell.train_share < 1:
-            return {}
-        return _arrays(rows, builder.labels[rows.test], prediction, cell.keeps_probabilities)
+            return {}, recipe
+        return _arrays(rows, builder.labels[rows.test], prediction, cell.keeps_probabilities), recipe
 
     def chosen_recipe(self, cell: Cell) -> Recipe:
-        """Give the recipe that the cell which this one follows chose. If another process measured it, choose again."""
+        """Give the recipe that the cell which this one follows chose. If an earlier run measured it, choose again."""
+        if cell.chosen:
+            return cell.chosen.recipe
         recipe = cell.packed.recipe
-        if cell.follows in self._chosen:
-            return self._chosen.pop(cell.follows)
         if has_choices(recipe, self.builder):
             return self._tuned({}, cell, recipe, self.split_of(cell).train).recipe
         return recipe

@@ -31,6 +31,12 @@ class AnalysedRun(StoredRun):
     def summary(self) -> pd.DataFrame:
         return summary_table(self)
 
+    @property
+    def has_rough_times(self) -> bool:
+        """Whether some model's costs come from cells that ran side by side, as none of its cells ran alone."""
+        cells = full_cells(self.runs)
+        return bool(cells.contended.astype(bool).groupby([cells.dataset, cells.model]).all().any())
+
     @cached_property
     def per_class(self) -> pd.DataFrame:
         return per_class_table(self.predictions, self.info.datasets)

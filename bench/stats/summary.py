@@ -29,6 +29,12 @@ def full_cells(runs: pd.DataFrame) -> pd.DataFrame:
     return runs[(runs.status == "ok") & (runs.train_share == 1)]
 
 
+def timed_cells(cells: pd.DataFrame) -> pd.DataFrame:
+    """Select those of a model's cells that give its costs: the ones that ran alone, or else all."""
+    is_alone = ~cells.contended.astype(bool)
+    return cells[is_alone] if is_alone.any() else cells
+
+
 def summary_table(run: StoredRun) -> pd.DataFrame:
     """Make a row for each data set and model. One with no finished cell has its status and the reason."""
     runs = run.runs
@@ -45,7 +51,7 @@ def summary_table(run: StoredRun) -> pd.DataFrame:
         for metric, mean in _means(run, done).items():
             row |= {metric: mean.value, f"{metric}_low": mean.low, f"{metric}_high": mean.high}
         row |= done[MEANS + by_label].astype(float).mean().to_dict()
-        row |= {name: done[name].dropna().median() for name in MEDIANS}
+        row |= timed_cells(done)[MEDIANS].astype(float).median().to_dict()
         rows.append(row)
     return pd.DataFrame(rows)
 

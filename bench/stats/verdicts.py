@@ -21,10 +21,10 @@ from bench.registry import METRICS, Family
 from bench.results.store import PHASES, StoredRun
 from bench.stats.influence import ModelPredictions, remembered
 from bench.stats.intervals import ALPHA, Estimate, Evidence, holm
-from bench.stats.summary import full_cells
+from bench.stats.summary import full_cells, timed_cells
 
 CLOCK_TICK = 1e-9  # seconds
-TIMES = ("fit_seconds", "predict_seconds", "total_seconds")
+TIMES = ["fit_seconds", "predict_seconds", "total_seconds"]
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def _compare(
     if len(cells):
         evidence = evidence_of(first) - evidence_of(second)
         estimate, test = evidence.estimate().clipped(-METRICS[metric].span, METRICS[metric].span), evidence.test
-        ratios = [time_ratio(first[time].median(), second[time].median()) for time in TIMES]
+        ratios = list(map(time_ratio, *(timed_cells(side)[TIMES].median() for side in (first, second))))
     gap = (estimate.value, estimate.low, estimate.high, estimate.p_value)
     method = (metric, test, len(first), estimate.p_value)
     fit, predict, total = ratios

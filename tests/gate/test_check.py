@@ -88,12 +88,14 @@ def test_a_cell_without_the_gated_metric_is_judged_by_its_accuracy(run):
         ([0.02] * 10, [0.02] * 9 + [1], False, None),
         ([0.02] * 10, [0.02] + [0.1] * 9, False, ("advisory", "20 ms → 100 ms (5.0x); within the noise")),
         ([0.02] * 10, [0.1] * 10, True, ("advisory", "20 ms → 100 ms (5.0x); not gated, as cells ran side by side")),
+        ([0.02] * 10, [0.1] * 9 + [0.02], [True] * 9 + [False], None),
+        ([0.02] * 10, [0.02] * 9 + [0.1], [True] * 9 + [False], ("slower", "20 ms → 100 ms (5.0x); limit 1.5x")),
     ],
 )
 def test_one_odd_cell_neither_raises_nor_hides_an_alarm(run, before, now, contended, finding):
     old, new = (run(models=["gaussian_nb"], regression={"time": 1.5}) for _ in range(2))
     old.runs["fit_seconds"], new.runs["fit_seconds"] = before, now
-    new.runs.loc[0, "contended"] = contended
+    new.runs["contended"] = contended
     findings = check(new, baseline_of(old)).findings
     assert next(((f.kind, f.detail) for f in findings if f.subject == "fit time"), None) == finding
 

@@ -36,8 +36,10 @@ TextColumns = dict[str, list[str]]  # a table's cells, by the title of their col
 def page(data: DatasetResults) -> Iterator[Block]:
     """Yield the tables of scores and costs, the charts, and the comparison of every pair."""
     note = "Scores are means over the splits; times and sizes are medians."
-    if data.run.runs.contended.any():
+    if data.run.has_rough_times:
         note += " Cells ran side by side, so the times are rough."
+    elif data.cells.contended.any():
+        note = "Scores are means over the splits; times and sizes are from the cells that ran alone."
     yield Text(note, "muted")
     titles = {name: spec.title for name, spec in METRICS.items()}
     yield Group([_table(data, _score_columns(data, titles, "accuracy without copies"), "scores")])
@@ -170,7 +172,7 @@ def _cost_chart(data: DatasetResults) -> Chart | None:
         return None
     seconds, scores = scored[PHASES].sum(axis=1), scored[data.metric]
     series = [Series(model, dots=[(x, y)]) for model, x, y in zip(scored.model, seconds, scores, strict=True)]
-    caption = f"Median time for one split, without tuning. {'Upper' if spec.sign > 0 else 'Lower'} left is best."
+    caption = f"Time for one split, without tuning. {'Upper' if spec.sign > 0 else 'Lower'} left is best."
     x, y = time_axis("features + fit + predict", seconds), linear_axis(spec.title, scores)
     return Chart("cost", f"{capitalised(spec.title)} against time", caption, x, y, series)
 
