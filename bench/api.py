@@ -24,6 +24,7 @@ from bench.utils.files import CONFIG_FILE, folders_to_record
 if TYPE_CHECKING:
     from bench.comparison.setup import Comparison
     from bench.config.load import Config, ConfigSource
+    from bench.data.loaders import Loaded
     from bench.report.publish import Results
     from bench.results.journal import Journal
     from bench.runner.measure import Cell, Outcome
@@ -172,7 +173,7 @@ def _run(
 
     # Data and plan.
     files = {name: resources.scratch / f"{index}.data" for index, name in enumerate(names)}
-    plan = _load_and_plan(config, files)
+    plan = _load_and_plan(config, files, comparison.loaded if comparison else {})
     cells = {cell.key: cell for planned in plan for cell in [*planned.cells, *planned.probes]}
 
     # Measure and store: each outcome goes into the journal as it comes.
@@ -223,10 +224,10 @@ def _start_workers(jobs: int | None, scheduler: str | None, fork: bool = False) 
         yield _Resources(stack, stack.enter_context(closing(pool)), Path(scratch), times_one_split=jobs is None)
 
 
-def _load_and_plan(config: "Config", files: dict[str, Path]) -> "list[DatasetPlan]":
+def _load_and_plan(config: "Config", files: dict[str, Path], loaded: dict[str, "Loaded"]) -> "list[DatasetPlan]":
     """Plan each data set, and move its arrays to its file before the next is loaded."""
     plan = []
-    for planned in plan_with_probes(config):
+    for planned in plan_with_probes(config, loaded):
         planned = planned.spilled_to(files[planned.settings.name])
         plan.append(planned)
         for note in planned.notes:
@@ -234,12 +235,13 @@ def _load_and_plan(config: "Config", files: dict[str, Path]) -> "list[DatasetPla
     return plan
 
 
-def plan_with_probes(config: "Config") -> "Iterator[DatasetPlan]":
+def plan_with_probes(config: "Config", loaded: dict[str, "Loaded"] | None = None) -> "Iterator[DatasetPlan]":
     """Plan each data set's cells, and with `explain` its probes."""
     from bench.explain.model_probes import with_probes
     from bench.runner.plan import plan_run
 
-    return map(with_probes, plan_run(config)) if config.explain else plan_run(config)
+    plan = plan_run(config, loaded=loaded)
+    return map(with_probes, plan) if config.explain else plan
 
 
 def gather_results(config: "Config", plan: "list[DatasetPlan]", outcomes: dict[str, "Outcome"]) -> "Results":

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from typing import Any, get_args
 
@@ -14,7 +15,7 @@ from bench.config.entries import RESERVED_NAMES, Duplicates, as_list, is_samples
 from bench.config.load import load_config
 from bench.config.yaml_files import OneLine, as_yaml
 from bench.data.dataset import Dataset
-from bench.data.loaders import load_dataset
+from bench.data.loaders import Loaded, load_dataset
 from bench.data.tables.loader import flag_options
 from bench.data.tables.table_options import FLAGS, TableOptions
 from bench.errors import UserError, collect_notes, some, suggest
@@ -24,10 +25,15 @@ from bench.utils.files import BEST_FILE, CONFIG_FILE, portable
 from bench.utils.options import options_of
 
 FOLDS = 5  # or periods
+INNER_FOLDS = 3  # they score as many rows as five would, and choose as well
 MAX_SPLITS = 1000
 # Small data is cross-validated twice, which shows how stable each model is and so narrows its interval.
 MAX_UNITS_TO_REPEAT = 500
 MAX_WORK_TO_REPEAT = 500_000  # values times folds
+# Where two models differ on a tenth of so many rows, their gap is known to ±0.003, well within the default margin.
+ENOUGH_TEST_ROWS = 40_000
+MAX_TEST_ROWS = 100_000  # for a metric that rests on a rare class
+WORTH_LIMITING = 1.5  # times as many test rows as are needed
 IMBALANCE_RATIO = 4  # the commonest class over the rarest
 TEST_SHARE = 0.2  # of a holdout
 FAMILIES = ["auto_nb", "auto_knn"]
@@ -44,6 +50,7 @@ BEST_HEADING = """\
 MAX_FOR_LOGISTIC = 30_000_000
 MAX_FOR_BOOSTING = 5_000_000
 MAX_CLASSES_FOR_BOOSTING = 30  # it grows a tree for each
+MAX_COLUMNS_FOR_BOOSTING = 100  # where there are more columns than rows
 MAX_CLASSES_FOR_WORD_PAIRS = 10  # with more, pairs take five times as long, and each class has too few of them
 VALUES_IN_HOG = 1000
 VALUES_IN_EMBEDDING = 400
@@ -57,6 +64,7 @@ class Comparison:
 
     config: dict[str, Any]
     decisions: dict[str, list[str]]  # by data set
+    loaded: dict[str, Loaded]  # the last data set, which the run takes out rather than read it again
     families = FAMILIES  # the models whose choices go into best.yaml
 
     @property
@@ -131,13 +139,16 @@ def plan_comparison(
     moves_threshold = metric is not None and METRICS[metric].by_class and METRICS[metric].needs == "labels"
     entries: dict[str, DatasetEntry] = {}
     references: dict[str, dict[str, Any]] = {}
+    loaded: dict[str, Loaded] = {}
     encoded = []
     all_have_soft_labels = True
     for source in sources:
-        entry, dataset = _inspect(source, columns, options)
+        entry, (dataset, notes) = _inspect(source, columns, options)
         name = entry.keys["name"] = _free_name(entry.keys["name"], [*entries, *RESERVED_NAMES])
         entries[name] = entry
+        loaded = {} if encoder else {name: (dataset, notes)}  # an encoder needs more of the images
         _add_split(entry, dataset, folds, seeds, metric or "accuracy")
+        _limit_test_rows(entry, dataset, metric or "accuracy")
         if duplicates or entry.duplicates:
             entry.keys.setdefault("split", {})["duplicates"] = duplicates or entry.duplicates
         if positive is not None:
@@ -167,8 +178,8 @@ def plan_comparison(
     models += [model for model in [*references.values(), "majority"] if _model_name(model) not in taken]
     metric = metric or ("pearson" if all_have_soft_labels else "accuracy")
     datasets = [entry.keys for entry in entries.values()]
-    config = {"datasets": datasets, "models": models, "metric": metric, "explain": explain}
-    return Comparison(config, {name: entry.decisions for name, entry in entries.items()})
+    config = {"datasets": datasets, "models": models, "metric": metric, "tune_folds": INNER_FOLDS, "explain": explain}
+    return Comparison(config, {name: entry.decisions for name, entry in entries.items()}, loaded)
 
 
 def _is_plain(value: object) -> bool:
@@ -220,13 +231,15 @@ def _word(name: object) -> str | None:
     return None if name is None else str(name)
 
 
-def _inspect(source: object, columns: ColumnFlags, options: dict[str, object]) -> tuple[DatasetEntry, Dataset]:
-    """Work out a data set's entry and load it. Warnings are dropped, as the run reads it again and repeats them."""
-    with collect_notes():
+def _inspect(source: object, columns: ColumnFlags, options: dict[str, object]) -> tuple[DatasetEntry, Loaded]:
+    """Work out a data set's entry, and load it as a run of that entry would."""
+    with collect_notes():  # loading repeats those that still hold
         entry = entry_for(source, columns)
         entry.keys |= {key: value for key, value in options.items() if key not in entry.keys}
         [settings] = load_config({"datasets": [entry.keys | {"name": "data"}], "models": FAMILIES[1:]}).datasets
-        return entry, load_dataset(settings.loader, settings.options, entry.time)
+    with collect_notes() as notes:
+        dataset = load_dataset(settings.loader, settings.options, entry.time)
+    return entry, (dataset, notes)
 
 
 def _table_options(given: dict[str, object]) -> TableOptions:
@@ -266,6 +279,28 @@ def _add_split(entry: DatasetEntry, dataset: Dataset, folds: int | None, seeds: 
         split["stratify"] = False
         entry.decisions.append(f"The splits are not stratified, as only one sample has the class {some(singletons)}.")
     entry.keys["split"] = split
+
+
+def _limit_test_rows(entry: DatasetEntry, dataset: Dataset, metric: str) -> None:
+    """On large data, test only as many rows as the verdict needs, as each costs KNN a search of all training rows."""
+    needed = ENOUGH_TEST_ROWS
+    if METRICS[metric].by_class:  # the variance of a mean over classes, against that with equal classes
+        sizes = np.bincount(dataset.y)
+        sizes = sizes[sizes > 0]
+        needed = min(int(needed * sizes.mean() * (1 / sizes).mean()), MAX_TEST_ROWS)
+    split = entry.keys.get("split", {})
+    if split:
+        n_splits = split.get("folds") or min(len(split["seeds"]), FOLDS)
+        n_tested = len(dataset) * (1 if "folds" in split else n_splits * TEST_SHARE)
+    else:
+        n_splits, n_tested = 1, np.count_nonzero(np.asarray(dataset.is_test))
+    if n_tested > WORTH_LIMITING * needed:
+        limit = ceil(needed / n_splits)
+        entry.keys["split"] = split | {"max_test_rows": limit}
+        entry.decisions.append(
+            f"Each split trains on all its training rows, but tests only a random {limit:,} of the others, which is "
+            "enough for a verdict; to test them all, `run` a copy of config.yaml without `max_test_rows`."
+        )
 
 
 def _checked_folds(dataset: Dataset, folds: int) -> int:
@@ -364,6 +399,9 @@ def reference_models_for(dataset: Dataset, rebalanced: bool, encoder: bool | str
     if work <= MAX_FOR_LOGISTIC:
         models[f"logistic{variant}"] = {"model": "logistic", **keys}
     if can_boost and work <= MAX_FOR_BOOSTING:
+        if not features and X.ndim == 2 and X.shape[1] > max(len(X), MAX_COLUMNS_FOR_BOOSTING):
+            variant += "_selected"
+            keys = keys | {"features": [{"select": {"k": MAX_COLUMNS_FOR_BOOSTING}}]}
         models[f"boosting{variant}"] = {"model": "boosting", "params": QUICK_BOOSTING, **keys}
     return models
 

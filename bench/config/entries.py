@@ -74,6 +74,7 @@ class Split(ConfigSection):
     seeds: Listed[Annotated[int, Field(ge=0, lt=2**32)]] = tuple(range(10))
     stratify: bool = True
     duplicates: Duplicates = "auto"
+    max_test_rows: Annotated[int, Field(ge=2)] | None = None
 
     @pydantic.field_validator("seeds", mode="wrap")
     @classmethod

@@ -290,9 +290,11 @@ def _required_file_column(sheet: Sheet, path: Path) -> str:
 
 def file_column(sheet: Sheet, path: Path, insist: bool = False) -> str | None:
     """Find the column that names image files. Names without a suffix count in a two-column table, or with `insist`."""
-    for name in sheet.columns:
-        cells = _first_cells(sheet, name)
-        may_be_stems = (insist or len(sheet.columns) == 2) and len(set(cells)) == len(cells)
+    first = sheet.take(np.arange(min(len(sheet), PROBED_ROWS)))  # once, as it takes from every column
+    may_lack_suffix = insist or len(sheet.columns) == 2
+    for name in (name for name in sheet.columns if may_lack_suffix or not sheet.has_numbers(name)):
+        cells = _first_cells(first, name)
+        may_be_stems = may_lack_suffix and len(set(cells)) == len(cells)
         if (are_image_names(cells) or may_be_stems) and _places(cells, path):
             return name
     return None

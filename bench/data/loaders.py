@@ -41,6 +41,8 @@ MAX_BYTES = 2**34  # of an unpacked .npz file
 LABEL = "(label)"  # the column that y takes beside X
 SOURCE = "`data`"
 
+Loaded = tuple[Dataset, list[str]]  # with the warnings of its loader
+
 
 def load_dataset(loader: str, options: dict[str, object], time: str | None = None, encoded: bool = False) -> Dataset:
     """Load a data set. `time` is the column that a split goes by; `encoded` says that an encoder will read it."""

@@ -33,6 +33,7 @@ MAX_FEATURES = 30
 MAX_ALTERED_ROWS = 4000  # for one model and split
 MAX_SHUFFLES = 3
 CHARACTERS_AS_A_ROW = 200  # longer text counts as several rows
+COLUMNS_AS_A_ROW = 250  # and so does a wider row
 MAX_DOCUMENTS = 2000
 MAX_CHARACTERS = 4000  # of a document; the rest is not read
 MAX_WITH_A_WORD = 40
@@ -156,7 +157,8 @@ def _with_shuffled_columns(dataset: Dataset, samples: Samples, split: SplitRows)
     columns = _informative_columns(dataset, names, split.train)
     texts = text_columns(dataset.X) if dataset.kind == "table" else []
     characters = sum(dataset.X[name].iloc[split.test].str.len().sum() for name in texts) / len(split.test)
-    max_rows = max(2, int(MAX_ALTERED_ROWS / len(columns) / (1 + characters / CHARACTERS_AS_A_ROW)))
+    cost = max(1, len(names) / COLUMNS_AS_A_ROW) + characters / CHARACTERS_AS_A_ROW
+    max_rows = max(2, int(MAX_ALTERED_ROWS / len(columns) / cost))
     rows = _repeated_sample(split.test, max_rows)
     for column in columns:
         altered = take(samples, rows).copy()

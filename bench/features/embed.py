@@ -25,7 +25,7 @@ from pydantic import Field
 from bench.console import stderr
 from bench.errors import Unsuitable, UserError, import_extra, missing_extra, some
 from bench.features.chain import Branches, CachedTransform, Chain, Fork, Transformer
-from bench.features.tables import Encode, text_columns
+from bench.features.tables import Encode, Unpack, text_columns
 from bench.utils.files import cache_home, hide_home, replacing
 from bench.utils.rows import Features, blocks, thread_count
 from bench.utils.wording import visible
@@ -129,7 +129,7 @@ class EncodeEmbedded(Encode):
         self.embed, self.counts = embed, Dimensions()
 
     def _cutter(self) -> Fork:
-        return Fork([Chain([], []), Chain(["embed"], [self.embed])])
+        return Fork([Chain(["unpack"], [Unpack()]), Chain(["embed"], [self.embed])])
 
 
 def embed_steps(chain: Chain) -> list[Embed]:

@@ -19,7 +19,6 @@ from bench.models.bins import (
     PlainColumns,
     category_levels,
     default_cuts,
-    is_number,
     learn_marks,
     middle_ranks,
     observed_categories,
@@ -103,6 +102,15 @@ class Uncategorise(Transformer):
         return plain
 
 
+class Unpack(Transformer):
+    """Take a table's numbers and categories out of pandas, once for all splits. Other data passes through."""
+
+    is_view = True
+
+    def transform(self, X: Samples | PlainColumns) -> Features:
+        return PlainColumns.of(X) if isinstance(X, pd.DataFrame) else X
+
+
 class Encode(Transformer):
     """Turn a table into numbers: categories are one-hot, and text is counted.
 
@@ -120,32 +128,35 @@ class Encode(Transformer):
         return self._cutter(), self
 
     def _cutter(self) -> Fork:
-        return Fork([Chain([], []), Chain(["cut text"], [CutColumns(self.counts.tokenizer())])])
+        return Fork([Chain(["unpack"], [Unpack()]), Chain(["cut text"], [CutColumns(self.counts.tokenizer())])])
 
-    def _table_and_bags(self, X: pd.DataFrame | Branches) -> tuple[pd.DataFrame, dict[str, Features]]:
+    def _table_and_bags(self, X: pd.DataFrame | Branches) -> tuple[PlainColumns, dict[str, Features]]:
         table, bags = (X if isinstance(X, Branches) else self._cutter().transform(X)).parts
-        return table, dict(zip(text_columns(table), bags.parts, strict=True))
+        return table, dict(zip(table.texts, bags.parts, strict=True))
 
     def fit(self, X: pd.DataFrame | Branches, y: np.ndarray) -> Self:
         table, bags = self._table_and_bags(X)
-        self.numeric = [name for name, column in table.items() if is_number(column)]
-        self.medians = table[self.numeric].median().fillna(0).to_numpy()
-        categories = table.select_dtypes("category")
-        self.levels = {name: sorted(observed_categories(column)) for name, column in categories.items()}
+        self.numeric = [name for name in table.names if name not in table.categories]
+        self.medians = np.median(table.numbers, axis=1)
+        for column in np.flatnonzero(np.isnan(self.medians)):
+            present = table.numbers[column][~np.isnan(table.numbers[column])]
+            self.medians[column] = np.median(present) if len(present) else 0
+        self.levels = {name: sorted(observed_categories(codes)) for name, codes in table.categories.items()}
         self.texts = {name: copy(self.counts).fit(bag, y) for name, bag in bags.items()}
         return self
 
     def transform(self, X: pd.DataFrame | Branches) -> Matrix:
         table, bags = self._table_and_bags(X)
-        numbers = table[self.numeric].to_numpy(dtype=np.float64)
-        parts = [np.where(np.isnan(numbers), self.medians, numbers)]
+        parts = [np.where(np.isnan(table.numbers.T), self.medians, table.numbers.T)]
         is_dense = sum(map(len, self.levels.values())) <= MAX_DENSE_LEVELS
         for name, levels in self.levels.items():
-            codes = category_levels(table[name], levels)
-            rows = np.flatnonzero(codes < len(levels)).astype(np.int32)
-            ones = (np.ones(len(rows)), (rows, codes[rows].astype(np.int32)))
-            matrix = sparse.coo_array(ones, shape=(len(table), len(levels)))
-            parts.append(matrix.toarray() if is_dense else matrix)
+            codes = category_levels(table.categories[name], levels)
+            if is_dense:
+                parts.append(codes[:, None] == np.arange(len(levels)))
+            else:
+                rows = np.flatnonzero(codes < len(levels)).astype(np.int32)
+                ones = (np.ones(len(rows)), (rows, codes[rows].astype(np.int32)))
+                parts.append(sparse.coo_array(ones, shape=(len(codes), len(levels))))
         parts += [counts.transform(bags[name]) for name, counts in self.texts.items()]
         return side_by_side(parts)
 
@@ -153,15 +164,6 @@ class Encode(Transformer):
         one_hot = [f"{name}={level}" for name, levels in self.levels.items() for level in levels]
         words = [f"{name}:{term}" for name, counts in self.texts.items() for term in counts.terms]
         return [*self.numeric, *one_hot, *words]
-
-
-class Unpack(Transformer):
-    """Take a table's numbers and categories out of pandas, once for all who bin them. Other data passes through."""
-
-    is_view = True
-
-    def transform(self, X: Samples | PlainColumns) -> Features:
-        return PlainColumns.of(X) if isinstance(X, pd.DataFrame) else X
 
 
 class Bins(Transformer):
@@ -186,7 +188,7 @@ class Bins(Transformer):
             raise Unsuitable("`bins` and `coordinates` cannot take sparse features such as word counts")
         X = Unpack().transform(X)
         if isinstance(X, PlainColumns):
-            self.columns = list(X.columns)
+            self.columns = X.names
             if not self.columns:
                 raise Unsuitable("`bins` and `coordinates` need a column of numbers or categories")
         self.marks = learn_marks(X, y, partial(default_cuts, n_bins=self.n_bins))

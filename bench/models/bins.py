@@ -36,27 +36,34 @@ class Codes:
 class PlainColumns:
     """A table's numbers and categories outside pandas, which takes longer to hand out a column than binning it does."""
 
-    columns: dict[str, np.ndarray | Codes]
-    n_rows: int
+    names: list[str]  # of both, in the table's order
+    numbers: np.ndarray  # (n_numeric_columns, n_rows)
+    categories: dict[str, Codes]
+    texts: list[str]  # the names of the columns that are left out
 
     @classmethod
     def of(cls, X: pd.DataFrame) -> Self:
         """Take the columns that are no text."""
-        columns: dict[str, np.ndarray | Codes] = {}
-        for name, column in X.items():
-            if isinstance(values := column.values, pd.Categorical):
-                columns[name] = Codes(values.codes, values.categories.tolist())
-            elif is_number(values):
-                columns[name] = as_floats(column)
-        return cls(columns, len(X))
+        dtypes = dict(zip(X.columns.tolist(), X.dtypes.tolist(), strict=True))
+        is_numeric = [dtype.kind in "fiu" for dtype in dtypes.values()]
+        numbers = X.iloc[:, np.flatnonzero(is_numeric)].to_numpy(np.float64, na_value=np.nan).T
+        arrays = {name: X[name].array for name, dtype in dtypes.items() if isinstance(dtype, pd.CategoricalDtype)}
+        categories = {name: Codes(values.codes, values.categories.tolist()) for name, values in arrays.items()}
+        texts = [name for name, dtype in dtypes.items() if dtype.kind not in "fiu" and name not in categories]
+        return cls([name for name in dtypes if name not in texts], numbers, categories, texts)
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.n_rows, len(self.columns)
+        return self.numbers.shape[1], len(self.names)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "PlainColumns":
-        n_rows = len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows)
-        return PlainColumns({name: column[rows] for name, column in self.columns.items()}, n_rows)
+    def columns(self) -> list[np.ndarray | Codes]:
+        """List the columns in the order of `names`."""
+        numbers = iter(self.numbers)
+        return [self.categories[name] if name in self.categories else next(numbers) for name in self.names]
+
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        numbers = self.numbers[:, rows] if isinstance(rows, slice) else self.numbers.take(rows, axis=1)
+        return replace(self, numbers=numbers, categories={name: codes[rows] for name, codes in self.categories.items()})
 
 
 Column: TypeAlias = pd.Series | np.ndarray | Codes
@@ -94,23 +101,27 @@ def _bits(counts: np.ndarray) -> np.ndarray:
     return (xlogy(sizes, sizes) - xlogy(counts, counts).sum(axis=1)) / np.log(2)
 
 
-def quantile_cuts(values: np.ndarray, n_bins: int) -> np.ndarray:
-    """Find cuts for equally full bins. They lie between distinct values, so a very common value gets its own bin."""
+def quantile_cuts(values: np.ndarray, n_bins: int, max_kept_apart: int = 1) -> np.ndarray:
+    """Find cuts for equally full bins, or for a bin each if there are at most `max_kept_apart` different values.
+
+    Cuts lie between distinct values, so a very common value gets its own bin.
+    """
     ordered = np.sort(values)
-    steps = np.flatnonzero(ordered[1:] > ordered[:-1])  # the last place of each value but the largest
-    if len(steps):
+    steps = (ordered[1:] > ordered[:-1]).nonzero()[0]  # the last place of each value but the largest
+    if len(steps) >= max_kept_apart:
         quantiles = np.arange(1, n_bins) * (len(ordered) - 1) // n_bins
-        steps = steps[np.unique(np.searchsorted(steps, quantiles).clip(max=len(steps) - 1))]
+        is_cut = np.zeros(len(steps), dtype=bool)
+        is_cut[steps[:-1].searchsorted(quantiles)] = True
+        steps = steps[is_cut]
     return ordered[steps] / 2 + ordered[steps + 1] / 2
 
 
 def default_cuts(values: np.ndarray, codes: np.ndarray, n_bins: int | None = None) -> np.ndarray:
     """Find a column's cuts: around each of a few values, else for `n_bins` equally full bins, else by the MDL rule."""
     rows = sample_rows(len(values), MAX_ROWS_FOR_CUTS)
-    distinct = np.unique(values[rows])
-    if len(distinct) <= FEW_VALUES:
-        return distinct[:-1] / 2 + distinct[1:] / 2
-    return quantile_cuts(values[rows], n_bins) if n_bins else mdl_cuts(values[rows], codes[rows])
+    if n_bins or len(np.unique(values[rows])) <= FEW_VALUES:
+        return quantile_cuts(values[rows], n_bins or FEW_VALUES, max_kept_apart=FEW_VALUES)
+    return mdl_cuts(values[rows], codes[rows])
 
 
 def is_number(column: Column) -> bool:
@@ -144,7 +155,7 @@ def category_levels(column: Column, categories: list[Hashable]) -> np.ndarray:
 
 def _columns(X: Table) -> list[Column]:
     if isinstance(X, PlainColumns):
-        return list(X.columns.values())
+        return X.columns()
     return [column for _, column in X.items()] if isinstance(X, pd.DataFrame) else list(X.T)
 
 

@@ -90,6 +90,8 @@ def _of_dataset(data: DatasetResults) -> Iterator[str]:
         yield markdown(f"The features of the type {column_type} are {some(names, MAX_LISTED)}.")
     yield from map(markdown, filter(None, [info.credit, *map(_without_advice, info.decisions)]))
     yield _of_splits(info.split)
+    if limit := info.split.max_test_rows:
+        yield f"Of a split's test rows, a random {limit:,} at most were scored; `predictions.csv` lists them."
     blends = describe_blends(data)
     for model, steps in info.pipelines.items():
         if data.recipes[model].model == "majority":

@@ -63,6 +63,7 @@ class StoredSplit(Stored):
     seeds: list[int]
     stratify: bool
     duplicates: str
+    max_test_rows: int | None
 
 
 class StoredDataset(Stored):

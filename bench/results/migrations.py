@@ -40,6 +40,7 @@ MIGRATIONS = [
         "results",
         2,
         _under("config.models.*.recipe", members=[], weights=[])
+        | {"config.datasets.*.split.max_test_rows": None, "datasets.*.split.max_test_rows": None}
         | _under("datasets.*", encoders={}, classic=[], leak_reasons={}, decisions=[], best={}),
         tables=("candidates", "disputes", "projection", "reliance", "diagnosis", "suspects", "previews"),
         columns=("runs.single_score", "candidates.recipe", "candidates.message"),

@@ -18,6 +18,7 @@ from bench.config.load import Config
 from bench.data.audit import leaking_columns
 from bench.data.audit.copies import sketch_of
 from bench.data.audit.leaks import find_leaks
+from bench.data.loaders import Loaded
 from bench.errors import UserError, collect_notes, some
 from bench.features.embed import library_versions
 from bench.pipeline.builder import uses_inner_folds
@@ -72,18 +73,24 @@ class DatasetPlan:
         return replace(self, work=joblib.load(file, mmap_mode="r"))
 
 
-def plan_run(config: Config, fetch: bool = True) -> Iterator[DatasetPlan]:
-    """Plan one data set at a time, so that each can leave memory before the next is loaded. `fetch` gets encoders."""
+def plan_run(config: Config, fetch: bool = True, loaded: dict[str, Loaded] | None = None) -> Iterator[DatasetPlan]:
+    """Plan one data set at a time, so that each can leave memory before the next is loaded.
+
+    `fetch` gets the encoders. Data sets that are `loaded` already are taken out of that mapping.
+    """
     fingerprints = Fingerprints()
-    return (_plan_dataset(config, settings, fingerprints, fetch) for settings in config.datasets)
+    for settings in config.datasets:
+        yield _plan_dataset(config, settings, fingerprints, fetch, (loaded or {}).pop(settings.name, None))
 
 
-def _plan_dataset(config: Config, settings: DatasetSettings, fingerprints: Fingerprints, fetch: bool) -> DatasetPlan:
+def _plan_dataset(
+    config: Config, settings: DatasetSettings, fingerprints: Fingerprints, fetch: bool, loaded: Loaded | None
+) -> DatasetPlan:
     recipes = config.models_for(settings)
     train_shares = sorted({*config.learning_curve, 1.0}, reverse=True)
     try:
         with collect_notes() as notes:
-            work = load_workload(settings, recipes.values())
+            work = load_workload(settings, recipes.values(), loaded)
             if METRICS[config.metric].needs == "soft_labels" and work.dataset.soft_labels is None:
                 raise UserError(f"`metric: {config.metric}` needs labels that are distributions: `label: [a, b, ...]`.")
             _warn_of_frozen_parts(recipes)

@@ -11,6 +11,7 @@ from bench.config.entries import Split
 from bench.data.dataset import Dataset
 from bench.errors import UserError, some
 from bench.pipeline.folds import assign_groups, folds_of, forward_folds, shuffled_folds
+from bench.utils.rows import sample_rows
 
 FEW_COPIES = 0.15  # of a class
 MAX_LEFT_OUT = 0.8  # of the training rows, as copies of test rows
@@ -44,6 +45,13 @@ def times_of(dataset: Dataset) -> np.ndarray:
 
 def make_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed: int) -> list[SplitRows]:
     """Make a seed's splits: one for a holdout or a given split, and otherwise one for each fold or period."""
+    splits = _whole_splits(dataset, groups, split, seed)
+    if split.max_test_rows is None:
+        return splits
+    return [SplitRows(rows.train, rows.test[sample_rows(len(rows.test), split.max_test_rows)]) for rows in splits]
+
+
+def _whole_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, seed: int) -> list[SplitRows]:
     method = method_of(dataset, split)
     n = len(dataset)
     if method == "given":

@@ -14,7 +14,7 @@ from bench.data.audit import separate
 from bench.data.audit.copies import Copies
 from bench.data.dataset import Dataset
 from bench.data.image_files import originals_of
-from bench.data.loaders import load_dataset
+from bench.data.loaders import Loaded, load_dataset
 from bench.errors import UserError, suggest
 from bench.features.embed import (
     TEXT_ENCODER,
@@ -85,11 +85,13 @@ class Workload:
         return replace(self, dataset=replace(self.dataset, given=None))
 
 
-def load_workload(settings: DatasetSettings, recipes: Iterable[Recipe] = ()) -> Workload:
+def load_workload(settings: DatasetSettings, recipes: Iterable[Recipe] = (), loaded: Loaded | None = None) -> Workload:
     """Load a data set, check it against the recipes, and find its copies, its groups and its positive class."""
     recipes = list(recipes)
     encoded = any(encoders_of(recipe, "images") for recipe in recipes)
-    dataset = load_dataset(settings.loader, settings.options, settings.split.by, encoded)
+    dataset, notes = loaded or (load_dataset(settings.loader, settings.options, settings.split.by, encoded), [])
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
     _check_named_columns(dataset, recipes)
     originals = originals_of(dataset.X, dataset.schema, dataset.files) if encoded and dataset.kind == "images" else None
     audit = separate(dataset, settings.split.duplicates, method_of(dataset, settings.split))

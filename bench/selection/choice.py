@@ -33,6 +33,7 @@ USUAL_SCORED_ROWS = 4000
 SCORED_ROWS_OF_RAREST_CLASS = 250
 MAX_SCORES = 150_000  # rows times classes
 MIN_SCORED_ROWS = 500
+USUAL_FITTED_ROWS, FITTED_ROWS_OF_RAREST_CLASS = 100_000, 500  # that candidates learn from, at most
 KNN_ROW_FRACTION, MIN_KNN_ROWS, MAX_KNN_ROWS = 0.3, 1200, 2500  # of the rows that NB scores, as each costs a search
 MAX_NB_MEMBERS, MAX_KNN_MEMBERS = 4, 3
 MANY_ROWS = 20_000  # past this, a KNN blend has a member fewer, as each makes a search of its own
@@ -54,6 +55,7 @@ def choose(recipe: Recipe, builder: Builder, train: np.ndarray, folds: list[Fold
     if is_auto or recipe.learns_decision:
         evaluator = evaluator.limited_to(_rows_to_score(builder.labels[train]))
     if is_auto:
+        evaluator = evaluator.fitted_on(_rows_to_fit(builder.labels[train]))
         with collect_notes():  # the final fit repeats any warning that matters
             choice = _search(choice, evaluator, metric)
     best = _with_decision(choice.recipe, evaluator)
@@ -88,6 +90,11 @@ def _rows_to_score(labels: Labels) -> int:
     rarest = labels.class_frequencies[labels.class_frequencies > 0].min()
     wanted = max(USUAL_SCORED_ROWS, SCORED_ROWS_OF_RAREST_CLASS / rarest)
     return int(min(wanted, max(MIN_SCORED_ROWS, MAX_SCORES // labels.n_classes)))
+
+
+def _rows_to_fit(labels: Labels) -> int:
+    rarest = labels.class_frequencies[labels.class_frequencies > 0].min()
+    return int(max(USUAL_FITTED_ROWS, FITTED_ROWS_OF_RAREST_CLASS / rarest))
 
 
 def _with_decision(recipe: Recipe, evaluator: Evaluator) -> Recipe:

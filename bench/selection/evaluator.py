@@ -110,6 +110,18 @@ class Evaluator:
             return self
         return Evaluator(self.builder, self.train, folds, self.shares_steps)
 
+    def fitted_on(self, n_rows: int) -> "Evaluator":
+        """Keep a sample of at most `n_rows` of the rows that the folds train on."""
+        trained = np.zeros(len(self._positions), dtype=bool)
+        for train, _ in self.folds:
+            trained[train] = True
+        if (rows := np.flatnonzero(trained)).size <= n_rows:
+            return self
+        trained[np.delete(rows, sample_rows(len(rows), n_rows))] = False
+        folds = [(train[trained[train]], validation) for train, validation in self.folds]
+        used = np.unique(np.concatenate([part for fold in folds for part in fold]))
+        return Evaluator(self.builder, used, folds, self.shares_steps)
+
     @property
     def truth(self) -> Labels:
         """The labels of the validation rows, one fold after another."""

@@ -61,7 +61,8 @@ def _means(run: StoredRun, cells: pd.DataFrame) -> dict[str, Estimate]:
     means = dict.fromkeys(METRICS, Estimate(np.nan))
     predictions = remembered(partial(ModelPredictions.of, run))
     for metric, spec in METRICS.items():
-        if len(scored := cells.dropna(subset=metric)):
+        if (is_scored := cells[metric].notna()).any():
+            scored = cells if is_scored.all() else cells[is_scored]
             means[metric] = predictions(scored).evidence(metric).own_score(spec)
     return means
 

@@ -32,6 +32,7 @@ NEARLY = 0.8  # of the rows, or of the best delimiter's agreement
 MIN_SINGLE_QUOTED = 0.1  # cells for each row; fewer may be quotations
 PLAIN_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:[%s]\d+)?(?:[eE][+-]?\d+)?"  # `007` may be a code
 NO_WORD = re.compile(r"[\W\d_e]*(?:true|false|inf|infinity|nan)?\s*", re.IGNORECASE)
+MANY_CELLS = 50_000  # in a wide file, however few its rows
 TYPED_ROWS = 500  # that show the columns' types
 MAX_LEVELS = 125  # among those rows
 BYTES_AT_ONCE = 2**18
@@ -183,7 +184,9 @@ class _File:
     def body(self, first_line: int, names: list[str], sample: list[list[str]]) -> Body:
         """Read the rows from this line on. `sample` has the first of them."""
         with suppress(ValueError):  # a later row is unlike the sample
-            if len(sample) > SAMPLE_ROWS and self.dialect.delimiter.isascii():
+            if (
+                len(sample) > SAMPLE_ROWS or len(sample) * len(names) > MANY_CELLS
+            ) and self.dialect.delimiter.isascii():
                 return self._tidy_body(first_line, names, sample[:TYPED_ROWS])
         lines, widths = self._shapes(first_line)
         check_size(self.source, len(lines), widths.max())
@@ -197,7 +200,7 @@ class _File:
         return lines, widths
 
     def _tidy_body(self, first_line: int, names: list[str], sample: list[list[str]]) -> Body:
-        """Read a long file's rows ten times as fast. Raise ValueError if it is less tidy than its sample."""
+        """Read a large file's rows ten times as fast. Raise ValueError if it is less tidy than its sample."""
         width = max(map(len, sample))
         lines = _tidy_lines(self.data, self.dialect)
         check_size(self.source, len(lines), width)

@@ -132,7 +132,8 @@ def sheet_dataset(
     rows = labelled_rows(reader, labels)
     reader = replace(reader, sheet=whole.take(rows))
     y, classes, soft_labels = read_labels(reader, labels)
-    frame = pd.DataFrame({name: reader.read(name, types.get(name)) for name in features}, copy=False)
+    # Copying joins the numbers into one block, whose rows pandas then takes at once and not column by column.
+    frame = pd.DataFrame({name: reader.values(name, types.get(name), None) for name in features}, copy=True)
     typed_labels = soft_labels is None and labels[0] not in whole.strings
     schema = replace(schema_of(frame, reader.notations), label=tuple(labels), typed_labels=typed_labels)
     for name, column in frame.items():

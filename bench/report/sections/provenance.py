@@ -33,7 +33,9 @@ def describe_splits(split: SplitInfo) -> str:
         "kfold": f"{rounds}{counted(split.folds, f'{manner}fold')}",
         "time": f"{periods}, grouped" if split.grouped else periods,
     }
-    return splits[split.method]
+    return splits[split.method] + (
+        f" (at most {split.max_test_rows:,} test rows in a split)" if split.max_test_rows else ""
+    )
 
 
 def of_dataset(data: DatasetResults) -> Iterator[Block]:
