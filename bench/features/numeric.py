@@ -68,6 +68,15 @@ class Scale(Transformer):
         return given or [f"x{column}" for column in range(len(self.spread))]
 
 
+def centre_and_spread(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Compute each column's mean and standard deviation, without its missing values. With no others, both are 0."""
+    centre, spread = X.mean(axis=0, dtype=float), X.std(axis=0, dtype=float)
+    if (has_gaps := np.isnan(centre)).any():
+        observed = np.ma.masked_invalid(X[:, has_gaps])
+        centre[has_gaps], spread[has_gaps] = observed.mean(axis=0).filled(0), observed.std(axis=0).filled(0)
+    return centre, spread
+
+
 def largest(scores: np.ndarray, k: int) -> np.ndarray:
     """Find the positions of the k largest scores, in order of position. Ties go to the earlier."""
     return np.sort(np.argsort(-scores, kind="stable")[:k])
@@ -113,9 +122,7 @@ class Principal(Transformer):
     def fit(self, X: Matrix, y: np.ndarray) -> Self:
         sample = X[sample_rows(X.shape[0], MAX_PCA_ROWS)]
         if not sparse.issparse(X):  # centring would make it dense
-            observed = np.ma.masked_invalid(sample.astype(float), copy=False)
-            self.centre = observed.mean(axis=0).filled(0)
-            spread = observed.std(axis=0).filled(0)
+            self.centre, spread = centre_and_spread(sample)
             self.spread = np.where(spread > 0, spread if self.standardise else spread.max(), np.inf)
         with small_products(sample.size):
             n_axes = min(self.n_components, *sample.shape)
@@ -154,7 +161,8 @@ class Discriminants(Transformer):
         _, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
         means = sparse.csr_array((1 / sizes[codes], (codes, np.arange(len(y))))) @ X
         self.centre = X.mean(axis=0)
-        within = X - means[codes]
+        within = means[codes]
+        np.subtract(X, within, out=within)
         variances, axes = np.linalg.eigh(within.T @ within / len(X))
         mean_variance = variances.mean() if variances.mean() > 0 else 1
         self.axes = axes / np.sqrt((1 - self.shrinkage) * variances.clip(min=0) + self.shrinkage * mean_variance)
@@ -171,7 +179,7 @@ class Discriminants(Transformer):
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        return (X - self.centre) @ self.axes
+        return _projected(X, self.centre, self.axes)
 
     def names(self, given: list[str] | None) -> list[str]:
         return [f"discriminant {number}" for number in range(1, self.axes.shape[1] + 1)]
@@ -192,6 +200,8 @@ class NCA(Transformer):
     def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
         check_narrow("nca", X, MAX_NCA_COLUMNS)
         n_rows, width = X.shape
+        sample = sample_rows(n_rows, ADAM_STEPS * BATCH_ROWS)  # the batches take no more
+        X, y = X[sample], y[sample]
         self.centre = X.mean(axis=0)
         unit = np.sqrt(X.var(axis=0).sum() / START_VARIANCE) or 1
         X = ((X - self.centre) / unit).astype(np.float32)
@@ -200,7 +210,7 @@ class NCA(Transformer):
         first_moment, second_moment = np.zeros((2, width, width), np.float32)
         random = np.random.default_rng(0)
         for step in range(1, ADAM_STEPS + 1):
-            rows = random.choice(n_rows, min(n_rows, BATCH_ROWS), replace=False)
+            rows = random.choice(len(X), min(len(X), BATCH_ROWS), replace=False)
             gradient = _gradient(matrix, X[rows], y[rows]) + PENALTY / n_rows * matrix
             first_moment += 0.2 * (gradient - first_moment)
             second_moment += 0.05 * (gradient**2 - second_moment)
@@ -210,7 +220,15 @@ class NCA(Transformer):
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        return (X - self.centre) @ self.matrix
+        return _projected(X, self.centre, self.matrix)
+
+
+def _projected(X: np.ndarray, centre: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """Centre and project the rows a block at a time, which spares a copy of them all."""
+    projected = np.empty((len(X), axes.shape[1]))
+    for block in blocks(len(X), BLOCK_ELEMENTS // X.shape[1]):
+        np.matmul(X[block] - centre, axes, out=projected[block])
+    return projected
 
 
 def _gradient(matrix: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from scipy.special import xlogy
 
 from bench.errors import Unsuitable
 from bench.features.chain import Branches, Chain, Fork, Transformer, side_by_side
+from bench.features.numeric import centre_and_spread
 from bench.features.text import Counts, Terms
 from bench.models.bins import (
     MISSING,
@@ -23,7 +24,7 @@ from bench.models.bins import (
     middle_ranks,
     observed_categories,
 )
-from bench.utils.rows import Features, Matrix, Samples
+from bench.utils.rows import Features, Matrix, Samples, blocks
 from bench.utils.spelling import as_strings
 
 MAX_DENSE_LEVELS = 1000
@@ -31,6 +32,7 @@ MAX_DEVIATIONS = 4.0  # standard deviations; an outlier beyond would have no nei
 SMOOTHING_ROWS = 10.0  # a pseudo-count, which draws a level's class frequencies towards those of all rows
 MIN_ROWS_FOR_A_LEVEL = 5
 MAX_AXES_FOR_A_COLUMN = 24
+ROWS_AT_ONCE = 8192
 MAX_COORDINATES = 10_000_000  # of all rows; past it, each column gets fewer axes
 
 
@@ -249,8 +251,7 @@ class Coordinates(Transformer):
         max_axes = int(np.clip(MAX_COORDINATES // X.levels.size, 2, MAX_AXES_FOR_A_COLUMN))
 
         self.standardised = np.flatnonzero(~X.categorical & (self.kind == "standard"))
-        numbers = np.ma.masked_invalid(X.values[:, self.standardised])
-        self.centre, self.spread = numbers.mean(axis=0).filled(0), numbers.std(axis=0).filled(0)
+        self.centre, self.spread = centre_and_spread(X.values[:, self.standardised])
         self.spread[self.spread == 0] = np.inf
         # For each other column, a point for each of its levels.
         self.tabled = np.setdiff1d(np.arange(X.shape[1]), self.standardised)
@@ -268,9 +269,12 @@ class Coordinates(Transformer):
         return self
 
     def transform(self, X: Binned) -> np.ndarray:
-        numbers = np.nan_to_num((X.values[:, self.standardised] - self.centre) / self.spread)
-        points = [table[X.levels[:, column]] for column, table in zip(self.tabled, self.tables, strict=True)]
-        return np.hstack([numbers.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS), *points])
+        output = np.empty((X.shape[0], len(self.standardised) + sum(table.shape[1] for table in self.tables)))
+        for rows in blocks(len(output), ROWS_AT_ONCE):
+            numbers = np.nan_to_num((X.values[rows, self.standardised] - self.centre) / self.spread)
+            points = [table[X.levels[rows, column]] for column, table in zip(self.tabled, self.tables, strict=True)]
+            np.concatenate([numbers.clip(-MAX_DEVIATIONS, MAX_DEVIATIONS), *points], axis=1, out=output[rows])
+        return output
 
     def names(self, given: list[str] | None) -> list[str]:
         names = given or [f"x{column}" for column in range(len(self.standardised) + len(self.tabled))]

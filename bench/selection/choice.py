@@ -57,7 +57,7 @@ def choose(recipe: Recipe, builder: Builder, train: np.ndarray, folds: list[Fold
     if is_auto:
         evaluator = evaluator.fitted_on(_rows_to_fit(builder.labels[train]))
         with collect_notes():  # the final fit repeats any warning that matters
-            choice = _search(choice, evaluator, metric)
+            choice = _search(choice, evaluator, train, metric)
     best = _with_decision(choice.recipe, evaluator)
     with collect_notes():
         single = choice.single and _with_decision(choice.single, evaluator)
@@ -162,7 +162,7 @@ class ScoredCandidate:
     row: CandidateRow
 
 
-def _search(tuned: Choice, evaluator: Evaluator, metric: str) -> Choice:
+def _search(tuned: Choice, evaluator: Evaluator, train: np.ndarray, metric: str) -> Choice:
     """Find the recipe that takes an `auto_` model's place, keeping its steps, `calibrate` and `threshold`."""
     recipe = tuned.recipe
     metric = evaluator.builder.model(recipe).estimator.metric or metric
@@ -176,7 +176,8 @@ def _search(tuned: Choice, evaluator: Evaluator, metric: str) -> Choice:
     if recipe.threshold is None and METRICS[metric].needs == "labels" and not METRICS[metric].is_accuracy:
         recipe = replace(recipe, threshold=metric)  # such a metric wants rare classes predicted more often
 
-    rows, candidates = _score_candidates(recipe, evaluator, judge)
+    listed = _candidates(recipe, evaluator.builder, train, min(len(fold[0]) for fold in evaluator.folds))
+    rows, candidates = _score_candidates(recipe, listed, evaluator, judge)
     members = _members(candidates, judge.weights(candidates))
     winner = members[0][0] if len(members) == 1 else min(candidates, key=lambda scored: scored.row["brier"])
     best = single = replace(recipe.with_member(winner.member), calibrate=recipe.calibrate, threshold=recipe.threshold)
@@ -211,12 +212,11 @@ def _kind_of(X: Features) -> DataKind:
 
 
 def _score_candidates(
-    recipe: Recipe, evaluator: Evaluator, judge: "Judge"
+    recipe: Recipe, candidates: list[Candidate], evaluator: Evaluator, judge: "Judge"
 ) -> tuple[list[CandidateRow], list[ScoredCandidate]]:
     """Try every setting of every candidate. Return a row for each, and each candidate's best setting that worked."""
     rows, best_settings = [], []
-    min_fold_rows = min(len(train) for train, _ in evaluator.folds)
-    for candidate in _candidates(recipe, evaluator.builder, evaluator.train, min_fold_rows):
+    for candidate in candidates:
         best = None
         for trial in evaluator.trials(recipe.with_member(candidate.recipe)):
             row = trial.row(candidate.title)
