@@ -98,6 +98,7 @@ class Counts(Transformer):
     takes = "text"
     learns = True
     reads_labels = False
+    _last_terms: tuple[np.ndarray, np.ndarray] | None = None  # those of the bag that it learned from, and their places
 
     def __init__(
         self,
@@ -135,6 +136,7 @@ class Counts(Transformer):
         self.idf = np.log((1 + X.counts.shape[0]) / (1 + document_counts[kept])) + 1
         places = np.full(len(X.terms), -1, np.int32)
         places[kept] = np.arange(len(kept))
+        self._last_terms = X.terms, places
         return places
 
     @property
@@ -146,12 +148,13 @@ class Counts(Transformer):
         return dict(zip(self.terms, count(), strict=False))
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_positions"}
+        return {name: value for name, value in vars(self).items() if name not in ("_positions", "_last_terms")}
 
     def transform(self, X: Bag) -> sparse.csr_array:
-        return self._select_columns(
-            X, np.fromiter(map(self._positions.get, X.terms, repeat(-1)), np.int32, len(X.terms))
-        )
+        if self._last_terms and X.terms is self._last_terms[0]:  # other rows of that bag, such as the test rows
+            return self._select_columns(X, self._last_terms[1])
+        places = np.fromiter(map(self._positions.get, X.terms, repeat(-1)), np.int32, len(X.terms))
+        return self._select_columns(X, places)
 
     def _select_columns(self, X: Bag, places: np.ndarray) -> sparse.csr_array:
         """Move each of the bag's terms to its place in the vocabulary. -1 drops it."""

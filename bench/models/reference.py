@@ -14,6 +14,7 @@ from bench.models.base import Classifier
 from bench.utils.rows import Matrix, small_products
 
 MAX_SPARSE_COLUMNS = 100
+MIN_FILLED = 10  # rows; a rarer word or category takes a tree more time than it is worth
 MIN_LEAF, USUAL_LEAF = 2, 20  # rows
 
 
@@ -93,6 +94,8 @@ class Boosting(ReferenceModel):
             filled = np.bincount(X.indices, minlength=X.shape[1])
             best = [np.argsort(-merit, kind="stable")[:MAX_SPARSE_COLUMNS] for merit in (filled, relevance)]
             self.columns_ = np.union1d(*best)
+            if (is_common := filled[self.columns_] >= MIN_FILLED).any():
+                self.columns_ = self.columns_[is_common]
         columns = self._prepared(X)
         counts = np.where(_are_flags(columns), columns.sum(axis=0, dtype=float), np.inf)
         # A tree cannot split off a one-hot category that has fewer rows than a leaf must.

@@ -67,7 +67,7 @@ class Shortlist:
             start = part.stop
         if not candidates:
             return False
-        before = self.distances, self.rows
+        before = self.distances.copy(), self.rows.copy()
         self._consider(*join_pairs(candidates), rows.start)
         # What was left out is at or above the ceiling. It cannot matter if the k-th is now under that.
         if ((cut <= ceiling) | (self._cut_with_ties() <= ceiling) | complete).all():
@@ -154,20 +154,29 @@ class Shortlist:
         near = np.flatnonzero(distance <= self.distances[query, -1])
         if not len(near):
             return
-        # Each query's new pairs go into its own line of a matrix, after those that it has.
-        query, counts = query[near], np.bincount(query[near], minlength=size)
-        places = k + np.arange(len(query)) - (counts.cumsum() - counts)[query]
-        distances, rows = np.full((size, k + counts.max()), np.inf), np.full((size, k + counts.max()), NO_ROW)
-        distances[:, :k], rows[:, :k] = self.distances, self.rows
-        distances[query, places], rows[query, places] = distance[near], row[near]
-        self.distances, self.rows = _nearest_first(distances, rows, k)
+        # Each query's new pairs go into its own line of a matrix, after those that it has. Others need no line.
+        counts = np.bincount(query[near], minlength=size)
+        changed = np.flatnonzero(counts)
+        counts = counts[changed]
+        n_known = k if self.distances[:, 0].min() < np.inf else 0
+        width = max(k, n_known + counts.max())
+        starts = np.arange(len(changed)) * width + n_known
+        places = np.arange(len(near)) + np.repeat(starts - (counts.cumsum() - counts), counts)
+        distances, rows = np.full((len(changed), width), np.inf), np.full((len(changed), width), NO_ROW)
+        distances[:, :n_known], rows[:, :n_known] = self.distances[changed, :n_known], self.rows[changed, :n_known]
+        distances.put(places, distance[near])
+        rows.put(places, row[near])
+        self.distances[changed], self.rows[changed] = _nearest_first(distances, rows, k)
 
 
 def _nearest_first(distances: np.ndarray, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """Keep the k least of each line, by distance and then row. Two sorts are several times as quick as `lexsort`."""
     order = distances.argsort(axis=1) + np.arange(0, distances.size, distances.shape[1])[:, None]
     distances, keys = distances.take(order), rows.take(order)
-    keys[:, 1:] += (distances[:, 1:] > distances[:, :-1]).cumsum(axis=1) << ROW_BITS
+    rises = distances[:, 1:] > distances[:, :-1]
+    if rises[:, :k].all():  # no ties
+        return distances[:, :k], keys[:, :k]
+    keys[:, 1:] += rises.cumsum(axis=1) << ROW_BITS
     keys.sort(axis=1)
     return distances[:, :k], keys[:, :k] & NO_ROW
 
