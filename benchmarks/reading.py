@@ -34,7 +34,8 @@ def tables(n: int = ROWS) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def validate(path: Path) -> None:
-    for planned in plan_run(load_config({"datasets": [{"loader": "table", "path": path}], "models": ["knn"]})):
+    config = load_config({"datasets": [{"loader": "table", "path": path}], "models": ["knn"]})
+    for planned in plan_run(config, dry=True):
         describe_dataset(planned)
 
 

@@ -175,7 +175,7 @@ def validate(config: ConfigFile) -> None:
     from bench.runner.plan import plan_run
 
     n_cells = 0
-    for planned in plan_run(load_config(config), fetch=False):
+    for planned in plan_run(load_config(config), dry=True):
         name = planned.settings.name
         schema = planned.work.dataset.schema
         info = describe_dataset(planned)

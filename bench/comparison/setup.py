@@ -91,7 +91,7 @@ class Comparison:
                         models.append(entry | {"members": list(map(OneLine, entry["members"]))})
                     else:
                         models.append(OneLine(entry))
-        config = {"metric": self.config["metric"], "models": models}
+        config = {"metric": self.config["metric"], "tune_folds": INNER_FOLDS, "models": models}
         if _is_plain(self.config["datasets"]):
             text = as_yaml({"datasets": self.config["datasets"]} | config)
         else:

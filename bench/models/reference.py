@@ -14,7 +14,7 @@ from bench.models.base import Classifier
 from bench.utils.rows import Matrix, small_products
 
 MAX_SPARSE_COLUMNS = 100
-MIN_FILLED = 10  # rows; a rarer word or category takes a tree more time than it is worth
+MIN_ROWS_WITH_A_WORD = 10  # a rarer one takes a tree more time than it is worth
 MIN_LEAF, USUAL_LEAF = 2, 20  # rows
 
 
@@ -94,10 +94,9 @@ class Boosting(ReferenceModel):
             filled = np.bincount(X.indices, minlength=X.shape[1])
             best = [np.argsort(-merit, kind="stable")[:MAX_SPARSE_COLUMNS] for merit in (filled, relevance)]
             self.columns_ = np.union1d(*best)
-            if (is_common := filled[self.columns_] >= MIN_FILLED).any():
-                self.columns_ = self.columns_[is_common]
         columns = self._prepared(X)
-        counts = np.where(_are_flags(columns), columns.sum(axis=0, dtype=float), np.inf)
+        is_rare = sparse.issparse(X) & (np.count_nonzero(columns, axis=0) < MIN_ROWS_WITH_A_WORD)
+        counts = np.where(_are_flags(columns), columns.sum(axis=0, dtype=float), np.where(is_rare, 0, np.inf))
         # A tree cannot split off a one-hot category that has fewer rows than a leaf must.
         rarest = counts[counts > 0].min(initial=np.inf)
         leaf = int(np.clip(len(codes) // 10, 1, np.clip(rarest / 2, MIN_LEAF, USUAL_LEAF)))

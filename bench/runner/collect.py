@@ -187,7 +187,7 @@ def describe_dataset(planned: DatasetPlan) -> DatasetInfo:
         columns=dict(dataset.schema.columns),
         classes=list(dataset.classes),
         sizes=np.bincount(dataset.y, minlength=len(dataset.classes)).tolist(),
-        groups=None if work.groups is None else len(np.unique(work.groups)),
+        groups=None if work.groups is None else int(np.count_nonzero(np.bincount(work.groups))),
         positive=None if work.positive is None else dataset.classes[work.positive],
         split=split,
         pipelines={name: _plain(builder.describe(recipe)) for name, recipe in planned.recipes.items()},

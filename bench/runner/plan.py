@@ -32,6 +32,7 @@ from bench.utils.imports import import_object, is_import_path, split_path
 from bench.utils.options import Prototype
 
 MAX_KEPT_PROBABILITIES = 500_000  # for one model; each is a line of distributions.csv
+MANY_TESTED = 1000
 MAX_CELLS = 1_000_000
 
 
@@ -73,18 +74,19 @@ class DatasetPlan:
         return replace(self, work=joblib.load(file, mmap_mode="r"))
 
 
-def plan_run(config: Config, fetch: bool = True, loaded: dict[str, Loaded] | None = None) -> Iterator[DatasetPlan]:
+def plan_run(config: Config, dry: bool = False, loaded: dict[str, Loaded] | None = None) -> Iterator[DatasetPlan]:
     """Plan one data set at a time, so that each can leave memory before the next is loaded.
 
-    `fetch` gets the encoders. Data sets that are `loaded` already are taken out of that mapping.
+    A `dry` plan makes every check but cannot be run: it fetches no encoder, and takes no fingerprint of the data.
+    Data sets that are `loaded` already are taken out of that mapping.
     """
     fingerprints = Fingerprints()
     for settings in config.datasets:
-        yield _plan_dataset(config, settings, fingerprints, fetch, (loaded or {}).pop(settings.name, None))
+        yield _plan_dataset(config, settings, fingerprints, dry, (loaded or {}).pop(settings.name, None))
 
 
 def _plan_dataset(
-    config: Config, settings: DatasetSettings, fingerprints: Fingerprints, fetch: bool, loaded: Loaded | None
+    config: Config, settings: DatasetSettings, fingerprints: Fingerprints, dry: bool, loaded: Loaded | None
 ) -> DatasetPlan:
     recipes = config.models_for(settings)
     train_shares = sorted({*config.learning_curve, 1.0}, reverse=True)
@@ -94,8 +96,8 @@ def _plan_dataset(
             if METRICS[config.metric].needs == "soft_labels" and work.dataset.soft_labels is None:
                 raise UserError(f"`metric: {config.metric}` needs labels that are distributions: `label: [a, b, ...]`.")
             _warn_of_frozen_parts(recipes)
-            splits, n_test = _list_splits(work, config.metric)
-            recipes = pin_encoders(recipes, work.dataset, config.folders, fetch)
+            splits, n_test = _list_splits(work, config.metric, dry)
+            recipes = pin_encoders(recipes, work.dataset, config.folders, fetch=not dry)
     except UserError as error:
         before = "".join(f"\n  while reading it: {note}" for note in notes)  # often the real cause
         raise UserError(f"data set '{settings.name}': {error}{before}") from error
@@ -103,7 +105,7 @@ def _plan_dataset(
         raise UserError(f"data set '{settings.name}' has more than the limit of {MAX_CELLS:,} cells.")
 
     # A cell's key is a fingerprint of all that its outcome depends on.
-    content = work.dataset.fingerprint()
+    content = "" if dry else work.dataset.fingerprint()
     builder = work.builder()
     loader = list(map(fingerprints.of_module, _modules([settings.loader])))
     judged = [name for name in METRICS if name == config.metric or getattr(config.regression, name) is not None]
@@ -142,21 +144,28 @@ def _plan_dataset(
     }
     work = work if raw else work.without_given()
     leaks = find_leaks(work.dataset, work.groups)
-    sketch = sketch_of(work.dataset)
+    sketch = {} if dry else sketch_of(work.dataset)
     reasons = leaking_columns(work.dataset)
     return DatasetPlan(settings, work, content, recipes, cells, notes, leaks, reasons, sketch, code, n_test)
 
 
-def _list_splits(work: Workload, metric: str) -> tuple[list[tuple[int, int, str]], int]:
+def _list_splits(work: Workload, metric: str, dry: bool) -> tuple[list[tuple[int, int, str]], int]:
     """List each split's seed, fold and fingerprint, and count the first one's test rows. Warn of untested classes."""
     dataset = work.dataset
     splits, test_sizes = [], []
     times_tested = np.zeros(len(dataset.classes), dtype=int)
+    drawn: list[tuple[str, np.ndarray]] = []  # each of a seed's splits, and its test rows in each class
     for seed in seeds_of(dataset, work.split):
-        for fold, rows in enumerate(make_splits(dataset, work.groups, work.split, seed)):
-            splits.append((seed, fold, rows.fingerprint()))
-            test_sizes.append(len(rows.test))
-            times_tested[np.unique(dataset.y[rows.test])] += 1
+        # Where every class has many independent test rows, another seed would show nothing new.
+        if not (dry and drawn and dataset.groups is None and min(counts.min() for _, counts in drawn) >= MANY_TESTED):
+            drawn = [
+                (rows.fingerprint(), np.bincount(dataset.y[rows.test], minlength=len(times_tested)))
+                for rows in make_splits(dataset, work.groups, work.split, seed)
+            ]
+        for fold, (fingerprint, counts) in enumerate(drawn):
+            splits.append((seed, fold, fingerprint))
+            test_sizes.append(int(counts.sum()))
+            times_tested += counts > 0
     sizes = np.bincount(dataset.y, minlength=len(times_tested))
     names = [f"'{dataset.classes[code]}' ({sizes[code]:,} in all)" for code in np.flatnonzero(times_tested == 0)]
     if names and dataset.soft_labels is None:

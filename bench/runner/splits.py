@@ -84,17 +84,23 @@ def _whole_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, see
 
 def has_few_copies(dataset: Dataset, groups: np.ndarray) -> bool:
     """Tell whether only copies tie the rows, and so few in every class that moving them barely changes a split."""
-    n_groups = np.bincount(dataset.y[np.unique(groups, return_index=True)[1]], minlength=len(dataset.classes))
+    n_groups = np.bincount(dataset.y[_first_of_each(groups) == np.arange(len(groups))], minlength=len(dataset.classes))
     sizes = np.bincount(dataset.y, minlength=len(dataset.classes))
     return dataset.groups is None and bool((sizes - n_groups <= FEW_COPIES * sizes).all())
 
 
 def with_copies_moved(rows: SplitRows, groups: np.ndarray) -> SplitRows:
     """Move each copy to the side of its first occurrence, so that one stray copy does not redraw the whole split."""
-    _, first, inverse = np.unique(groups, return_index=True, return_inverse=True)
-    is_tested = np.isin(first, rows.test)[inverse]
+    is_tested = np.isin(_first_of_each(groups), rows.test)
     both = np.concatenate([rows.train, rows.test])
     return SplitRows(both[~is_tested[both]], both[is_tested[both]])
+
+
+def _first_of_each(groups: np.ndarray) -> np.ndarray:
+    """Find the first row of each row's group."""
+    first = np.full(groups.max() + 1, len(groups))
+    np.minimum.at(first, groups, np.arange(len(groups)))
+    return first[groups]
 
 
 def _given(dataset: Dataset, groups: np.ndarray | None) -> SplitRows:

@@ -134,12 +134,17 @@ def _separable(copies: Copies, min_families: int) -> np.ndarray:
     for numbers in (copies.original, copies.family):
         sizes = np.bincount(numbers)[numbers]
         is_huge = (sizes > MAX_FAMILY_FRACTION * len(rows)) & (sizes > MIN_FAMILIES)
-        tried = pd.factorize(np.where(is_huge, len(rows) + families, numbers))[0]
+        tried = _renumbered(np.where(is_huge, len(rows) + families, numbers))
         if len(rows) - _n_tied(tried) >= min(min_families, len(rows) / 2):
             families = tried
     return families
 
 
+def _renumbered(numbers: np.ndarray) -> np.ndarray:
+    """Close the gaps between the numbers, so that they run from 0."""
+    return (np.bincount(numbers) > 0).cumsum()[numbers] - 1
+
+
 def _n_tied(numbers: np.ndarray | None) -> int:
     """Count the rows that have the number of an earlier row."""
-    return 0 if numbers is None else len(numbers) - len(pd.unique(numbers))
+    return 0 if numbers is None else len(numbers) - int(np.count_nonzero(np.bincount(numbers)))

@@ -13,11 +13,11 @@ import xxhash
 from scipy import sparse, special
 from scipy.sparse.csgraph import connected_components
 
-from bench.data.audit.near_copies import near_images, near_rows, near_texts
+from bench.data.audit.near_copies import equal_neighbours, near_images, near_rows, near_texts
 from bench.data.dataset import Dataset
 from bench.data.tables.columns import MOSTLY_UNIQUE_SHARE
 from bench.models.bins import is_number
-from bench.utils.rows import first_rows, sample_rows
+from bench.utils.rows import sample_rows
 from bench.utils.spelling import SAMPLED_TEXTS, is_text, words_of
 
 MAX_SPARSE_COLUMNS = 200  # wider sparse rows, such as word counts, are only checked for being identical
@@ -57,15 +57,14 @@ class Copies:
 
 def find_copies(dataset: Dataset, *, even_by_chance: bool = False, near_in_tables: bool = True) -> Copies:
     """Find the copies in any kind of data. `even_by_chance` counts a table's identical rows without judging them."""
-    contents = pd.factorize(row_hashes(dataset))[0]
-    distinct = first_rows(contents)
-    original = distinct[contents]
+    original = _first_equal(row_hashes(dataset))
     rows = np.arange(len(dataset))
+    distinct = rows[original == rows]
     table = _as_table(dataset)
     if table is not None and not even_by_chance and not repeats_are_copies(table, dataset.y, original):
         original = rows
 
-    pairs = [np.column_stack([rows, original])]
+    pairs = [np.column_stack([rows, original])[original < rows]]
     if dataset.kind == "images":
         pairs.append(near_images(dataset.X, distinct))
     elif dataset.kind == "text":
@@ -151,13 +150,21 @@ def _short_hashes(dataset: Dataset) -> np.ndarray:
 
 def first_identical(table: pd.DataFrame) -> np.ndarray:
     """Find, for each row, the first row that is identical to it."""
-    contents = pd.factorize(pd.util.hash_pandas_object(table, index=False).to_numpy())[0]
-    return first_rows(contents)[contents]
+    return _first_equal(pd.util.hash_pandas_object(table, index=False).to_numpy())
+
+
+def _first_equal(hashes: np.ndarray) -> np.ndarray:
+    first = np.arange(len(hashes))
+    earlier, later = equal_neighbours(hashes).T
+    starts_a_chain = earlier != np.append(-1, later[:-1])
+    first[later] = earlier[starts_a_chain][starts_a_chain.cumsum() - 1]
+    return first
 
 
 def repeats_are_copies(table: pd.DataFrame, y: np.ndarray, original: np.ndarray) -> bool:
     """Tell whether a table's repeats are copies and not chance. `original` (n_rows,) is as from `first_identical`."""
-    distinct, counts = np.unique(original, return_counts=True)
+    distinct = np.flatnonzero(counts := np.bincount(original))
+    counts = counts[distinct]
     if not _exceed_independence(table, y, counts):
         return False
     return _are_too_regular(counts) or _are_isolated(table.iloc[distinct], np.flatnonzero(counts > 1))

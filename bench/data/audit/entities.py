@@ -141,13 +141,15 @@ def _judge(
     """Return the distance ratio and the evidence in words if this column marks entities, or else None."""
     is_named = _is_named(column.name)
     rows = np.flatnonzero(codes >= 0)
-    n_values = len(np.unique(codes[rows]))
+    n_values = np.count_nonzero(np.bincount(codes[rows]))
     if n_values < (MIN_NAMED_ENTITIES if is_named else MIN_ENTITIES) or len(rows) - n_values < MIN_PAIRS:
         return None
-    cells = np.unique(np.column_stack([y[rows], codes[rows]]) @ [len(codes), 1])
+    cells = pd.unique(y[rows] * np.int64(len(codes)) + codes[rows])
     if np.median(np.unique(cells // len(codes), return_counts=True)[1]) < MIN_ENTITIES_PER_CLASS:
         return None
     likeness = _likeness(_matched_rows(rows, codes, y), distances)
+    if not likeness and not is_named:
+        return None
     kappa, label_z = _label_agreement(codes[rows], y[rows])
     is_throughout = (np.bincount(codes[rows]) > 1)[codes[rows]].sum() >= MIN_COVERAGE * len(codes)
     if likeness and is_measurement and likeness.ratio > BEYOND_DOUBT:
@@ -171,7 +173,7 @@ def _matched_rows(rows: np.ndarray, codes: np.ndarray, y: np.ndarray) -> np.ndar
     """Draw sets (4, n_sets) of one class: a row, one with its value, one with the next value, and one with any."""
     random = np.random.default_rng(0)
     rows = random.permutation(rows)
-    rows = rows[np.lexsort((codes[rows], y[rows]))]
+    rows = rows[np.argsort((y[rows] * np.int64(len(codes)) + codes[rows]) * len(rows) + np.arange(len(rows)))]
     labels = y[rows]
     is_start = np.append(True, (np.diff(codes[rows]) != 0) | (np.diff(labels) != 0))
     starts = np.append(np.flatnonzero(is_start), len(rows))

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 
+from bench.features.numeric import centre_and_spread
 from bench.models.bins import is_number
 from bench.utils.rows import blocks, parallel, sample_rows
 from bench.utils.spelling import words_of
@@ -19,6 +20,7 @@ from bench.utils.spelling import words_of
 MIN_ROWS = 30
 MAX_COLUMNS = 64  # rows that are near in all columns are near in a sample of them
 AXES_PER_CATEGORY = 3
+MAX_ROWS_FOR_SCALE = 20_000
 LEAF_SIZE = 1500
 N_JUDGED_LEAVES = 3
 N_TREES = 4
@@ -109,12 +111,13 @@ def near_texts(texts: np.ndarray) -> np.ndarray:
     keys, owners, signatures, long_texts = map(np.concatenate, zip(*keyed, strict=True))
     proposed = []
     for band in np.split(signatures, N_BANDS, axis=1):
-        candidates = _equal_neighbours(band.sum(axis=1, dtype=np.uint64), stable=True)
+        candidates = equal_neighbours(pd.util.hash_array(band.sum(axis=1, dtype=np.uint64)))
         agreement = (signatures[candidates[:, 0]] == signatures[candidates[:, 1]]).mean(axis=1)
         proposed.append(long_texts[candidates[agreement >= SHARED_PAIRS]])
     edited = np.unique(np.concatenate(proposed), axis=0)
     is_copy = np.array([_share_most_words(*texts[pair]) for pair in edited], dtype=bool)
-    return np.concatenate([owners[_equal_neighbours(keys)], edited[is_copy]])
+    pairs = owners[equal_neighbours(keys)]
+    return np.concatenate([pairs[pairs[:, 0] != pairs[:, 1]], edited[is_copy]])
 
 
 def near_images(images: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -175,18 +178,21 @@ def _as_points(table: pd.DataFrame, random: np.random.Generator) -> tuple[np.nda
 
     A blank is NaN, and plays no part in a distance.
     """
-    parts = []
-    for _, column in table.items():
+    widths = [1 if is_number(column) else AXES_PER_CATEGORY for _, column in table.items()]
+    column_of_axis = np.repeat(np.arange(len(widths)), widths)
+    points = np.empty((len(column_of_axis), len(table)), np.float32)
+    sample = sample_rows(len(table), MAX_ROWS_FOR_SCALE)
+    for (_, column), axes in zip(table.items(), np.split(points, np.cumsum(widths)[:-1]), strict=True):
         if is_number(column):
-            axes = column.to_numpy(dtype=float)[:, None]
+            values, codes = column.to_numpy(dtype=float)[:, None], None
         else:
             codes = pd.factorize(column)[0]
             places = random.normal(size=(codes.max() + 1, AXES_PER_CATEGORY))
-            axes = np.vstack([places, np.full(AXES_PER_CATEGORY, np.nan)])[codes]
-        present = axes[column.notna().to_numpy()] if column.count() else np.zeros((1, axes.shape[1]))
-        spread = present.std(axis=0) * np.sqrt(axes.shape[1])
-        parts.append(np.array((axes - present.mean(axis=0)) / np.where(spread > 0, spread, 1), np.float32))
-    return np.hstack(parts), np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
+            values = np.vstack([places, np.full(AXES_PER_CATEGORY, np.nan)])
+        centre, spread = centre_and_spread(values[sample if codes is None else codes[sample]])
+        values = (values - centre) / np.where(spread > 0, spread * np.sqrt(len(axes)), 1)
+        axes[:] = values.T if codes is None else values.T.take(codes, axis=1)
+    return points.T, column_of_axis
 
 
 def _leaves(points: np.ndarray, rows: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
@@ -194,8 +200,14 @@ def _leaves(points: np.ndarray, rows: np.ndarray, random: np.random.Generator) -
     if len(rows) <= LEAF_SIZE:
         yield rows
         return
-    direction = random.standard_normal((points.shape[1],), dtype=np.float32)
-    for half in np.array_split(rows[np.argsort(np.nan_to_num(points[rows], copy=False) @ direction)], 2):
+    along = np.zeros(len(rows), np.float32)
+    for axis, weight in zip(points.T, random.standard_normal((points.shape[1],), dtype=np.float32), strict=True):
+        values = axis.take(rows)
+        values[np.isnan(values)] = 0
+        along += weight * values
+    is_low = np.zeros(len(rows), dtype=bool)
+    is_low[np.argpartition(along, len(rows) // 2)[: len(rows) // 2]] = True
+    for half in (rows[is_low], rows[~is_low]):
         yield from _leaves(points, half, random)
 
 
@@ -204,7 +216,8 @@ def _find_gaps(points: np.ndarray, max_inside: np.ndarray) -> Gaps:
     from sklearn.metrics.pairwise import euclidean_distances, nan_euclidean_distances
 
     measure = nan_euclidean_distances if np.isnan(points).any() else euclidean_distances
-    squared = np.nan_to_num(measure(points.astype(float), squared=True), copy=False, nan=FAR)  # no column in common
+    squared = measure(points.astype(float), squared=True)
+    squared[np.isnan(squared)] = FAR  # no column in common
     np.fill_diagonal(squared, np.inf)
     k = min(N_NEIGHBOURS, len(points) // 3)
     nearest = np.argpartition(squared, k, axis=1)[:, :k]
@@ -229,14 +242,23 @@ def _share_most_words(first: str, second: str) -> bool:
     return (bags[0] & bags[1]).total() >= SHARED_WORDS * max(bag.total() for bag in bags)
 
 
-def _equal_neighbours(keys: np.ndarray, stable: bool = False) -> np.ndarray:
-    """Find pairs of positions (n_pairs, 2) that chain each key to its equals.
+def equal_neighbours(hashes: np.ndarray) -> np.ndarray:
+    """Find pairs of positions (n_pairs, 2) that chain each hash to its equals, from the first to the last.
 
-    A `stable` chain is slower, but the same on every machine, which matters where only some of its pairs are kept.
+    Sorting values is far quicker than sorting positions, so each position takes the place of its hash's lowest bits.
     """
-    order = np.argsort(keys, stable=stable)
-    repeats = np.flatnonzero(np.diff(keys.take(order)) == 0)
-    return np.column_stack([order[repeats], order[repeats + 1]])
+    if not len(hashes):
+        return np.empty((0, 2), dtype=int)
+    bits = len(hashes).bit_length()
+    tagged = hashes >> bits << bits
+    tagged |= np.arange(len(hashes), dtype=np.uint64)
+    tagged.sort()
+    is_alike = (tagged[1:] ^ tagged[:-1]) < 2**bits
+    places = (tagged[np.append(is_alike, False) | np.append(False, is_alike)] & (2**bits - 1)).view(np.int64)
+    keys = hashes.take(places)
+    order = np.argsort(keys, stable=True)  # they are in order, but for a rare hash that only begins alike
+    repeats = np.flatnonzero(np.diff(keys[order]) == 0)
+    return np.column_stack([places[order[repeats]], places[order[repeats + 1]]])
 
 
 def _text_keys(texts: np.ndarray, first: int) -> tuple[np.ndarray, ...]:

@@ -39,6 +39,7 @@ JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".arff", *WORKBOOK_SUFFIXES, *PARQUET_SUFFIXES, *JSON_SUFFIXES)
 SAMPLED_BYTES = 2**17
 FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)(?: ,(?!\S))?")
+MANY_COLUMNS = 30
 MIN_SHEET_ROWS = 3  # of a table, with its header; fewer are notes
 
 SheetRows = list[list[str]]
@@ -132,8 +133,9 @@ def sheet_dataset(
     rows = labelled_rows(reader, labels)
     reader = replace(reader, sheet=whole.take(rows))
     y, classes, soft_labels = read_labels(reader, labels)
-    # Copying joins the numbers into one block, whose rows pandas then takes at once and not column by column.
-    frame = pd.DataFrame({name: reader.values(name, types.get(name), None) for name in features}, copy=True)
+    # A copy has its numbers in one block, whose rows pandas then takes at once and not column by column.
+    columns = {name: reader.values(name, types.get(name), None) for name in features}
+    frame = pd.DataFrame(columns, copy=len(features) > MANY_COLUMNS)
     typed_labels = soft_labels is None and labels[0] not in whole.strings
     schema = replace(schema_of(frame, reader.notations), label=tuple(labels), typed_labels=typed_labels)
     for name, column in frame.items():
