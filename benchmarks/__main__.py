@@ -9,7 +9,7 @@ from bench.runner.machine import cpu_name, versions
 
 NAMES = ["compare", "engines", "everyday", "reading", "growth", "process", "memory", "overhead", "audit", "kills"]
 NAMES += ["false_winners", "decisions", "gate", "edits", "encoders", "diagnosis", "explain", "no_numkong", "size"]
-NAMES += ["busy", "logistic", "suspects", "one_row"]
+NAMES += ["busy", "logistic", "suspects", "one_row", "shapes"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

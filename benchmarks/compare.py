@@ -1,7 +1,8 @@
 """`compare`, given only a file and its label, against a careful scikit-learn script.
 
 The script is `benchmarks/rival.py`, and the files are those of `benchmarks/suite.py`. Both sides are timed as whole
-processes. `compare` runs before and after the script, each time with an empty cache, and the mean counts.
+processes. `compare` runs with its default flags before and after the script, each time with an empty cache, and the
+mean counts. A third run, on the script's splits, gives the scores.
 """
 
 import json
@@ -36,9 +37,10 @@ def run_compare(file: Path, label: str, *flags: str) -> tuple[pd.Series, float]:
 
 def race(file: PublicFile) -> list[float]:
     label = file.label_name
-    ours, before = run_compare(file.path, label, *SAME_SPLITS)
+    _, before = run_compare(file.path, label)
     printed, their_seconds = timed([sys.executable, "-m", "benchmarks.rival", file.file_name])
-    _, after = run_compare(file.path, label, *SAME_SPLITS)
+    _, after = run_compare(file.path, label)
+    ours, _ = run_compare(file.path, label, *SAME_SPLITS)
     theirs = json.loads(printed)
     return [ours["auto_nb"], theirs["nb"], ours["auto_knn"], theirs["knn"], (before + after) / 2, their_seconds]
 

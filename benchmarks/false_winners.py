@@ -16,6 +16,7 @@ from scipy import signal, stats
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.preprocessing import FunctionTransformer, scale
 
+from bench.comparison.setup import INNER_FOLDS
 from bench.registry import METRICS
 from bench.report.publish import Results
 from bench.stats.influence import ModelPredictions
@@ -94,6 +95,7 @@ class Scenario:
     rival: dict[str, Any] = field(default_factory=dict)  # what differs in the second side's models
     handicap: float = 0  # added to the second side's gap, so that such another model scores alike
     has_signal: bool = True
+    tune_folds: int = 5
 
 
 def knn(k: int) -> dict[str, Any]:
@@ -107,16 +109,20 @@ FEW_PATIENTS = partial(patients, count=30)
 THRESHOLDED = {"model": "gaussian_nb", "threshold": "auto"}
 TUNED = {"model": "knn", "tune": {"n_neighbors": [1, 5, 15, 45]}}
 Thorough = partial(Scenario, trials=1000)
+Auto = partial(Scenario, trials=300, tune_folds=INNER_FOLDS)
 Shuffled = partial(Scenario, rival=knn(5), has_signal=False)
 SCENARIOS = {
-    "300 rows, folds twice, `auto_nb`": Scenario(independent, TWICE, model={"model": "auto_nb"}, trials=300),
-    "300 rows, folds twice, `auto_knn`": Scenario(independent, TWICE, model={"model": "auto_knn"}, trials=300),
+    "300 rows, folds twice, `auto_nb`": Auto(independent, TWICE, model={"model": "auto_nb"}),
+    "300 rows, folds twice, `auto_knn`": Auto(independent, TWICE, model={"model": "auto_knn"}),
     "300 rows, folds twice": Scenario(independent, TWICE),
     "300 rows, folds twice, 1-NN": Thorough(independent, TWICE, model=knn(1)),
     "300 rows, folds twice, 5-NN": Thorough(independent, TWICE, model=knn(5)),
     "300 rows, folds twice, 25-NN": Thorough(independent, TWICE, model=knn(25)),
     "1,000 rows, folds once": Scenario(LARGER, ONCE),
     "1,000 rows, folds once, 5-NN": Thorough(LARGER, ONCE, model=knn(5)),
+    "5,000 rows, folds once, 200 test rows in each, 5-NN": Scenario(
+        partial(independent, rows=5000), ONCE | {"max_test_rows": 200}, model=knn(5)
+    ),
     "300 rows, ten holdouts": Scenario(independent, TEN),
     "300 rows, five holdouts": Scenario(independent, FIVE),
     "300 rows, ten holdouts, 5-NN": Thorough(independent, TEN, model=knn(5)),
@@ -167,7 +173,7 @@ def run_of(scenario: Scenario, gap: float, seed: int) -> Results:
         own_columns = FunctionTransformer(np.take, kw_args={"indices": columns, "axis": 1})
         models.append(sides[part] | {"name": f"m{part}", "features": [own_columns]})
     dataset = {"name": "d", "data": data, "split": scenario.split | {"duplicates": "ignore"}}
-    results = measure(datasets=[dataset], models=models, metric=scenario.metric)
+    results = measure(datasets=[dataset], models=models, metric=scenario.metric, tune_folds=scenario.tune_folds)
     results.info.datasets["d"].families = {f"m{n}": "nb" if n < count else "knn" for n in range(2 * count)}
     return results
 

@@ -22,12 +22,12 @@ MB = 2**20
 SHIFTS = [(0, 0), (0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (1, -1), (-1, 1), (-1, -1), (0, 2)]
 
 
-def peak_mb(command: list[str]) -> float:
+def peak_mb(command: list[str], pause: float = 0.02) -> float:
     run, peak = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL), 0
     while run.poll() is None:
         with suppress(psutil.Error):
             peak = max(peak, sum(each.memory_full_info().pss for each in [run, *run.children(recursive=True)]))
-        time.sleep(0.02)
+        time.sleep(pause)
     if run.returncode:
         raise SystemExit(f"{' '.join(command)} ended with {run.returncode}")
     return peak / MB

@@ -18,6 +18,7 @@ def become(arguments, cwd, environment, streams, seconds):
     os.environ.update(environment)
     sys.argv[1:], sys.path[:0] = arguments, [cwd]
     signal.alarm(seconds)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell ignores it for tests in the background
     runpy.run_module("bench", run_name="__main__", alter_sys=True)
     sys.exit()
 

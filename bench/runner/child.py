@@ -90,11 +90,9 @@ def import_for_later(*modules: str) -> None:
 
 
 @lru_cache(maxsize=1)
-def _measurer(file: Path, threads: int) -> "Measurer":
+def _measurer(file: Path) -> "Measurer":
     import joblib
 
-    from bench.features.shared import FeatureStore
-    from bench.runner.machine import cpu_name
     from bench.runner.measure import Measurer
 
     try:
@@ -102,7 +100,7 @@ def _measurer(file: Path, threads: int) -> "Measurer":
     except (ImportError, AttributeError) as error:
         advice = "Turn values of your own classes into text or numbers"
         raise UserError(f"a data set cannot be rebuilt in a worker process ({error}). {advice}.") from None
-    return Measurer(work, FeatureStore((cpu_name(), threads)), file)
+    return Measurer(work, stem=file)
 
 
 @lru_cache(maxsize=1)
@@ -116,8 +114,12 @@ def _limit_threads(threads: int, _modules_loaded: int) -> None:
 
 
 def _ready_for(cell: "Cell", file: Path, threads: int) -> "Measurer":
+    from bench.features.shared import FeatureStore
+    from bench.runner.machine import cpu_name
+
     search_also(cell.folders)
-    measurer = _measurer(file, threads)
+    measurer = _measurer(file)
+    measurer.builder.features.store = FeatureStore((cpu_name(), threads))
     recipe = cell.packed.recipe
     with suppress(Exception):  # measuring meets the same fault, and reports it
         measurer.builder.pipeline(recipe)  # imports what the recipe names

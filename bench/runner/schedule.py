@@ -14,7 +14,7 @@ from bench.runner.pools import LocalPool, Pool, WorkerLost
 
 MAX_LOSSES = 3  # a cell that is on this many machines as they vanish is taken to be the cause
 MAX_WORKERS = 1024
-MAX_BYTES_SIDE_BY_SIDE = 2**28  # of data and shared features, times the workers; a cell needs several times as much
+MAX_BYTES_SIDE_BY_SIDE = 2**28  # a model's data and shared features, times the workers; a cell needs far more
 
 # By data set and model: the files that its cells need, or the failure that they all share.
 Needs = dict[tuple[str, str], list[Path] | Outcome]
@@ -43,9 +43,9 @@ def alone_then_together(pool: LocalPool, cells: list[Cell], missing: list[Cell],
     timed = {cell.key for cell in cells if not cell.task and (cell.seed, cell.fold) == last[cell.dataset]}
     pool.jobs = 1
     yield [cell for cell in missing if cell.key in timed]
-    files = {file for listed in needs.values() if isinstance(listed, list) for file in listed}
-    n_bytes = sum(file.stat().st_size for file in files)
-    pool.jobs = max(1, min(len(pool.workers), MAX_BYTES_SIDE_BY_SIDE // max(n_bytes, 1)))
+    listed = (files for files in needs.values() if isinstance(files, list))
+    n_bytes = max((sum(file.stat().st_size for file in files) for files in listed), default=1)
+    pool.jobs = max(1, min(len(pool.workers), MAX_BYTES_SIDE_BY_SIDE // n_bytes))
     yield [cell for cell in missing if cell.key not in timed]
 
 

@@ -21,6 +21,7 @@ from bench.utils.spelling import TEXT
 BLOCKS_OF_A_PERIOD = 10  # runs of neighbouring rows, where the split is by time
 MEANS_OVER_CLASSES = ("balanced_accuracy", "macro_f1", "roc_auc", "average_precision")
 WITH_PRECISION = ("macro_f1", "mcc")  # where a class's first hit may be worth far more than its misses cost
+SEED_BITS = 32
 MIN_UNITS_OF_A_CLASS = 5  # to trust their spread
 
 Collected = TypeVar("Collected")
@@ -177,8 +178,8 @@ def remembered(collect: Callable[[pd.DataFrame], Collected]) -> Callable[[pd.Dat
 def _rows_of(table: pd.DataFrame, cells: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     """Pick the rows that belong to these cells of one model, and give the position of each one's cell."""
     rows = table[(table.dataset == cells.dataset.iloc[0]) & (table.model == cells.model.iloc[0])]
-    keys, wanted = (pd.MultiIndex.from_frame(part[["seed", "fold"]]) for part in (rows, cells))
-    positions = wanted.get_indexer(keys)
+    keys, wanted = (part.fold.to_numpy(np.int64) << SEED_BITS | part.seed.to_numpy(np.int64) for part in (rows, cells))
+    positions = pd.Index(wanted).get_indexer(keys)
     return rows[positions >= 0], positions[positions >= 0]
 
 

@@ -89,9 +89,11 @@ def comparison_table(run: StoredRun) -> pd.DataFrame:
     for dataset, planned in run.runs.groupby("dataset", sort=False):
         scored = full_cells(planned).dropna(subset=config.metric)
         scored = scored.assign(total_seconds=scored[["tune_seconds", *PHASES]].sum(axis=1))
+        scored = scored.sort_values(["seed", "fold"], kind="stable")
         evidence_of = remembered(lambda cells: ModelPredictions.of(run, cells).evidence(config.metric))
+        times_of = remembered(lambda cells: timed_cells(cells)[TIMES].median())
         models = combinations(planned.model.unique(), 2)
-        pairs = [_compare(str(dataset), a, b, config.metric, scored, evidence_of) for a, b in models]
+        pairs = [_compare(str(dataset), a, b, config.metric, scored, evidence_of, times_of) for a, b in models]
         adjusted = holm(np.array([pair.p_unadjusted for pair in pairs]))
         for pair, p_value in zip(pairs, adjusted, strict=True):
             rows.append(asdict(replace(pair, p_value=p_value).judged(config.margin)))
@@ -105,16 +107,17 @@ def _compare(
     metric: str,
     scored: pd.DataFrame,
     evidence_of: Callable[[pd.DataFrame], Evidence],
+    times_of: Callable[[pd.DataFrame], pd.Series],
 ) -> Pair:
     """Estimate the gap between two models' scores, on the splits where both have one."""
     cells = scored[scored.model.isin([a, b])]
-    cells = cells[cells.duplicated(["seed", "fold"], keep=False)].sort_values(["seed", "fold"], kind="stable")
+    cells = cells[cells.duplicated(["seed", "fold"], keep=False)]
     first, second = cells[cells.model == a], cells[cells.model == b]
     estimate, test, ratios = Estimate(np.nan), "none", [np.nan] * len(TIMES)
     if len(cells):
         evidence = evidence_of(first) - evidence_of(second)
         estimate, test = evidence.estimate().clipped(-METRICS[metric].span, METRICS[metric].span), evidence.test
-        ratios = list(map(time_ratio, *(timed_cells(side)[TIMES].median() for side in (first, second))))
+        ratios = list(map(time_ratio, times_of(first), times_of(second)))
     gap = (estimate.value, estimate.low, estimate.high, estimate.p_value)
     method = (metric, test, len(first), estimate.p_value)
     fit, predict, total = ratios

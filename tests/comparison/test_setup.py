@@ -236,3 +236,19 @@ def test_where_compare_asks_the_loader_takes_the_last_column(tmp_path, columns):
     with pytest.raises(UserError, match="not clear which column"):
         plan(file)
     assert load("table", path=file)[0].schema.label == (list(columns)[-1],)
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "one_in", "options", "limit"),
+    [
+        (60_000, 2, {}, None),
+        (200_000, 2, {}, 8000),
+        (200_000, 2, {"seeds": 2}, 20_000),
+        (200_000, 5, {"metric": "balanced_accuracy"}, 12_500),  # 40,000 * (1/0.2 + 1/0.8) / 4, in five folds
+        (200_000, 100, {"metric": "balanced_accuracy"}, 20_000),
+    ],
+)
+def test_large_data_is_tested_on_as_many_rows_as_the_verdict_needs(n_rows, one_in, options, limit):
+    keys, said = entry((np.arange(n_rows, dtype=float)[:, None], np.arange(n_rows) % one_in == 0), **options)
+    assert keys["split"].get("max_test_rows") == limit
+    assert (f"only a random {limit or 0:,} " in said) == bool(limit)

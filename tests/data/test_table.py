@@ -260,3 +260,17 @@ def test_a_sheet_and_a_group_are_found_by_name(tmp_path):
     assert load("table", path=path, sheet="second", group="SIZE")[0].groups.tolist() == [0, 1, 2, 3]
     with pytest.raises(UserError, match="Did you mean 'second'"):
         load("table", path=path, sheet="secnd")
+
+
+@pytest.mark.parametrize(("delimiter", "decimal"), [(",", "."), (";", ","), ("\t", ".")])
+def test_a_wide_file_reads_as_its_columns_do_in_a_narrow_one(tmp_path, delimiter, decimal):
+    random = np.random.default_rng(0)
+    first = pd.DataFrame({"zip": [f"{n:05}" for n in range(995, 1025)], "day": pd.date_range("2024-01-01", periods=30)})
+    first = first.assign(kind=list("ab?") * 10, dose=[1.5, np.nan, 3] * 10, label=[0, 1] * 15)
+    genes = pd.DataFrame(random.normal(size=(30, 2000)).round(3)).add_prefix("g")
+    (narrow, _), (wide, _) = (
+        load("table", path=write(tmp_path / "t.csv", table.to_csv(index=False, sep=delimiter, decimal=decimal)))
+        for table in (first, first.join(genes))
+    )
+    pd.testing.assert_frame_equal(wide.X, narrow.X.join(genes))
+    assert (wide.classes, wide.y.tolist()) == (narrow.classes, narrow.y.tolist())

@@ -145,3 +145,14 @@ def test_a_damaged_journal_only_costs_its_cells(tmp_path, damage):
         assert journal.reusable({"key"}) == {}
         journal.add("key", {"status": "ok", "accuracy": 0.75}, {})
         assert journal.reusable({"key"})["key"][0]["accuracy"] == 0.75
+
+
+def test_a_config_that_was_written_ahead_is_the_runs_until_someone_edits_it(tmp_path):
+    with open_for_writing(tmp_path) as folder:
+        for text in ("first: 1\n", "second: 2\n"):
+            folder.refuse_foreign(["config.yaml"])
+            folder.write_ahead("config.yaml", text)
+            assert (tmp_path / "config.yaml").read_text() == text
+        write(tmp_path / "config.yaml", "mine: 3\n")
+        with pytest.raises(bench.UserError, match=r"already holds config\.yaml"):
+            folder.refuse_foreign(["config.yaml"])

@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 
 import bench
 from bench.runner import cluster as cluster_module
-from tests.helpers import COMMAND, LOANS, ROOT, measure, wait_for, write_config
+from tests.helpers import COMMAND, LOANS, ROOT, blobs, measure, wait_for, write_config
 
 distributed = pytest.importorskip("distributed")
 
@@ -137,3 +137,11 @@ def test_no_scheduler(monkeypatch):
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
         with pytest.raises(bench.UserError, match="no Dask scheduler"):
             bench.run({"datasets": ["digits"], "models": ["knn"]}, scheduler=address)
+
+
+@pytest.mark.slow
+def test_compare_gives_the_same_answer_on_a_cluster(cluster):
+    remote, local = (bench.compare(blobs(), seeds=2, **options) for options in ({"scheduler": cluster}, {}))
+    assert remote.runs.contended.all() and remote.info.datasets["data"].best == local.info.datasets["data"].best
+    for table in ("predictions", "reliance"):
+        pd.testing.assert_frame_equal(getattr(remote, table), getattr(local, table), atol=1e-5)

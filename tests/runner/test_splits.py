@@ -75,3 +75,12 @@ def test_a_given_split_leaves_out_training_rows_of_a_tested_group():
 def test_a_splits_fingerprint_covers_both_sides():
     splits = [([0, 1], [2]), ([0, 3], [2]), ([0, 1], [3]), ([0], [1, 2])]
     assert len({SplitRows(*map(np.array, split)).fingerprint() for split in splits}) == 4
+
+
+@pytest.mark.parametrize("method", ["holdout", "kfold", "time"])
+def test_a_limit_on_test_rows_keeps_every_training_row(method):
+    data = dataset(np.arange(600) % 3)
+    whole, limited = (make_splits(data, None, Split(method=method, max_test_rows=limit), 0) for limit in (None, 30))
+    for all_rows, some_rows in zip(whole, limited, strict=True):
+        assert np.array_equal(some_rows.train, all_rows.train)
+        assert len(set(some_rows.test) & set(all_rows.test)) == len(some_rows.test) == 30

@@ -5,9 +5,10 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import cross_val_score
 
-from bench.models import AutoKNN, AutoNB
+from bench.models import KNN, AutoKNN, AutoNB
+from bench.selection import choice
 from bench.selection.evaluator import Evaluator
-from tests.helpers import ONE_SPLIT, measure, reopened, trained
+from tests.helpers import ONE_SPLIT, blobs, measure, reopened, trained
 
 FAMILIES = ["auto_nb", "auto_knn"]
 N = 200
@@ -119,3 +120,24 @@ def test_a_saved_model_predicts_and_explains_as_the_fitted_one(model, tmp_path):
     saved = reopened(fitted, tmp_path)
     np.testing.assert_array_equal(saved.predict_proba(frame), fitted.predict_proba(frame))
     assert (saved.predict(frame).astype(int) == Y).mean() > 0.95
+
+
+def test_a_wide_table_is_binned_on_its_best_columns_which_each_fold_picks_anew():
+    random, y = np.random.default_rng(0), np.arange(60) % 2
+    noise = pd.DataFrame(random.normal(size=(60, 1500))).add_prefix("g")
+    telling = noise.assign(g7=noise.g7 + 5 * y)
+    results = measure(
+        datasets=[{"name": "noise", "data": (noise, y)}, (telling, y)], models=["auto_nb"], split=ONE_SPLIT
+    )
+    selected = results.candidates[results.candidates.candidate.str.contains("the 50 best columns")]
+    best_scores = selected.groupby("dataset").score.max()
+    assert best_scores["noise"] < 0.75 and best_scores.drop("noise").item() > 0.85
+
+
+def test_on_large_data_candidates_learn_from_a_sample_and_the_winner_from_all_rows(monkeypatch):
+    sizes, plain = [], KNN._fit
+    monkeypatch.setattr(KNN, "_fit", lambda self, X, codes: (sizes.append(len(X)), plain(self, X, codes))[1])
+    monkeypatch.setattr(choice, "USUAL_FITTED_ROWS", 90)
+    monkeypatch.setattr(choice, "FITTED_ROWS_OF_RAREST_CLASS", 1)
+    assert measure(datasets=[blobs(n=600)], models=["auto_knn"], split=ONE_SPLIT).runs.accuracy[0] > 0.8
+    assert sizes[-1] == 480 and max(size for size in sizes if size != 480) <= 100  # the warm-up has 100

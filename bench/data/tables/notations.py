@@ -33,6 +33,7 @@ NO_MEASUREMENT = re.compile(
 DASH = re.compile(r"\s*(?:[$€£¥₹]\s*)?[-–—]\s*(?:[$€£¥₹]\s*)?")
 PLAIN_SIGNS = str.maketrans("−－．，％￥", "--.,%¥")
 MAX_NUMBER_LENGTH = 60
+DIGIT = re.compile(r"\d")
 BOUND = re.compile(
     r"(?:(?P<below><|under|below|less than)|(?P<above>>|over|above|more than)|<=|>=|≤|≥|up to|at least)? *"
     r"(?P<number>[^<>=≤≥]+?) *(?:\+|(?:or|and) (?:more|less|over|under|above|below))?",
@@ -87,7 +88,7 @@ def parse_number(cell: str, decimal: Decimal) -> float | None:
         value = float(cell)
         return value if math.isfinite(value) else None
     text, factor = cell.strip(), 1.0
-    if len(text) > MAX_NUMBER_LENGTH:
+    if len(text) > MAX_NUMBER_LENGTH or not DIGIT.search(text):
         return None
     if not NUMBER_PATTERNS[decimal].fullmatch(text):
         text = SPACING.sub("", CURRENCY.sub("", text.translate(PLAIN_SIGNS).lstrip("'"))).strip()
@@ -104,7 +105,7 @@ def parse_number(cell: str, decimal: Decimal) -> float | None:
 
 def parse_bound(cell: str, decimal: Decimal) -> float | None:
     """Parse a number or a bound. `3+` is 3; `<5` and `>5` lie half a last digit from 5, which keeps them in order."""
-    bound = BOUND.fullmatch(cell.strip()) if len(cell) <= MAX_NUMBER_LENGTH else None
+    bound = BOUND.fullmatch(cell.strip()) if len(cell) <= MAX_NUMBER_LENGTH and DIGIT.search(cell) else None
     if not bound or (number := parse_number(bound["number"], decimal)) is None:
         return None
     n_decimals = sum(map(str.isdigit, bound["number"].partition(decimal)[2]))

@@ -38,7 +38,7 @@ class TextScreen(Screen[Queries, Tile]):
 
     dtype = np.float32
     replaceable = True
-    query_rows = 512
+    query_rows = 1024
     usual_survivors = 0.01
     query_multiplier = -2.0
 
@@ -99,17 +99,18 @@ class TextScreen(Screen[Queries, Tile]):
     def _padded(self, queries: Queries, tile: Tile) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield the bounds of a few queries at a time. Each part overwrites the last."""
         common, rare = queries
-        buffers = np.empty((2, min(len(common), QUERIES_AT_ONCE), tile.common.shape[1]), np.float32)
+        buffer = np.empty((min(len(common), QUERIES_AT_ONCE), tile.common.shape[1]), np.float32)
         for part in _parts(np.append(0, np.diff(tile.columns.indptr)[rare.indices].cumsum())[rare.indptr]):
-            bounds, sums = buffers[:, : part.stop - part.start]
+            bounds = buffer[: part.stop - part.start]
             np.matmul(common[part], tile.common, out=bounds)
-            # Each rare entry brings its column, and `toarray` adds them up. That is quicker than a sparse product.
+            # Each rare entry brings its column to add. That is quicker than a sparse product.
             starts = rare.indptr[part.start : part.stop + 1]
             entries = slice(starts[0], starts[-1])
             terms = tile.columns[rare.indices[entries]]
             terms.data *= np.repeat(rare.data[entries], np.diff(terms.indptr))
-            by_query = sparse.csr_array((terms.data, terms.indices, terms.indptr[starts - starts[0]]), bounds.shape)
-            bounds += by_query.toarray(out=sums)
+            places = np.repeat(np.arange(0, bounds.size, bounds.shape[1]), np.diff(terms.indptr[starts - starts[0]]))
+            places += terms.indices
+            np.add.at(bounds.reshape(-1), places, terms.data)
             yield part, bounds
 
     def bounds(self, queries: Queries, tile: Tile) -> np.ndarray:

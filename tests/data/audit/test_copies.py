@@ -1,6 +1,6 @@
 import re
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, pairwise
 from unittest.mock import patch
 
 import cv2
@@ -100,3 +100,10 @@ def test_one_picture_in_two_tints_is_two_pictures():
     pair = np.array([np.dstack([grey + 30, grey, grey - 30]), np.dstack([grey - 30, grey, grey + 30])])
     assert clusters("images", pair) == []
     assert clusters("images", np.array([pair[0], pair[0] + 3])) == [("near", [0, 1])]
+
+
+@given(st.lists(st.sampled_from([0, 1, 2, 2**40, 2**40 + 1, 2**64 - 2, 2**64 - 1]), max_size=12))
+def test_equal_hashes_are_chained_though_others_differ_only_in_their_last_bits(hashes):
+    places = [[place for place, other in enumerate(hashes) if other == value] for value in sorted(set(hashes))]
+    expected = [list(pair) for equal in places for pair in pairwise(equal)]
+    assert near_copies.equal_neighbours(np.array(hashes, np.uint64)).tolist() == expected
