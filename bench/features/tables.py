@@ -1,5 +1,6 @@
 """Steps on a mixed table: picking its columns, encoding it as numbers, binning it, and giving it axes for KNN."""
 
+from collections.abc import Iterable
 from copy import copy
 from functools import partial
 from typing import Annotated, Any, Literal, Self
@@ -255,17 +256,18 @@ class Coordinates(Transformer):
         self.spread[self.spread == 0] = np.inf
         # For each other column, a point for each of its levels.
         self.tabled = np.setdiff1d(np.arange(X.shape[1]), self.standardised)
-        self.tables = []
-        for column in self.tabled:
-            levels = X.starts[column] + np.arange(X.sizes[column])
+        tables: dict[int, np.ndarray] = {}
+        for columns, levels in X.in_blocks(self.tabled):
+            rows = sizes[levels]
             if self.kind == "standard":
-                table = _one_hot(sizes[levels], max_axes)
+                block: Iterable[np.ndarray] = (_one_hot(of_column, max_axes) for of_column in rows)
             elif self.kind == "frequencies":
-                table = _reduce_axes(frequencies[levels], sizes[levels], min(max_axes, len(prior)))
+                block = _reduce_axes(frequencies[levels], rows, min(max_axes, len(prior)))
             else:
-                points = frequencies[levels] / np.sqrt(prior) if X.categorical[column] else _ranks(sizes[levels])
-                table = stretch[column] * _unit_variance(_reduce_axes(points, sizes[levels], max_axes), sizes[levels])
-            self.tables.append(table)
+                points = frequencies[levels] / np.sqrt(prior) if X.categorical[columns[0]] else _ranks(rows)
+                block = stretch[columns, None, None] * _unit_variance(_reduce_axes(points, rows, max_axes), rows)
+            tables.update(zip(columns.tolist(), block, strict=True))
+        self.tables = [tables[column] for column in self.tabled.tolist()]
         return self
 
     def transform(self, X: Binned) -> np.ndarray:
@@ -293,19 +295,25 @@ def _one_hot(sizes: np.ndarray, max_axes: int) -> np.ndarray:
 
 
 def _ranks(sizes: np.ndarray) -> np.ndarray:
-    """Place each bin at its middle rank, as (n_levels, 1). A missing or new value lies at 0.5."""
-    return np.append(middle_ranks(sizes[:MISSING]), [0.5, 0.5])[:, None]
+    """Place each bin at its middle rank, as (n_columns, n_levels, 1). A missing or new value lies at 0.5."""
+    return np.hstack([middle_ranks(sizes[:, :MISSING]), np.full((len(sizes), 2), 0.5)])[:, :, None]
 
 
 def _reduce_axes(points: np.ndarray, sizes: np.ndarray, max_axes: int) -> np.ndarray:
-    """Centre the points and keep at most `max_axes` principal axes. Of two classes' frequencies, one is enough."""
-    points = points - sizes @ points / sizes.sum()
-    if points.shape[1] == 2:
-        return points[:, 1:]
-    if points.shape[1] <= max_axes:
+    """Centre each column's points (n_columns, n_levels, n_axes), and keep at most `max_axes` principal axes."""
+    points = points - _mean_over_rows(points, sizes)
+    if points.shape[2] == 2:  # of two classes' frequencies, one is enough
+        return points[:, :, 1:]
+    if points.shape[2] <= max_axes:
         return points
-    return points @ np.linalg.svd(points * np.sqrt(sizes)[:, None], full_matrices=False)[2][:max_axes].T
+    axes = np.linalg.svd(points * np.sqrt(sizes)[:, :, None], full_matrices=False)[2][:, :max_axes]
+    return points @ axes.swapaxes(1, 2)
 
 
 def _unit_variance(points: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    return points / (np.sqrt(sizes @ (points**2).sum(axis=1) / sizes.sum()) + 1e-9)
+    return points / (np.sqrt(_mean_over_rows((points**2).sum(axis=2, keepdims=True), sizes)) + 1e-9)
+
+
+def _mean_over_rows(points: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Average each column's points, counting each as often as its level occurs."""
+    return sizes[:, None] @ points / sizes.sum(axis=1)[:, None, None]

@@ -4,7 +4,7 @@ A column's *marks* say how: a list of its categories, or an array of its cuts. A
 one for a missing value, and a last one for a category that training did not show.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, TypeAlias
@@ -13,11 +13,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import xlogy
 
-from bench.utils.rows import as_floats, sample_rows
+from bench.utils.rows import as_floats, blocks, sample_rows
 
 FEW_VALUES = 10  # a column with no more is likely to hold codes or grades, and keeps each one apart
 KERNEL_WIDTH = 0.35  # in ranks, for one row; it shrinks with the fifth root of the rows
 MAX_ROWS_FOR_CUTS = 20_000
+LEVEL_PAIRS_AT_ONCE = 2**17
 MISSING = -2  # its place among a column's levels
 
 
@@ -220,6 +221,14 @@ class Binned:
         """Split such an array into each column's part. The parts share its memory."""
         return [per_level[start : start + size] for start, size in zip(self.starts, self.sizes, strict=True)]
 
+    def in_blocks(self, columns: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield these columns in blocks of one kind and size, each with its levels' places (n_columns, size)."""
+        kinds = 2 * self.sizes[columns] + self.categorical[columns]
+        for kind in set(kinds.tolist()):
+            alike, size = columns[kinds == kind], kind // 2
+            for block in blocks(len(alike), LEVEL_PAIRS_AT_ONCE // size**2):
+                yield alike[block], self.starts[alike[block], None] + np.arange(size)
+
     def varying_numbers(self) -> np.ndarray:
         """Tell for each column whether it holds numbers that are not all the same."""
         return ~self.categorical & (np.fmax.reduce(self.values) > np.fmin.reduce(self.values))
@@ -232,16 +241,16 @@ class Binned:
         """Smooth the counts: each bin of numbers borrows from its neighbours, by a normal kernel on the ranks."""
         blurred = counts.copy()
         width = KERNEL_WIDTH * len(self.levels) ** -0.2
-        for part, is_categorical in zip(self.by_column(blurred), self.categorical, strict=True):
-            if not is_categorical:
-                ranks = middle_ranks(part[:MISSING].sum(axis=1))
-                part[:MISSING] = np.exp(-0.5 * ((ranks[:, None] - ranks) / width) ** 2) @ part[:MISSING]
+        for _, levels in self.in_blocks(np.flatnonzero(~self.categorical)):
+            bins = levels[:, :MISSING]
+            ranks = middle_ranks(counts[bins].sum(axis=2))
+            blurred[bins] = np.exp(-0.5 * ((ranks[:, :, None] - ranks[:, None]) / width) ** 2) @ counts[bins]
         return blurred
 
 
 def middle_ranks(sizes: np.ndarray) -> np.ndarray:
-    """Find the rank, from 0 to 1, of the middle of each bin, given the bins' sizes."""
-    return (sizes.cumsum() - sizes / 2) / max(sizes.sum(), 1)
+    """Find the rank, from 0 to 1, of the middle of each bin, given the bins' sizes (n_columns, n_bins)."""
+    return (sizes.cumsum(axis=1) - sizes / 2) / sizes.sum(axis=1, keepdims=True).clip(min=1)
 
 
 def level_counts(levels: np.ndarray, codes: np.ndarray, n_levels: int, n_classes: int) -> np.ndarray:

@@ -111,7 +111,7 @@ def summary_markdown(run: AnalysedRun) -> str:
     for name, data in run.datasets.items():
         parts += [
             f"## {markdown(name)}",
-            f"{markdown(describe_setting(data.info))}. Scores are means; times are medians.",
+            f"{markdown(describe_setting(data.info))}. Scores are means; times are for one split.",
         ]
         parts += map(_block_markdown, walk(brief_of_dataset(data)))
     return "\n\n".join(filter(None, parts)) + "\n"

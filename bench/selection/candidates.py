@@ -34,7 +34,7 @@ USUAL_NEIGHBOURS, ROWS_PER_NEIGHBOUR = 50, 10  # more neighbours are worth their
 WIDE = 50  # columns of numbers; from here on, projections are worth a try
 MAX_BINNED_CELLS = 20_000_000  # a wide table with more is only projected
 MAX_BINNED_COLUMNS = 2000
-MAX_UNSELECTED_COLUMNS = 100  # where there are more columns than rows; otherwise the `WIDE` best are picked first
+MAX_PAIRED_COLUMNS = 100  # where the rows are fewer still, and so show no more than chance in most pairs
 MAX_PAIR_WORK = 1e9  # rows * columns^2 * classes
 MIN_ROWS_FOR_FINE_PAIRS = 1500  # fewer leave most pairs of 16 bins empty
 MAX_MANHATTAN_WORK = 5e8  # rows^2 * columns; the Euclidean search is several times as quick
@@ -118,7 +118,10 @@ def step(name: str, /, **params: object) -> Step:
 
 def on_columns(size: DataSize) -> Iterator[Candidate]:
     """Yield the candidates for columns of numbers and categories."""
-    if size.columns > 1 and size.rows * size.columns**2 * size.classes <= MAX_PAIR_WORK:
+    if (
+        1 < size.columns <= max(size.rows, MAX_PAIRED_COLUMNS)
+        and size.rows * size.columns**2 * size.classes <= MAX_PAIR_WORK
+    ):
         yield candidate("weighted TAN on eight bins", "weighted_nb", step("bins", n_bins=8), tree=True, alpha=3)
         yield candidate("AODE on five bins", "aode", step("bins", n_bins=5), alpha=2)
         if size.numbers and size.rows >= MIN_ROWS_FOR_FINE_PAIRS:
@@ -202,13 +205,7 @@ def _forms(kind: DataKind, X: Features, size: DataSize) -> Iterator[Form]:
 
 def _column_forms(X: pd.DataFrame | np.ndarray, size: DataSize) -> Iterator[Form]:
     is_wide = size.numbers >= WIDE
-    is_affordable = size.rows * size.columns <= MAX_BINNED_CELLS
-    if is_affordable and size.numbers > max(size.rows, MAX_UNSELECTED_COLUMNS):
-        texts = text_columns(X) if isinstance(X, pd.DataFrame) else []
-        best = (*([step("columns", drop=texts)] if texts else []), step("select", k=WIDE))
-        on_best = on_columns(replace(size, columns=WIDE, numbers=WIDE))
-        yield f"the {WIDE} best columns", best, (replace(each, title=each.title + ", from {}") for each in on_best)
-    elif not is_wide or (is_affordable and size.columns <= MAX_BINNED_COLUMNS):
+    if not is_wide or (size.columns <= MAX_BINNED_COLUMNS and size.rows * size.columns <= MAX_BINNED_CELLS):
         yield "the columns", (), on_columns(size)
     if not is_wide:
         return

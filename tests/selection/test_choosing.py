@@ -122,16 +122,13 @@ def test_a_saved_model_predicts_and_explains_as_the_fitted_one(model, tmp_path):
     assert (saved.predict(frame).astype(int) == Y).mean() > 0.95
 
 
-def test_a_wide_table_is_binned_on_its_best_columns_which_each_fold_picks_anew():
-    random, y = np.random.default_rng(0), np.arange(60) % 2
-    noise = pd.DataFrame(random.normal(size=(60, 1500))).add_prefix("g")
-    telling = noise.assign(g7=noise.g7 + 5 * y)
-    results = measure(
-        datasets=[{"name": "noise", "data": (noise, y)}, (telling, y)], models=["auto_nb"], split=ONE_SPLIT
-    )
-    selected = results.candidates[results.candidates.candidate.str.contains("the 50 best columns")]
-    best_scores = selected.groupby("dataset").score.max()
-    assert best_scores["noise"] < 0.75 and best_scores.drop("noise").item() > 0.85
+def test_a_wide_table_is_judged_by_all_its_columns_but_not_by_their_pairs():
+    y = np.arange(160) % 2
+    spreads = 1 + np.outer(y, np.arange(600) < 60)  # the classes have the same means
+    genes = pd.DataFrame(np.random.default_rng(0).normal(0, spreads)).add_prefix("g")
+    results = measure(datasets=[(genes, y)], models=["auto_nb"], split=ONE_SPLIT | {"test_size": 100})
+    assert results.runs.accuracy[0] > 0.9
+    assert not results.candidates.candidate.str.contains("TAN|AODE").any()
 
 
 def test_on_large_data_candidates_learn_from_a_sample_and_the_winner_from_all_rows(monkeypatch):
