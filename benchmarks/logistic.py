@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, train_test_split
 from sklearn.pipeline import Pipeline
 
-from bench.comparison.setup import reference_models_for
+from bench.comparison.references import reference_models_for
 from bench.data.loaders import load_dataset
 from bench.errors import collect_notes
 from bench.utils.rows import sample_rows

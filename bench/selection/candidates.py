@@ -118,10 +118,8 @@ def step(name: str, /, **params: object) -> Step:
 
 def on_columns(size: DataSize) -> Iterator[Candidate]:
     """Yield the candidates for columns of numbers and categories."""
-    if (
-        1 < size.columns <= max(size.rows, MAX_PAIRED_COLUMNS)
-        and size.rows * size.columns**2 * size.classes <= MAX_PAIR_WORK
-    ):
+    has_pairs = 1 < size.columns <= max(size.rows, MAX_PAIRED_COLUMNS)
+    if has_pairs and size.rows * size.columns**2 * size.classes <= MAX_PAIR_WORK:
         yield candidate("weighted TAN on eight bins", "weighted_nb", step("bins", n_bins=8), tree=True, alpha=3)
         yield candidate("AODE on five bins", "aode", step("bins", n_bins=5), alpha=2)
         if size.numbers and size.rows >= MIN_ROWS_FOR_FINE_PAIRS:

@@ -245,7 +245,8 @@ def test_where_compare_asks_the_loader_takes_the_last_column(tmp_path, columns):
         (200_000, 2, {}, 8000),
         (200_000, 2, {"seeds": 2}, 20_000),
         (200_000, 5, {"metric": "balanced_accuracy"}, 12_500),  # 40,000 * (1/0.2 + 1/0.8) / 4, in five folds
-        (200_000, 100, {"metric": "balanced_accuracy"}, 20_000),
+        (200_000, 100, {"metric": "balanced_accuracy"}, None),
+        (400_000, 100, {"metric": "balanced_accuracy"}, 40_000),
     ],
 )
 def test_large_data_is_tested_on_as_many_rows_as_the_verdict_needs(n_rows, one_in, options, limit):
