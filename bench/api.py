@@ -306,11 +306,12 @@ def _measure(
             advance(f"{cell.dataset}, {cell.model}", 1)
 
         needs = prepare(pool, config, missing, files, preparing)
-        stages: Iterable[list[Cell]] = [missing]
         if resources.times_one_split and isinstance(pool, LocalPool):
-            stages = alone_then_together(pool, list(cells.values()), missing, needs)
-        for stage in stages:
-            dispatch(pool, config, stage, needs, outcomes, finished)
+            for stage, jobs in alone_then_together(list(cells.values()), missing, needs, len(pool.workers)):
+                pool.jobs = jobs
+                dispatch(pool, config, stage, needs, outcomes, finished)
+        else:
+            dispatch(pool, config, missing, needs, outcomes, finished)
     return outcomes
 
 

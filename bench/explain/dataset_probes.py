@@ -14,9 +14,9 @@ from bench.data.dataset import Dataset
 from bench.errors import Unsuitable, collect_notes
 from bench.features.chain import side_by_side
 from bench.features.images import Thumbnail
-from bench.features.tables import Bins, text_columns
+from bench.features.tables import Bins
 from bench.features.text import Tfidf
-from bench.models.bins import Binned
+from bench.models.bins import Binned, text_columns
 from bench.models.knn import KNN
 from bench.pipeline.folds import Fold
 from bench.registry import METRICS

@@ -15,8 +15,8 @@ from bench.data.dataset import Dataset
 from bench.errors import Unsuitable
 from bench.explain import dataset_probes as probes
 from bench.features.embed import embed_steps
-from bench.features.tables import text_columns
 from bench.features.text import Terms
+from bench.models.bins import text_columns
 from bench.pipeline.pipeline import Pipeline
 from bench.registry import REFERENCE
 from bench.results.store import SPLIT_KEYS

@@ -25,7 +25,8 @@ from pydantic import Field
 from bench.console import stderr
 from bench.errors import Unsuitable, UserError, import_extra, missing_extra, some
 from bench.features.chain import Branches, CachedTransform, Chain, Fork, Transformer
-from bench.features.tables import Encode, Unpack, text_columns
+from bench.features.tables import Encode, Unpack
+from bench.models.bins import text_columns
 from bench.utils.files import cache_home, hide_home, replacing
 from bench.utils.rows import Features, blocks, thread_count
 from bench.utils.wording import visible

@@ -24,6 +24,7 @@ from bench.models.bins import (
     learn_marks,
     middle_ranks,
     observed_categories,
+    text_columns,
 )
 from bench.utils.rows import Features, Matrix, Samples, blocks
 from bench.utils.spelling import as_strings
@@ -35,11 +36,6 @@ MIN_ROWS_FOR_A_LEVEL = 5
 MAX_AXES_FOR_A_COLUMN = 24
 ROWS_AT_ONCE = 8192
 MAX_COORDINATES = 10_000_000  # of all rows; past it, each column gets fewer axes
-
-
-def text_columns(X: pd.DataFrame) -> list[str]:
-    """List the columns that hold text: those that are neither numbers nor categories."""
-    return [name for name, dtype in X.dtypes.items() if dtype.kind not in "fiu" and dtype.name != "category"]
 
 
 class Columns(Transformer):

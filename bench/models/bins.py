@@ -33,6 +33,11 @@ class Codes:
         return Codes(self.codes[rows], self.categories)
 
 
+def text_columns(X: pd.DataFrame) -> list[str]:
+    """List the columns that hold text: those that are neither numbers nor categories."""
+    return [name for name, dtype in X.dtypes.items() if dtype.kind not in "fiu" and dtype.name != "category"]
+
+
 @dataclass(frozen=True)
 class PlainColumns:
     """A table's numbers and categories outside pandas, which takes longer to hand out a column than binning it does."""
@@ -50,7 +55,7 @@ class PlainColumns:
         numbers = X.iloc[:, np.flatnonzero(is_numeric)].to_numpy(np.float64, na_value=np.nan).T
         arrays = {name: X[name].array for name, dtype in dtypes.items() if isinstance(dtype, pd.CategoricalDtype)}
         categories = {name: Codes(values.codes, values.categories.tolist()) for name, values in arrays.items()}
-        texts = [name for name, dtype in dtypes.items() if dtype.kind not in "fiu" and name not in categories]
+        texts = text_columns(X)
         return cls([name for name in dtypes if name not in texts], numbers, categories, texts)
 
     @property

@@ -108,7 +108,7 @@ class RunFolder:
     def write_ahead(self, name: str, text: str) -> None:
         """Write a config before the work, so that an interrupted run leaves it. That of finished results stays."""
         if name not in _listed_files(self.path / MANIFEST):
-            (self.path / name).unlink(missing_ok=True)
+            (self.path / name).unlink(missing_ok=True)  # or a crash here would leave it looking like the user's
             (self.private / name).write_text(text, encoding="utf-8")  # by which it is known as ours
             with replacing(self.path / name) as draft:
                 draft.write_text(text, encoding="utf-8")

@@ -32,6 +32,7 @@ from bench.runner.workload import classic_twins, encoders_for
 from bench.utils.files import hide_home, portable
 from bench.utils.fingerprints import source_fingerprint
 from bench.utils.options import text_of
+from bench.utils.rows import count_groups
 from bench.utils.spelling import TEXT
 
 BLANKS = {"message": "", "engine": "", "host": "", "cpu": "", "tuned": "", "contended": False, "reused": False}
@@ -187,7 +188,7 @@ def describe_dataset(planned: DatasetPlan) -> DatasetInfo:
         columns=dict(dataset.schema.columns),
         classes=list(dataset.classes),
         sizes=np.bincount(dataset.y, minlength=len(dataset.classes)).tolist(),
-        groups=None if work.groups is None else int(np.count_nonzero(np.bincount(work.groups))),
+        groups=None if work.groups is None else count_groups(work.groups),
         positive=None if work.positive is None else dataset.classes[work.positive],
         split=split,
         pipelines={name: _plain(builder.describe(recipe)) for name, recipe in planned.recipes.items()},

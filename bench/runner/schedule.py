@@ -1,7 +1,7 @@
 """Decide which cells run when, and hand them to a pool's workers as those fall idle."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from loky import cpu_count
 
 from bench.config.load import Config
 from bench.runner.measure import Cell, Outcome
-from bench.runner.pools import LocalPool, Pool, WorkerLost
+from bench.runner.pools import Pool, WorkerLost
 
 MAX_LOSSES = 3  # a cell that is on this many machines as they vanish is taken to be the cause
 MAX_WORKERS = 1024
@@ -34,19 +34,20 @@ def prepare(
     return needs
 
 
-def alone_then_together(pool: LocalPool, cells: list[Cell], missing: list[Cell], needs: Needs) -> Iterator[list[Cell]]:
-    """Yield the `missing` cells in stages, and set the pool's `jobs` for each.
+def alone_then_together(
+    cells: list[Cell], missing: list[Cell], needs: Needs, n_workers: int
+) -> list[tuple[list[Cell], int]]:
+    """Divide the `missing` cells into stages, each with the number of its cells that run at once.
 
     Each data set's last split runs alone, and gives the costs. The others run side by side, if the data is small.
     """
     last = {cell.dataset: (cell.seed, cell.fold) for cell in cells if not cell.task}
     timed = {cell.key for cell in cells if not cell.task and (cell.seed, cell.fold) == last[cell.dataset]}
-    pool.jobs = 1
-    yield [cell for cell in missing if cell.key in timed]
+    alone = [cell for cell in missing if cell.key in timed]
+    others = [cell for cell in missing if cell.key not in timed]
     listed = (files for files in needs.values() if isinstance(files, list))
     n_bytes = max((sum(file.stat().st_size for file in files) for files in listed), default=1)
-    pool.jobs = max(1, min(len(pool.workers), MAX_BYTES_SIDE_BY_SIDE // n_bytes))
-    yield [cell for cell in missing if cell.key not in timed]
+    return [(alone, 1), (others, max(1, min(n_workers, MAX_BYTES_SIDE_BY_SIDE // n_bytes)))]
 
 
 def dispatch(

@@ -11,7 +11,7 @@ from bench.config.entries import Split
 from bench.data.dataset import Dataset
 from bench.errors import UserError, some
 from bench.pipeline.folds import assign_groups, folds_of, forward_folds, shuffled_folds
-from bench.utils.rows import sample_rows
+from bench.utils.rows import first_of_group, sample_rows
 
 FEW_COPIES = 0.15  # of a class
 MAX_LEFT_OUT = 0.8  # of the training rows, as copies of test rows
@@ -84,23 +84,16 @@ def _whole_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, see
 
 def has_few_copies(dataset: Dataset, groups: np.ndarray) -> bool:
     """Tell whether only copies tie the rows, and so few in every class that moving them barely changes a split."""
-    n_groups = np.bincount(dataset.y[_first_of_each(groups) == np.arange(len(groups))], minlength=len(dataset.classes))
+    n_groups = np.bincount(dataset.y[first_of_group(groups) == np.arange(len(groups))], minlength=len(dataset.classes))
     sizes = np.bincount(dataset.y, minlength=len(dataset.classes))
     return dataset.groups is None and bool((sizes - n_groups <= FEW_COPIES * sizes).all())
 
 
 def with_copies_moved(rows: SplitRows, groups: np.ndarray) -> SplitRows:
     """Move each copy to the side of its first occurrence, so that one stray copy does not redraw the whole split."""
-    is_tested = np.isin(_first_of_each(groups), rows.test)
+    is_tested = np.isin(first_of_group(groups), rows.test)
     both = np.concatenate([rows.train, rows.test])
     return SplitRows(both[~is_tested[both]], both[is_tested[both]])
-
-
-def _first_of_each(groups: np.ndarray) -> np.ndarray:
-    """Find the first row of each row's group."""
-    first = np.full(groups.max() + 1, len(groups))
-    np.minimum.at(first, groups, np.arange(len(groups)))
-    return first[groups]
 
 
 def _given(dataset: Dataset, groups: np.ndarray | None) -> SplitRows:

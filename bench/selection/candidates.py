@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bench.features.tables import text_columns
+from bench.models.bins import text_columns
 from bench.pipeline.recipe import Recipe, Step
 from bench.registry import MODELS, Family
 from bench.utils.rows import DataKind, Features, sample_rows

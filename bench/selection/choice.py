@@ -55,7 +55,8 @@ def choose(recipe: Recipe, builder: Builder, train: np.ndarray, folds: list[Fold
     if is_auto or recipe.learns_decision:
         evaluator = evaluator.limited_to(_rows_to_score(builder.labels[train]))
     if is_auto:
-        evaluator = evaluator.fitted_on(_rows_to_fit(builder.labels[train]))
+        n_rows = _enough_rows(builder.labels[train], USUAL_FITTED_ROWS, FITTED_ROWS_OF_RAREST_CLASS)
+        evaluator = evaluator.fitted_on(n_rows)
         with collect_notes():  # the final fit repeats any warning that matters
             choice = _search(choice, evaluator, train, metric)
     best = _with_decision(choice.recipe, evaluator)
@@ -87,14 +88,14 @@ def recipes_to_prepare(recipe: Recipe, builder: Builder) -> Iterator[Recipe]:
 
 
 def _rows_to_score(labels: Labels) -> int:
-    rarest = labels.class_frequencies[labels.class_frequencies > 0].min()
-    wanted = max(USUAL_SCORED_ROWS, SCORED_ROWS_OF_RAREST_CLASS / rarest)
-    return int(min(wanted, max(MIN_SCORED_ROWS, MAX_SCORES // labels.n_classes)))
+    wanted = _enough_rows(labels, USUAL_SCORED_ROWS, SCORED_ROWS_OF_RAREST_CLASS)
+    return min(wanted, max(MIN_SCORED_ROWS, MAX_SCORES // labels.n_classes))
 
 
-def _rows_to_fit(labels: Labels) -> int:
+def _enough_rows(labels: Labels, usual: int, of_rarest_class: int) -> int:
+    """Size a sample: the usual number of rows, or as many as hold so many of the rarest class."""
     rarest = labels.class_frequencies[labels.class_frequencies > 0].min()
-    return int(max(USUAL_FITTED_ROWS, FITTED_ROWS_OF_RAREST_CLASS / rarest))
+    return int(max(usual, of_rarest_class / rarest))
 
 
 def _with_decision(recipe: Recipe, evaluator: Evaluator) -> Recipe:

@@ -67,9 +67,16 @@ def blocks(stop: int, size: int, start: int = 0) -> list[slice]:
     return [slice(first, min(first + size, stop)) for first in range(start, stop, size)]
 
 
-def first_rows(codes: np.ndarray) -> np.ndarray:
-    """Find the first row of each code, for codes that are numbered in order of appearance, as by `factorize`."""
-    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+def first_of_group(groups: np.ndarray) -> np.ndarray:
+    """Find the first row of each row's group. Groups are numbered from 0, in any order."""
+    first = np.full(groups.max() + 1, len(groups))
+    np.minimum.at(first, groups, np.arange(len(groups)))
+    return first[groups]
+
+
+def count_groups(groups: np.ndarray) -> int:
+    """Count the distinct numbers, which are small and not negative, without sorting them."""
+    return int(np.count_nonzero(np.bincount(groups)))
 
 
 def sample_rows(n: int, max_rows: int) -> np.ndarray:

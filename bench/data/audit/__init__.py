@@ -14,6 +14,7 @@ from bench.data.audit.copies import Copies, find_copies, merge_groups
 from bench.data.audit.entities import Entity, find_entity
 from bench.data.audit.leaks import class_that_fills, follows_sorted_labels, numbers_the_rows, plain_measurements
 from bench.data.dataset import Dataset
+from bench.utils.rows import count_groups
 
 MAX_CODE_FRACTION = 0.5  # distinct values per row; a column with more identifies rows, and is no category
 MAX_FAMILY_FRACTION = 0.2  # of the samples; more would not fit into a test part
@@ -147,4 +148,4 @@ def _renumbered(numbers: np.ndarray) -> np.ndarray:
 
 def _n_tied(numbers: np.ndarray | None) -> int:
     """Count the rows that have the number of an earlier row."""
-    return 0 if numbers is None else len(numbers) - int(np.count_nonzero(np.bincount(numbers)))
+    return 0 if numbers is None else len(numbers) - count_groups(numbers)

@@ -154,6 +154,7 @@ def first_identical(table: pd.DataFrame) -> np.ndarray:
 
 
 def _first_equal(hashes: np.ndarray) -> np.ndarray:
+    """Find the first row with each row's hash. On many rows, sorting is quicker than `factorize`."""
     first = np.arange(len(hashes))
     earlier, later = equal_neighbours(hashes).T
     starts_a_chain = earlier != np.append(-1, later[:-1])

@@ -15,7 +15,7 @@ import pandas as pd
 from bench.data.audit.copies import first_identical, repeats_are_copies
 from bench.data.tables.columns import ID_NAME, is_counter, is_evenly_spread, name_key
 from bench.models.bins import is_number
-from bench.utils.rows import sample_rows
+from bench.utils.rows import count_groups, sample_rows
 from bench.utils.spelling import is_text, lowered, words_of
 
 ENTITY_NAME = re.compile(
@@ -141,7 +141,7 @@ def _judge(
     """Return the distance ratio and the evidence in words if this column marks entities, or else None."""
     is_named = _is_named(column.name)
     rows = np.flatnonzero(codes >= 0)
-    n_values = np.count_nonzero(np.bincount(codes[rows]))
+    n_values = count_groups(codes[rows])
     if n_values < (MIN_NAMED_ENTITIES if is_named else MIN_ENTITIES) or len(rows) - n_values < MIN_PAIRS:
         return None
     cells = pd.unique(y[rows] * np.int64(len(codes)) + codes[rows])

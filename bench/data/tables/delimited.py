@@ -183,10 +183,9 @@ class _File:
 
     def body(self, first_line: int, names: list[str], sample: list[list[str]]) -> Body:
         """Read the rows from this line on. `sample` has the first of them."""
+        is_large = len(sample) > SAMPLE_ROWS or len(sample) * len(names) > MANY_CELLS
         with suppress(ValueError):  # a later row is unlike the sample
-            if (
-                len(sample) > SAMPLE_ROWS or len(sample) * len(names) > MANY_CELLS
-            ) and self.dialect.delimiter.isascii():
+            if is_large and self.dialect.delimiter.isascii():
                 return self._tidy_body(first_line, names, sample[:TYPED_ROWS])
         lines, widths = self._shapes(first_line)
         check_size(self.source, len(lines), widths.max())

@@ -19,7 +19,7 @@ from bench.models.search.screens import ByteScreen, ManhattanScreen, Screen, Spa
 from bench.models.search.shortlist import TooLoose, prepare, scan
 from bench.models.search.text_screens import TextCosineScreen, TextScreen
 from bench.models.search.tree import TreeSearch
-from bench.utils.rows import Matrix, blocks, first_rows
+from bench.utils.rows import Matrix, blocks, first_of_group
 
 # Where each method starts to pay. These change the time, never the result.
 MAX_WIDTH_FOR_TREE = 12
@@ -169,7 +169,7 @@ def find_copies(X: Matrix) -> IdenticalRows | None:
     if len(sample) - len(np.unique(_keys(copy_rows(X, sample)))) < MIN_SAMPLED_COPIES:
         return None
     codes = pd.factorize(_keys(X), use_na_sentinel=False)[0]
-    first = first_rows(codes)[codes]  # for each row, the first with the same key
+    first = first_of_group(codes)  # for each row, the first with the same key
     for block in blocks(n, 16 * BLOCK_ELEMENTS // (1 + X.size // n)):
         differing = (X[block] != copy_rows(X, first[block])).nonzero()[0] + block.start
         first[differing] = differing

@@ -33,9 +33,8 @@ def describe_splits(split: SplitInfo) -> str:
         "kfold": f"{rounds}{counted(split.folds, f'{manner}fold')}",
         "time": f"{periods}, grouped" if split.grouped else periods,
     }
-    return splits[split.method] + (
-        f" (at most {split.max_test_rows:,} test rows in a split)" if split.max_test_rows else ""
-    )
+    limit = f" (at most {split.max_test_rows:,} test rows in a split)" if split.max_test_rows else ""
+    return splits[split.method] + limit
 
 
 def of_dataset(data: DatasetResults) -> Iterator[Block]:
