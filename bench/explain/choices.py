@@ -60,7 +60,7 @@ class Tuning:
             values = [_number(params.get(setting)) for params in self.rows.params]
             rows = self.rows.assign(value=values, score=self.sign * self.rows.score)
             best = rows.groupby(["candidate", "value", *SPLIT]).score.max()
-            means = self.sign * best.groupby(["candidate", "value"]).mean()
+            means = self.sign * best.groupby(["candidate", "value"]).mean().dropna()
             varied = [name for name in weights.index if name in means.index and len(means[name]) > 1]
             if varied:
                 yield setting, {name: means[name] for name in varied[:MAX_CURVES]}

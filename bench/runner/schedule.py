@@ -9,11 +9,14 @@ from pathlib import Path
 from loky import cpu_count
 
 from bench.config.load import Config
+from bench.pipeline.builder import is_auto_model
 from bench.runner.measure import Cell, Outcome
 from bench.runner.pools import Pool, WorkerLost
 
 MAX_LOSSES = 3  # a cell that is on this many machines as they vanish is taken to be the cause
 MAX_WORKERS = 1024
+MAX_BYTES_TO_REPEAT = 2**20  # a model's data and shared features
+STEADY_REPEATS = 3
 MAX_BYTES_SIDE_BY_SIDE = 2**28  # a model's data and shared features, times the workers; a cell needs far more
 
 # By data set and model: the files that its cells need, or the failure that they all share.
@@ -43,11 +46,17 @@ def alone_then_together(
     """
     last = {cell.dataset: (cell.seed, cell.fold) for cell in cells if not cell.task}
     timed = {cell.key for cell in cells if not cell.task and (cell.seed, cell.fold) == last[cell.dataset]}
-    alone = [cell for cell in missing if cell.key in timed]
+    sizes = {key: sum(file.stat().st_size for file in files) for key, files in needs.items() if isinstance(files, list)}
+    alone = [_steadied(cell, sizes.get((cell.dataset, cell.model), 0)) for cell in missing if cell.key in timed]
     others = [cell for cell in missing if cell.key not in timed]
-    listed = (files for files in needs.values() if isinstance(files, list))
-    n_bytes = max((sum(file.stat().st_size for file in files) for files in listed), default=1)
-    return [(alone, 1), (others, max(1, min(n_workers, MAX_BYTES_SIDE_BY_SIDE // n_bytes)))]
+    jobs = min(n_workers, MAX_BYTES_SIDE_BY_SIDE // max(sizes.values(), default=1))
+    return [(alone, 1), (others, max(1, jobs))]
+
+
+def _steadied(cell: Cell, n_bytes: int) -> Cell:
+    """Time a family's cell more than once on tiny data, where a first pass is mostly the cost of fresh memory."""
+    is_rough = n_bytes <= MAX_BYTES_TO_REPEAT and is_auto_model(cell.packed.recipe)
+    return replace(cell, repeats=STEADY_REPEATS) if is_rough else cell
 
 
 def dispatch(

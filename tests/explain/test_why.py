@@ -145,6 +145,8 @@ def test_the_curve_of_k_takes_the_other_settings_at_their_best():
     assert (name, curves["knn"].tolist()) == ("n_neighbors", pytest.approx(scores.max(axis=2).mean(axis=0)))
     assert {json.loads(text)["n_neighbors"] for text in results.runs.tuned} == {15}
     assert "k = 15 in all 2 splits" in choice_line(results.datasets["data"], "knn")
+    failed = replace(results, candidates=results.candidates.assign(score=np.nan))
+    assert not list(tuning_of(failed.datasets["data"], "knn").curves())
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,10 @@ import pytest
 
 import bench
 from bench import api
+from bench.comparison.setup import plan_comparison
+from bench.config.load import load_config
 from bench.runner import schedule
+from bench.runner.plan import plan_run
 from tests.helpers import ROOT, blobs, cli, write
 
 LOANS = ROOT / "datasets/loans.csv"
@@ -28,6 +31,15 @@ def test_the_costs_come_from_the_split_that_ran_alone(two_cores):
     ratio = alone.predict_seconds.auto_nb / alone.predict_seconds.auto_knn
     assert results.comparisons.predict_ratio[0] == pytest.approx(ratio)
     assert not results.has_rough_times and len(results.reliance)
+
+
+@pytest.mark.parametrize(("n_bytes", "repeats"), [(1000, [3, 3, 1, 1, 1]), (2**21, [1] * 5)])
+def test_the_families_are_timed_three_times_on_tiny_data(tmp_path, n_bytes, repeats):
+    [planned] = plan_run(load_config(plan_comparison([blobs()], seeds=2).config))
+    (file := tmp_path / "data").write_bytes(bytes(n_bytes))
+    needs = {(cell.dataset, cell.model): [file] for cell in planned.cells}
+    (alone, _), (others, _) = schedule.alone_then_together(planned.cells, planned.cells, needs, 2)
+    assert [cell.repeats for cell in alone] == repeats and {cell.repeats for cell in others} == {1}
 
 
 @pytest.mark.slow

@@ -126,6 +126,15 @@ def test_an_undecided_verdict_gives_the_gap_both_ways_and_the_cheaper_model(metr
     assert any(gaps in getattr(block, "text", "") for block in brief(results.datasets["data"]))
 
 
+@pytest.mark.parametrize("seconds", [(1, 1.1), (1.1, 1), (0.0004, 0.0012), (0.0012, 0.0004)])
+def test_times_that_noise_could_swap_do_not_decide_the_advice(seconds):
+    results = measure(datasets=[blobs()], models=["gaussian_nb", "knn"], split={"seeds": [0, 1]})
+    results.runs["predict_seconds"] = np.where(results.runs.model == "knn", *seconds)
+    results.comparisons[["difference", "low", "high", "p_unadjusted"]] = [0.02, -0.01, 0.05, 0.2]
+    data = results.datasets["data"]
+    assert f"use {data.best_first[0]}, which scores at least as well" in next_steps(data, [])[0]
+
+
 def test_costs_count_the_features():
     results = measure(datasets=[blobs()], models=["majority", "knn"], split={"seeds": [0, 1]})
     results.runs[["features_seconds", "fit_seconds", "predict_seconds"]] = np.repeat(

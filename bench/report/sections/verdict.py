@@ -22,7 +22,8 @@ from bench.stats.intervals import ALPHA
 from bench.stats.verdicts import Pair, time_ratio
 from bench.utils.wording import FAMILY_TITLES, counted, duration, p_text, score
 
-NOTABLE_FACTOR = 1.2  # between two times
+# Two times differ notably only by both of these. A smaller gap would change the advice from one run to the next.
+NOTABLE_FACTOR, NOTABLE_SECONDS = 1.2, 0.001
 FAR_BEHIND = 0.02
 PREMATURE = "Deal with the first caution and run again, before you choose a model."
 
@@ -143,11 +144,15 @@ def _costs(two: pd.DataFrame) -> str:
     return f"{training} {phases}, and {predicting} to predict"
 
 
+def _are_alike(*seconds: float) -> bool:
+    return max(seconds) < max(NOTABLE_FACTOR * min(seconds), min(seconds) + NOTABLE_SECONDS)
+
+
 def _speed(seconds: float, other_seconds: float) -> str:
+    if _are_alike(seconds, other_seconds):
+        return "about as fast"
     ratio = time_ratio(seconds, other_seconds)
     factor = max(ratio, 1 / ratio)
-    if factor < NOTABLE_FACTOR:
-        return "about as fast"
     decimals = 0 if factor >= 10 else 1
     return f"{factor:,.{decimals}f}x {'slower' if ratio > 1 else 'faster'}"
 
@@ -216,7 +221,7 @@ def model_to_use(data: DatasetResults) -> tuple[str, str]:
         return pair.verdict, f"Use {pair.verdict}."
     seconds = data.ranked.predict_seconds[data.contenders]
     model, reason = str(seconds.idxmin()), "predicts faster"
-    if seconds.max() < NOTABLE_FACTOR * seconds.min():
+    if _are_alike(*seconds):
         model, reason = data.contenders[0], "scores at least as well, at about the same speed"
     if pair.verdict == "equivalent":
         return model, f"Either will do, so use {model}, which {reason}."
