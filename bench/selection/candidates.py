@@ -30,7 +30,6 @@ Steps = tuple[Step, ...]
 Form = tuple[str, Steps, Iterator["Candidate"]]  # a form of the data: its name, the steps that make it, what to try
 
 KNN_GRID = {"n_neighbors": [3, 6, 12, 25, 50, 100], "weights": ["linear", "cubic", "distance"]}
-USUAL_NEIGHBOURS, ROWS_PER_NEIGHBOUR = 50, 10  # more neighbours are worth their search only among so many rows
 WIDE = 50  # columns of numbers; from here on, projections are worth a try
 MAX_BINNED_CELLS = 20_000_000  # a wide table with more is only projected
 MAX_BINNED_COLUMNS = 2000
@@ -68,8 +67,7 @@ class DataSize:
     def max_neighbours(self) -> int:
         """The largest k worth trying. One far past a class's size would only blur the classes."""
         useful = self.rows if self.has_soft_labels else max(3, 2 * self.rows // self.classes)
-        affordable = max(USUAL_NEIGHBOURS, self.rows // ROWS_PER_NEIGHBOUR)
-        return max(1, min(useful, affordable, self.min_fold_rows - 1))
+        return max(1, min(useful, self.min_fold_rows - 1))
 
 
 @dataclass(frozen=True)
