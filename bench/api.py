@@ -307,7 +307,7 @@ def _measure(
 
         needs = prepare(pool, config, missing, files, preparing)
         if resources.times_one_split and isinstance(pool, LocalPool):
-            for stage, jobs in alone_then_together(list(cells.values()), missing, needs, len(pool.workers)):
+            for stage, jobs in alone_then_together(list(cells.values()), missing, needs, outcomes, len(pool.workers)):
                 pool.jobs = jobs
                 dispatch(pool, config, stage, needs, outcomes, finished)
         else:

@@ -1,7 +1,7 @@
 """Decide which cells run when, and hand them to a pool's workers as those fall idle."""
 
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
@@ -38,19 +38,26 @@ def prepare(
 
 
 def alone_then_together(
-    cells: list[Cell], missing: list[Cell], needs: Needs, n_workers: int
-) -> list[tuple[list[Cell], int]]:
-    """Divide the `missing` cells into stages, each with the number of its cells that run at once.
+    cells: list[Cell], missing: list[Cell], needs: Needs, outcomes: dict[str, Outcome], n_workers: int
+) -> Iterator[tuple[list[Cell], int]]:
+    """Yield the `missing` cells in stages, each with how many may run at once. Run one before you ask for the next.
 
-    Each data set's last split runs alone, and gives the costs. The others run side by side, if the data is small.
+    Each data set's last split runs alone, and gives the costs. The others run side by side, if the data is small,
+    and the longest first, so that the workers finish together.
     """
     last = {cell.dataset: (cell.seed, cell.fold) for cell in cells if not cell.task}
-    timed = {cell.key for cell in cells if not cell.task and (cell.seed, cell.fold) == last[cell.dataset]}
+    timed = {cell.key: cell for cell in cells if not cell.task and (cell.seed, cell.fold) == last[cell.dataset]}
     sizes = {key: sum(file.stat().st_size for file in files) for key, files in needs.items() if isinstance(files, list)}
-    alone = [_steadied(cell, sizes.get((cell.dataset, cell.model), 0)) for cell in missing if cell.key in timed]
+    yield [_steadied(cell, sizes.get((cell.dataset, cell.model), 0)) for cell in missing if cell.key in timed], 1
+
+    seconds = {(cell.dataset, cell.model): _seconds_of(outcomes[key]) for key, cell in timed.items()}
     others = [cell for cell in missing if cell.key not in timed]
-    jobs = min(n_workers, MAX_BYTES_SIDE_BY_SIDE // max(sizes.values(), default=1))
-    return [(alone, 1), (others, max(1, jobs))]
+    others.sort(key=lambda cell: -seconds[cell.dataset, cell.model])
+    yield others, max(1, min(n_workers, MAX_BYTES_SIDE_BY_SIDE // max(sizes.values(), default=1)))
+
+
+def _seconds_of(outcome: Outcome) -> float:
+    return sum(outcome.row.get(f"{phase}_seconds", 0) for phase in ("tune", "fit", "predict"))
 
 
 def _steadied(cell: Cell, n_bytes: int) -> Cell:
@@ -83,8 +90,8 @@ def dispatch(
             while pending or running:
                 slots = pool.slots()
                 idle = [slot for slot in slots if all(slot != busy for busy, *_ in running.values())]
-                while pending and idle and (not pending[0][0].follows or pending[0][0].follows in outcomes):
-                    cell, losses = pending.popleft()
+                while idle and (ready := _take_ready(pending, outcomes)):
+                    cell, losses = ready
                     followed, files = outcomes.get(cell.follows), needs[cell.dataset, cell.model]
                     if followed and followed.row["status"] != "ok":
                         continue
@@ -109,3 +116,12 @@ def dispatch(
         except BaseException:
             pool.close()  # first, so that the waiting threads return
             raise
+
+
+def _take_ready(pending: deque[tuple[Cell, int]], outcomes: dict[str, Outcome]) -> tuple[Cell, int] | None:
+    """Take out the first cell that waits for no other."""
+    for index, (cell, losses) in enumerate(pending):
+        if not cell.follows or cell.follows in outcomes:
+            del pending[index]
+            return cell, losses
+    return None

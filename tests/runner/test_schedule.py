@@ -11,10 +11,12 @@ from bench import api
 from bench.comparison.setup import plan_comparison
 from bench.config.load import load_config
 from bench.runner import schedule
+from bench.runner.measure import Outcome
 from bench.runner.plan import plan_run
 from tests.helpers import ROOT, blobs, cli, write
 
 LOANS = ROOT / "datasets/loans.csv"
+SECONDS = {"majority": 3, "auto_nb": 1}
 
 
 @pytest.fixture
@@ -34,11 +36,13 @@ def test_the_costs_come_from_the_split_that_ran_alone(two_cores):
 
 
 @pytest.mark.parametrize(("n_bytes", "repeats"), [(1000, [3, 3, 1, 1, 1]), (2**21, [1] * 5)])
-def test_the_families_are_timed_three_times_on_tiny_data(tmp_path, n_bytes, repeats):
+def test_tiny_families_are_timed_thrice_and_then_the_longest_cells_go_first(tmp_path, n_bytes, repeats):
     [planned] = plan_run(load_config(plan_comparison([blobs()], seeds=2).config))
     (file := tmp_path / "data").write_bytes(bytes(n_bytes))
     needs = {(cell.dataset, cell.model): [file] for cell in planned.cells}
-    (alone, _), (others, _) = schedule.alone_then_together(planned.cells, planned.cells, needs, 2)
+    outcomes = {cell.key: Outcome({"fit_seconds": SECONDS.get(cell.model, 2)}) for cell in planned.cells}
+    (alone, _), (others, _) = schedule.alone_then_together(planned.cells, planned.cells, needs, outcomes, 2)
+    assert (others[0].model, others[-1].model) == ("majority", "auto_nb")
     assert [cell.repeats for cell in alone] == repeats and {cell.repeats for cell in others} == {1}
 
 
