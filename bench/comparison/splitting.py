@@ -9,6 +9,7 @@ from bench.comparison.sources import DatasetEntry
 from bench.data.dataset import Dataset
 from bench.errors import UserError, some
 from bench.registry import METRICS
+from bench.utils.rows import count_groups
 
 FOLDS = 5  # or periods
 TEST_SHARE = 0.2  # of a holdout
@@ -104,4 +105,4 @@ def _n_rounds(dataset: Dataset, n_folds: int, metric: str) -> int:
 
 
 def _count_units(dataset: Dataset) -> int:
-    return len(dataset) if dataset.groups is None else len(np.unique(dataset.groups))
+    return len(dataset) if dataset.groups is None else count_groups(dataset.groups)

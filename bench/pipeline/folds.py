@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from bench.errors import Unsuitable
+from bench.utils.rows import count_groups
 
 Fold = tuple[np.ndarray, np.ndarray]  # the training rows and the validation rows
 
@@ -50,7 +51,7 @@ def inner_folds(rows: np.ndarray, y: np.ndarray, groups: np.ndarray | None, fold
     if groups is None and np.bincount(y[rows]).max() >= folds:
         return [(rows[train], rows[validation]) for train, validation in shuffled_folds(y[rows], folds, seed)]
     groups = rows if groups is None else groups[rows]
-    folds = min(folds, len(np.unique(groups)))
+    folds = min(folds, count_groups(groups))
     if folds < 2:
         raise Unsuitable("tuning needs at least two groups of training rows")
     parts = assign_groups(groups, y[rows], [1 / folds] * folds, seed)

@@ -57,6 +57,7 @@ def alone_then_together(
 
 
 def _seconds_of(outcome: Outcome) -> float:
+    """Estimate how long a cell ran. Features are left out, as it is charged for shared ones that it did not make."""
     return sum(outcome.row.get(f"{phase}_seconds", 0) for phase in ("tune", "fit", "predict"))
 
 

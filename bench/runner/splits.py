@@ -11,7 +11,7 @@ from bench.config.entries import Split
 from bench.data.dataset import Dataset
 from bench.errors import UserError, some
 from bench.pipeline.folds import assign_groups, folds_of, forward_folds, shuffled_folds
-from bench.utils.rows import first_of_group, sample_rows
+from bench.utils.rows import count_groups, first_of_group, sample_rows
 
 FEW_COPIES = 0.15  # of a class
 MAX_LEFT_OUT = 0.8  # of the training rows, as copies of test rows
@@ -76,8 +76,8 @@ def _whole_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, see
             return splits
     test_share = split.test_size if split.test_size < 1 else split.test_size / n
     fractions = [1 / split.folds] * split.folds if method == "kfold" else [test_share, 1 - test_share]
-    if len(np.unique(groups)) < len(fractions) or test_share >= 1:
-        raise UserError(f"{len(np.unique(groups))} group(s) of {n} rows are too few for this split.")
+    if count_groups(groups) < len(fractions) or test_share >= 1:
+        raise UserError(f"{count_groups(groups)} group(s) of {n} rows are too few for this split.")
     folds = [SplitRows(*fold) for fold in folds_of(assign_groups(groups, strata, fractions, seed))]
     return folds if method == "kfold" else folds[:1]
 
