@@ -13,7 +13,7 @@ import joblib
 import numpy as np
 import xxhash
 
-from bench.config.entries import DatasetSettings
+from bench.config.entries import DatasetSettings, Split
 from bench.config.load import Config
 from bench.data.audit import leaking_columns
 from bench.data.audit.copies import sketch_of
@@ -25,14 +25,13 @@ from bench.pipeline.builder import uses_inner_folds
 from bench.pipeline.recipe import Recipe
 from bench.registry import METRICS, Family
 from bench.runner.measure import Cell, Measurer, Outcome, PackedRecipe
-from bench.runner.splits import make_splits, seeds_of
+from bench.runner.splits import is_ample, make_splits, seeds_of
 from bench.runner.workload import Workload, encoders_for, load_workload, pin_encoders
 from bench.utils.fingerprints import Fingerprints, foreign_source, project_fingerprint
 from bench.utils.imports import import_object, is_import_path, split_path
 from bench.utils.options import Prototype
 
 MAX_KEPT_PROBABILITIES = 500_000  # for one model; each is a line of distributions.csv
-MANY_TESTED = 1000
 MAX_CELLS = 1_000_000
 
 
@@ -77,8 +76,8 @@ class DatasetPlan:
 def plan_run(config: Config, dry: bool = False, loaded: dict[str, Loaded] | None = None) -> Iterator[DatasetPlan]:
     """Plan one data set at a time, so that each can leave memory before the next is loaded.
 
-    A `dry` plan makes every check but cannot be run: it fetches no encoder, and takes no fingerprint of the data.
-    Data sets that are `loaded` already are taken out of that mapping.
+    A `dry` plan makes every check but cannot be run: it fetches no encoder, takes no fingerprint of the data, and
+    draws no split that cannot go wrong. Data sets that are `loaded` already are taken out of that mapping.
     """
     fingerprints = Fingerprints()
     for settings in config.datasets:
@@ -96,7 +95,8 @@ def _plan_dataset(
             if METRICS[config.metric].needs == "soft_labels" and work.dataset.soft_labels is None:
                 raise UserError(f"`metric: {config.metric}` needs labels that are distributions: `label: [a, b, ...]`.")
             _warn_of_frozen_parts(recipes)
-            splits, n_test = _list_splits(work, config.metric, dry)
+            is_needless = dry and is_ample(work.dataset, work.groups, work.split)
+            splits, n_test = (_undrawn_splits(work.split), 0) if is_needless else _list_splits(work, config.metric)
             recipes = pin_encoders(recipes, work.dataset, config.folders, fetch=not dry)
     except UserError as error:
         before = "".join(f"\n  while reading it: {note}" for note in notes)  # often the real cause
@@ -149,23 +149,16 @@ def _plan_dataset(
     return DatasetPlan(settings, work, content, recipes, cells, notes, leaks, reasons, sketch, code, n_test)
 
 
-def _list_splits(work: Workload, metric: str, dry: bool) -> tuple[list[tuple[int, int, str]], int]:
+def _list_splits(work: Workload, metric: str) -> tuple[list[tuple[int, int, str]], int]:
     """List each split's seed, fold and fingerprint, and count the first one's test rows. Warn of untested classes."""
     dataset = work.dataset
     splits, test_sizes = [], []
     times_tested = np.zeros(len(dataset.classes), dtype=int)
-    drawn: list[tuple[str, np.ndarray]] = []  # each of a seed's splits, and its test rows in each class
     for seed in seeds_of(dataset, work.split):
-        # Where every class has many independent test rows, another seed would show nothing new.
-        if not (dry and drawn and dataset.groups is None and min(counts.min() for _, counts in drawn) >= MANY_TESTED):
-            drawn = [
-                (rows.fingerprint(), np.bincount(dataset.y[rows.test], minlength=len(times_tested)))
-                for rows in make_splits(dataset, work.groups, work.split, seed)
-            ]
-        for fold, (fingerprint, counts) in enumerate(drawn):
-            splits.append((seed, fold, fingerprint))
-            test_sizes.append(int(counts.sum()))
-            times_tested += counts > 0
+        for fold, rows in enumerate(make_splits(dataset, work.groups, work.split, seed)):
+            splits.append((seed, fold, rows.fingerprint()))
+            test_sizes.append(len(rows.test))
+            times_tested += np.bincount(dataset.y[rows.test], minlength=len(times_tested)) > 0
     sizes = np.bincount(dataset.y, minlength=len(times_tested))
     names = [f"'{dataset.classes[code]}' ({sizes[code]:,} in all)" for code in np.flatnonzero(times_tested == 0)]
     if names and dataset.soft_labels is None:
@@ -176,6 +169,10 @@ def _list_splits(work: Workload, metric: str, dry: bool) -> tuple[list[tuple[int
         message = f"some splits have no test row of the class {some(skipped)}, so it counts for less in {metric}."
         warnings.warn(message, stacklevel=2)
     return splits, test_sizes[0]
+
+
+def _undrawn_splits(split: Split) -> list[tuple[int, int, str]]:
+    return list(product(split.seeds, range(split.folds if split.method == "kfold" else 1), [""]))
 
 
 def _warn_of_frozen_parts(recipes: dict[str, Recipe]) -> None:

@@ -13,6 +13,7 @@ from bench.errors import UserError, some
 from bench.pipeline.folds import assign_groups, folds_of, forward_folds, shuffled_folds
 from bench.utils.rows import count_groups, first_of_group, sample_rows
 
+AMPLE_ROWS = 1000
 FEW_COPIES = 0.15  # of a class
 MAX_LEFT_OUT = 0.8  # of the training rows, as copies of test rows
 
@@ -74,7 +75,7 @@ def _whole_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, see
         splits = [with_copies_moved(rows, groups) for rows in splits]
         if all(len(rows.test) for rows in splits):  # a tiny fold may have held only copies
             return splits
-    test_share = split.test_size if split.test_size < 1 else split.test_size / n
+    test_share = _test_share(split, n)
     fractions = [1 / split.folds] * split.folds if method == "kfold" else [test_share, 1 - test_share]
     if count_groups(groups) < len(fractions) or test_share >= 1:
         raise UserError(f"{count_groups(groups)} group(s) of {n} rows are too few for this split.")
@@ -82,11 +83,29 @@ def _whole_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, see
     return folds if method == "kfold" else folds[:1]
 
 
+def is_ample(dataset: Dataset, groups: np.ndarray | None, split: Split) -> bool:
+    """Tell whether the splits are random, and sure to have many independent rows of every class on both sides."""
+    if dataset.is_test is not None or method_of(dataset, split) not in ("holdout", "kfold"):
+        return False
+    test_share = 1 / split.folds if split.method == "kfold" else _test_share(split, len(dataset))
+    least_share = min(test_share, 1 - test_share, (split.max_test_rows or len(dataset)) / len(dataset))
+    return bool(least_share * _groups_per_class(dataset, groups).min() >= AMPLE_ROWS)
+
+
 def has_few_copies(dataset: Dataset, groups: np.ndarray) -> bool:
     """Tell whether only copies tie the rows, and so few in every class that moving them barely changes a split."""
-    n_groups = np.bincount(dataset.y[first_of_group(groups) == np.arange(len(groups))], minlength=len(dataset.classes))
-    sizes = np.bincount(dataset.y, minlength=len(dataset.classes))
-    return dataset.groups is None and bool((sizes - n_groups <= FEW_COPIES * sizes).all())
+    sizes = _groups_per_class(dataset, None)
+    return dataset.groups is None and bool((sizes - _groups_per_class(dataset, groups) <= FEW_COPIES * sizes).all())
+
+
+def _groups_per_class(dataset: Dataset, groups: np.ndarray | None) -> np.ndarray:
+    """Count each class's groups, by their first rows. With no groups, each row is one."""
+    labels = dataset.y if groups is None else dataset.y[first_of_group(groups) == np.arange(len(groups))]
+    return np.bincount(labels, minlength=len(dataset.classes))
+
+
+def _test_share(split: Split, n_rows: int) -> float:
+    return split.test_size if split.test_size < 1 else split.test_size / n_rows
 
 
 def with_copies_moved(rows: SplitRows, groups: np.ndarray) -> SplitRows:

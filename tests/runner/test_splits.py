@@ -6,8 +6,10 @@ from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from bench import UserError
 from bench.config.entries import Split
+from bench.config.load import load_config
 from bench.data.dataset import Dataset
-from bench.runner.splits import SplitRows, make_splits, subsample_by_class
+from bench.runner.plan import plan_run
+from bench.runner.splits import SplitRows, is_ample, make_splits, subsample_by_class
 
 
 def dataset(y, **more):
@@ -84,3 +86,30 @@ def test_a_limit_on_test_rows_keeps_every_training_row(method):
     for all_rows, some_rows in zip(whole, limited, strict=True):
         assert np.array_equal(some_rows.train, all_rows.train)
         assert len(set(some_rows.test) & set(all_rows.test)) == len(some_rows.test) == 30
+
+
+@pytest.mark.parametrize(
+    ("split", "rows_per_group", "expected"),
+    [
+        (Split(), 1, True),
+        (Split(method="kfold"), 1, True),
+        (Split(), 2, False),
+        (Split(method="kfold", folds=10), 1, False),
+        (Split(test_size=0.9), 1, False),
+        (Split(test_size=10**6), 1, False),
+        (Split(max_test_rows=100), 1, False),
+        (Split(method="time"), 1, False),
+    ],
+)
+def test_splits_are_ample_only_with_a_thousand_groups_of_each_class_on_both_sides(split, rows_per_group, expected):
+    y = np.repeat([0, 1, 2], [6000, 9000, 9000])
+    assert is_ample(dataset(y), np.arange(len(y)) // rows_per_group, split) == expected
+
+
+@pytest.mark.parametrize("method", ["holdout", "kfold"])
+def test_a_dry_plan_of_large_data_lists_the_cells_of_the_run(method):
+    y = np.arange(12_000) % 2
+    X = np.random.default_rng(0).normal(size=(len(y), 2))
+    config = load_config({"datasets": [(X, y)], "models": ["knn"], "split": {"method": method, "seeds": [3, 4]}})
+    [dry], [real] = plan_run(config, dry=True), plan_run(config)
+    assert [(cell.seed, cell.fold) for cell in dry.cells] == [(cell.seed, cell.fold) for cell in real.cells]

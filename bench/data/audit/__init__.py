@@ -132,6 +132,8 @@ def _separable(copies: Copies, min_families: int) -> np.ndarray:
     A huge family is a template or a common case, and so are all if there are very few. The report says if they cross.
     """
     families = rows = np.arange(len(copies.family))
+    if not _n_tied(copies.family):
+        return families
     for numbers in (copies.original, copies.family):
         sizes = np.bincount(numbers)[numbers]
         is_huge = (sizes > MAX_FAMILY_FRACTION * len(rows)) & (sizes > MIN_FAMILIES)

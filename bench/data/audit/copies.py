@@ -17,7 +17,7 @@ from bench.data.audit.near_copies import equal_neighbours, near_images, near_row
 from bench.data.dataset import Dataset
 from bench.data.tables.columns import MOSTLY_UNIQUE_SHARE
 from bench.models.bins import is_number
-from bench.utils.rows import sample_rows
+from bench.utils.rows import parallel, sample_rows
 from bench.utils.spelling import SAMPLED_TEXTS, is_text, words_of
 
 MAX_SPARSE_COLUMNS = 200  # wider sparse rows, such as word counts, are only checked for being identical
@@ -74,7 +74,9 @@ def find_copies(dataset: Dataset, *, even_by_chance: bool = False, near_in_table
         pairs += [distinct[near_texts(column[distinct])] for column in texts if _are_messages(column)]
         if near_in_tables:
             unique = table if len(distinct) == len(rows) else table.iloc[distinct]
-            proposed = [distinct[find(unique, dataset.y[distinct])] for find in (copies_but_for_one_column, near_rows)]
+            labels = dataset.y[distinct]
+            with parallel(unique.size) as map_each:
+                proposed = map_each(lambda find: distinct[find(unique, labels)], (copies_but_for_one_column, near_rows))
             pairs += [near for near in proposed if not _are_mostly_within(dataset.groups, near)]
     return Copies(original, component_numbers(len(rows), np.concatenate(pairs)))
 

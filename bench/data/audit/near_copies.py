@@ -22,6 +22,7 @@ MAX_COLUMNS = 64  # rows that are near in all columns are near in a sample of th
 AXES_PER_CATEGORY = 3
 MAX_ROWS_FOR_SCALE = 20_000
 LEAF_SIZE = 1500
+ROWS_AT_ONCE = 2**13
 N_JUDGED_LEAVES = 3
 N_TREES = 4
 N_NEIGHBOURS = 64
@@ -29,7 +30,7 @@ MIN_CLUSTERS_PER_CLASS = 4  # a larger cluster is the class itself, or a kind wi
 # A gap is the ratio of the distances before and after it. The first bounds judge the table, the second link its rows.
 CLEAR_GAP, CLEAR_P = 0.6, 0.01
 LIKELY_GAP, LIKELY_P = 0.8, 0.1
-FAR = 1e6
+FAR = 1e6  # between rows with no column in common
 MIN_FRACTION = 0.03  # of the rows, beyond chance
 CHANCE_FACTOR = 3
 MIN_LABEL_Z = 3
@@ -45,6 +46,8 @@ SHARED_WORDS = 0.85  # of the longer text's
 SHARED_PAIRS = 0.35  # for two texts to be compared; three edits in 20 words leave about half
 N_BANDS, BAND_WIDTH = 20, 2
 CHARACTERS_AT_ONCE = 2**17
+HASH_BASE = 0x9E3779B97F4A7C15
+DIGIT = 2  # a type of character; a letter is 1, and any other 0
 
 # Images.
 MIN_SIDE = 16  # below this, different samples look alike by chance
@@ -89,7 +92,7 @@ def near_rows(table: pd.DataFrame, y: np.ndarray) -> np.ndarray:
     if max_radius is None:
         return pairs[0]
     for _ in range(N_TREES if len(y) > LEAF_SIZE else 1):
-        for leaf in _leaves(points, np.arange(len(y)), random):
+        for leaf in _leaves(points, random):
             gaps = _find_gaps(points[leaf], max_inside[leaf])
             rows = gaps.rows_with(LIKELY_GAP, LIKELY_P)
             is_inside = np.arange(gaps.neighbours.shape[1]) < gaps.n_inside[rows, None]
@@ -150,7 +153,7 @@ def _radius_of_copies(
     """Estimate, from the first few leaves, how far apart near copies lie at most. None if there are none."""
     n_rows = n_by_chance = 0
     leaf_ratios, leaf_radii, leaf_gains = [], [], []
-    for leaf in islice(_leaves(points, np.arange(len(y)), random), N_JUDGED_LEAVES):
+    for leaf in islice(_leaves(points, random), N_JUDGED_LEAVES):
         gaps = _find_gaps(points[leaf], max_inside[leaf])
         labels = y[leaf]
         rows = gaps.rows_with(CLEAR_GAP, CLEAR_P)
@@ -190,34 +193,49 @@ def _as_points(table: pd.DataFrame, random: np.random.Generator) -> tuple[np.nda
             places = random.normal(size=(codes.max() + 1, AXES_PER_CATEGORY))
             values = np.vstack([places, np.full(AXES_PER_CATEGORY, np.nan)])
         centre, spread = centre_and_spread(values[sample if codes is None else codes[sample]])
-        values = (values - centre) / np.where(spread > 0, spread * np.sqrt(len(axes)), 1)
-        axes[:] = values.T if codes is None else values.T.take(codes, axis=1)
+        values = values - centre
+        values /= np.where(spread > 0, spread * np.sqrt(len(axes)), 1)
+        axes[:] = values.T if codes is None else values.T.astype(np.float32).take(codes, axis=1)
     return points.T, column_of_axis
 
 
-def _leaves(points: np.ndarray, rows: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """Yield the leaves of a random projection tree. Near copies mostly share one, so only its pairs are measured."""
-    if len(rows) <= LEAF_SIZE:
+def _leaves(points: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
+    """Yield the leaves of a random projection tree. Near copies mostly share one, so only its pairs are measured.
+
+    All nodes at one depth share a direction, so one product projects the rows for the whole tree.
+    """
+    depth = ((len(points) - 1) // LEAF_SIZE).bit_length()
+    directions = random.standard_normal((depth, points.shape[1]), dtype=np.float32)
+    parts = (points[block].T for block in blocks(len(points), ROWS_AT_ONCE))
+    projections = np.hstack([directions @ np.where(np.isnan(part), 0, part) for part in parts])
+    return _halve(np.arange(len(points)), projections)
+
+
+def _halve(rows: np.ndarray, projections: np.ndarray) -> Iterator[np.ndarray]:
+    """Cut the rows at the median of each projection (depth, n_rows) in turn, and yield the pieces."""
+    if not len(projections):
         yield rows
         return
-    along = np.zeros(len(rows), np.float32)
-    for axis, weight in zip(points.T, random.standard_normal((points.shape[1],), dtype=np.float32), strict=True):
-        values = axis.take(rows)
-        values[np.isnan(values)] = 0
-        along += weight * values
-    is_low = np.zeros(len(rows), dtype=bool)
-    is_low[np.argpartition(along, len(rows) // 2)[: len(rows) // 2]] = True
-    for half in (rows[is_low], rows[~is_low]):
-        yield from _leaves(points, half, random)
+    middle = len(rows) // 2
+    for half in np.split(rows[np.argpartition(projections[0, rows], middle)], [middle]):
+        yield from _halve(half, projections[1:])
+
+
+def _squared_distances(points: np.ndarray) -> np.ndarray:
+    """Measure each pair on the axes that both have, and scale that up to all axes."""
+    is_present = ~np.isnan(points)
+    values, present = np.where(is_present, points, 0).astype(float), is_present.astype(float)
+    squared = np.hstack([values**2, present, -2 * values]) @ np.hstack([present, values**2, values]).T
+    if not is_present.all():
+        in_common = present @ (present.T / points.shape[1])
+        squared[in_common == 0] = FAR
+        np.divide(squared, in_common, out=squared, where=in_common > 0)
+    return squared
 
 
 def _find_gaps(points: np.ndarray, max_inside: np.ndarray) -> Gaps:
     """Find each point's least likely gap. Among uniform points in d dimensions, P(j-th ratio < t) is t^(jd)."""
-    from sklearn.metrics.pairwise import euclidean_distances, nan_euclidean_distances
-
-    measure = nan_euclidean_distances if np.isnan(points).any() else euclidean_distances
-    squared = measure(points.astype(float), squared=True)
-    squared[np.isnan(squared)] = FAR  # no column in common
+    squared = _squared_distances(points)
     np.fill_diagonal(squared, np.inf)
     k = min(N_NEIGHBOURS, len(points) // 3)
     nearest = np.argpartition(squared, k, axis=1)[:, :k]
@@ -290,16 +308,24 @@ def _text_signatures(hashes: np.ndarray, lengths: np.ndarray) -> np.ndarray:
 
 def _word_hashes(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
     """Hash each word, and count each text's words. A word is a run of letters, or any run of digits."""
-    characters = np.array([" ".join(["", *texts, ""])]).view("U1")
-    digit = np.strings.isdecimal(characters)
-    char_type = np.strings.isalnum(characters).view(np.uint8) + digit
-    runs = np.flatnonzero(char_type[1:] != char_type[:-1]) + 1
-    places = np.arange(len(characters)) - np.repeat(np.r_[0, runs], np.diff(runs, prepend=0, append=len(characters)))
-    sums = np.add.reduceat(pd.util.hash_array(places << 32 | characters.view(np.uint32)), runs)
-    sums[digit[runs]] = 1
-    words = char_type[runs] > 0
+    characters = np.array([" ".join(["", *texts, ""])]).view(np.uint32)
+    alphabet = np.arange(characters.max() + 1, dtype=np.uint32).view("U1")
+    char_type = (np.strings.isalnum(alphabet).view(np.uint8) + np.strings.isdecimal(alphabet)).take(characters)
+    edges = np.flatnonzero(char_type[1:] != char_type[:-1]) + 1
+    words = np.flatnonzero(char_type[edges])
+    starts, stops = edges[words], edges[words + 1]
+    hashes = np.where(char_type[starts] == DIGIT, 1, _span_hashes(characters, starts, stops))
     ends = np.cumsum([len(text) + 1 for text in texts])
-    return pd.util.hash_array(sums[words]), np.diff(np.searchsorted(runs[words], ends), prepend=0)
+    return pd.util.hash_array(hashes), np.diff(np.searchsorted(starts, ends), prepend=0)
+
+
+def _span_hashes(characters: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Hash each span to a polynomial in its characters, modulo 2**64, from two running sums (Karp and Rabin, 1987)."""
+    powers = np.cumprod(np.full(len(characters), HASH_BASE, np.uint64))
+    running = np.cumsum(characters * powers)
+    # Dividing by the power at its start makes a span's hash the same wherever it stands.
+    inverse_powers = powers[-starts] * np.uint64(pow(HASH_BASE, -len(powers), 2**64))
+    return (running[stops - 1] - running[starts - 1]) * inverse_powers
 
 
 def _in_parallel(work: Callable[[np.ndarray], np.ndarray], items: np.ndarray) -> np.ndarray:

@@ -6,9 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import make_blobs, make_moons
+from sklearn.metrics.pairwise import nan_euclidean_distances
 from sklearn.model_selection import StratifiedKFold, train_test_split
 
 from bench.config.load import load_config
+from bench.data.audit import near_copies
 from bench.errors import UserError
 from bench.runner.splits import make_splits
 from bench.runner.workload import load_workload
@@ -143,3 +145,10 @@ def test_a_test_file_that_repeats_the_training_rows_is_refused():
 def test_real_tables(real, name, has_copies):
     dataset = load("table", path=real("samples") / f"tables/{name}.arff")[0]
     assert (workload(dataset.X, dataset.y).groups is not None) == has_copies
+
+
+def test_distances_between_rows_with_blanks_are_scikit_learns():
+    random = np.random.default_rng(0)
+    points = np.where(random.random((40, 4)) < 0.4, np.nan, random.normal(size=(40, 4)))
+    expected = np.nan_to_num(nan_euclidean_distances(points, squared=True), nan=near_copies.FAR)
+    np.testing.assert_allclose(near_copies._squared_distances(points), expected, atol=1e-12)
