@@ -1,6 +1,7 @@
 """Each way through the search, on data that takes it, against measuring every pair."""
 
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from scipy.spatial.distance import cdist
 from threadpoolctl import threadpool_limits
 
 from bench.models import KNN, search
-from bench.models.search import Index, float_screens, text_screens, tree
+from bench.models.search import Index, float_screens, shortlist, text_screens, tree
 from bench.models.search.distances import Space
 from bench.models.search.float_screens import Float32Screen
 from bench.models.search.shortlist import Shortlist
@@ -163,3 +164,15 @@ def test_a_saved_model_holds_no_index_and_a_changed_one_searches_anew():
     np.testing.assert_array_equal(pickle.loads(saved).kneighbors(queries)[1], by_every_pair(train, queries, 5))
     model.set_params(metric="manhattan", n_neighbors=9)
     np.testing.assert_array_equal(model.kneighbors(queries)[1], by_every_pair(train, queries, 9, "manhattan"))
+
+
+def test_one_querys_many_pairs_do_not_lengthen_the_lines_of_the_others(monkeypatch):
+    train, queries = np.split(np.random.default_rng(0).normal(size=(1050, 20)), [1000])
+    expected = by_every_pair(train, queries, 3)
+    query, column = np.r_[[0] * 1000, np.arange(1, 50).repeat(3)], np.r_[:1000, expected[1:, ::-1].ravel()]
+    sort = Mock(wraps=shortlist._nearest_first)
+    monkeypatch.setattr(shortlist, "_nearest_first", sort)
+    nearest = Shortlist(Float32Screen(Space(train, queries, "euclidean")), 3, slice(0, 50))
+    nearest._consider(query, column, np.zeros(len(query)), 0)
+    np.testing.assert_array_equal(nearest.rows, expected)
+    assert sum(call.args[0].size for call in sort.call_args_list) == len(query)

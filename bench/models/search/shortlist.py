@@ -12,6 +12,7 @@ from bench.models.search.screens import Groups, Pairs, Screen, pairs_below
 from bench.utils.rows import blocks, parallel, threads_for
 
 STAGES = (0.65, 0.82)  # fractions of the limit
+USUAL_PAIRS = 8  # new to a query at once, for each of its k
 ROW_BITS = 36
 NO_ROW = 2**ROW_BITS - 1
 PREPARED_BYTES = 2**26  # of queries at a time
@@ -147,25 +148,32 @@ class Shortlist:
 
     def _consider(self, query: np.ndarray, column: np.ndarray, bound: np.ndarray, start: int) -> None:
         """Measure these pairs, and merge them into each query's k nearest."""
-        size, k = self.rows.shape
         order = np.argsort(query.astype(np.uint16), kind="stable")
         query, row = query[order], column[order] + start
         distance = bound[order] if self.screen.exact else self.screen.space.between(query + self.queries.start, row)
         near = np.flatnonzero(distance <= self.distances[query, -1])
-        if not len(near):
-            return
+        counts = np.bincount(query[near], minlength=len(self.rows))
+        # Ties can bring one query thousands of pairs. Merged with it, every other would be padded to that length.
+        magnitudes = np.frexp(counts // (USUAL_PAIRS * self.k))[1]
+        for magnitude in np.unique(magnitudes[counts > 0]):
+            is_due = magnitudes == magnitude
+            due = near[is_due.repeat(counts)]
+            self._merge(counts * is_due, row[due], distance[due])
+
+    def _merge(self, counts: np.ndarray, row: np.ndarray, distance: np.ndarray) -> None:
+        """Merge pairs, listed query by query with `counts` for each, into the k nearest."""
         # Each query's new pairs go into its own line of a matrix, after those that it has. Others need no line.
-        counts = np.bincount(query[near], minlength=size)
+        k = self.k
         changed = np.flatnonzero(counts)
         counts = counts[changed]
-        n_known = k if self.distances[:, 0].min() < np.inf else 0
+        n_known = k if self.distances[changed, 0].min() < np.inf else 0
         width = max(k, n_known + counts.max())
         starts = np.arange(len(changed)) * width + n_known
-        places = np.arange(len(near)) + np.repeat(starts - (counts.cumsum() - counts), counts)
+        places = np.arange(len(row)) + np.repeat(starts - (counts.cumsum() - counts), counts)
         distances, rows = np.full((len(changed), width), np.inf), np.full((len(changed), width), NO_ROW)
         distances[:, :n_known], rows[:, :n_known] = self.distances[changed, :n_known], self.rows[changed, :n_known]
-        distances.put(places, distance[near])
-        rows.put(places, row[near])
+        distances.put(places, distance)
+        rows.put(places, row)
         self.distances[changed], self.rows[changed] = _nearest_first(distances, rows, k)
 
 
