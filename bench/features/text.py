@@ -38,6 +38,14 @@ class Bag:
     def __getitem__(self, rows: np.ndarray | slice) -> "Bag":
         return Bag(self.counts[rows], self.terms)
 
+    def __getstate__(self) -> tuple[sparse.csr_array, str]:
+        """Join the terms, as one string is stored and read back many times as fast."""
+        return self.counts, "\n".join(self.terms.tolist())
+
+    def __setstate__(self, state: tuple[sparse.csr_array, str]) -> None:
+        counts, terms = state
+        vars(self).update(counts=counts, terms=np.array(terms.split("\n") if terms else [], dtype=object))
+
 
 class Terms(Transformer):
     """Cut each document into lower-cased words or character n-grams, and count them."""

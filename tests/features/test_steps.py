@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,3 +89,11 @@ def test_select_keeps_the_columns_that_scikit_learn_would(score):
 def test_a_step_that_these_rows_rule_out_is_skipped(step, words):
     row = measure(datasets=[blobs()], models=[{"model": "knn", "features": [step]}], split=ONE_SPLIT).runs.iloc[0]
     assert (row.status, words in row.message) == ("skipped", True)
+
+
+@given(st.lists(st.text("ab \n\0語", max_size=6), min_size=1, max_size=3), st.sampled_from(["word", "char", "char_wb"]))
+def test_a_bag_of_words_comes_back_whole_from_a_file(texts, analyzer):
+    bag = Counts(analyzer, ngram_range=(1, 2)).tokenizer().transform(texts)
+    loaded = pickle.loads(pickle.dumps(bag))
+    assert loaded.terms.tolist() == bag.terms.tolist()
+    np.testing.assert_array_equal(loaded.counts.toarray(), bag.counts.toarray())
