@@ -12,6 +12,7 @@ import pandas as pd
 
 from bench.utils.wording import duration
 
+MAX_STEPS = 6  # between the ticks of a linear axis
 MAX_TIME_MARKS = 6
 # Okabe and Ito's colours stay distinct under colour blindness. Shapes and dashes do so in grey too.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#4b5563")
@@ -197,13 +198,14 @@ class Axis:
 
 def linear_axis(title: str, values: Sequence[float] | np.ndarray) -> Axis:
     """Make an axis that spans the values, with ticks at round numbers."""
-    from matplotlib.ticker import MaxNLocator  # here, as the short form of a report has no chart
-
     low, high = np.nanmin(values), np.nanmax(values)
     pad = (high - low) * 0.06 or 0.01
-    ticks = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low - pad, high + pad)
-    decimals = max(0, -int(np.floor(np.log10(ticks[1] - ticks[0]) + 1e-9)))
-    marks = {tick: f"{round(tick, decimals) + 0:,.{decimals}f}" for tick in ticks if low - pad <= tick <= high + pad}
+    least_step = (high - low + 2 * pad) / MAX_STEPS
+    power = 10 ** np.floor(np.log10(least_step))
+    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least_step)
+    ticks = step * np.arange(np.ceil((low - pad) / step), np.floor((high + pad) / step) + 1)
+    decimals = max(0, -int(np.floor(np.log10(step) + 1e-9)))
+    marks = {tick: f"{round(tick, decimals) + 0:,.{decimals}f}" for tick in ticks}
     return Axis(title, low - pad, high + pad, marks)
 
 

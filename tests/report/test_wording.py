@@ -8,9 +8,13 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from bench.gate.findings import Finding, headline, junit_xml
+from bench.report.blocks import linear_axis
 from bench.report.publish import rebuild_reports
 from bench.report.sections.cautions import cautions_for
 from bench.report.sections.verdict import next_steps
@@ -84,3 +88,17 @@ def test_a_run_of_format_1_gets_todays_report(tmp_path):
     rebuild_reports(folder)
     page = (folder / "report.html").read_text()
     assert all(words in page for words in ("No clear winner", "They disagree on 1 of 8", "run with --explain"))
+
+
+@given(st.integers(-9999, 9999), st.integers(0, 9999), st.integers(-5, 5))
+def test_an_axis_has_the_ticks_that_matplotlib_would_give_it(start, length, exponent):
+    axis = linear_axis("", np.array([start, start + length]) * 10.0**exponent + 0.123 * 10.0**exponent)
+    theirs = MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(axis.low, axis.high)
+    margin = (axis.high - axis.low) * 1e-4  # a tick on the very edge may go either way
+    inside = [
+        [tick for tick in ticks if axis.low + margin < tick < axis.high - margin] for ticks in (axis.marks, theirs)
+    ]
+    np.testing.assert_allclose(*inside, atol=margin)
+    np.testing.assert_allclose(
+        [float(text.replace(",", "")) for text in axis.marks.values()], list(axis.marks), atol=margin
+    )
