@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from bench.runner.measure import Cell, Measurer, Outcome
 
 PR_SET_PDEATHSIG = 1
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 # loky would take a worker that holds a large data set for a leak, and replace it.
 NO_LEAK_CHECK = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 # Idle threads spin by default. On a busy machine they then starve the ones with work, tenfold.
@@ -58,8 +59,20 @@ def settle(parent: int, variables: dict[str, str]) -> None:
             Path("/proc/self/oom_score_adj").write_text("1000")
         if os.getppid() != parent:
             os._exit(1)
+        _reuse_freed_memory()
     else:
         threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
+
+
+def _reuse_freed_memory() -> None:
+    """Stop glibc from handing each temporary array back to the kernel, which would have to clear it for the next.
+
+    It raises these thresholds as far by itself, but only as it frees ever larger blocks.
+    """
+    with suppress(AttributeError):  # not glibc
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 2**25)
+        mallopt(M_TRIM_THRESHOLD, 2**26)
 
 
 def _exit_after(parent: int) -> None:

@@ -87,10 +87,14 @@ def sample_rows(n: int, max_rows: int) -> np.ndarray:
 
 
 @cache
+def _all_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+@cache
 def _limited() -> ThreadpoolController:
     """Find the thread pools of BLAS. Apple's Accelerate has no limit to read, so there OpenMP's stands in."""
-    loaded = ThreadpoolController()
-    return loaded.select(user_api="blas") or loaded.select(user_api="openmp")
+    return _all_pools().select(user_api="blas") or _all_pools().select(user_api="openmp")
 
 
 def thread_count() -> int:
@@ -109,11 +113,6 @@ def threads_for(elements: int) -> int:
 def serial(function: Callable, items: Iterable) -> list:
     """Map a function over the items in this thread."""
     return list(map(function, items))
-
-
-@cache
-def _all_pools() -> ThreadpoolController:
-    return ThreadpoolController()
 
 
 @contextmanager
