@@ -22,7 +22,6 @@ MAX_COLUMNS = 64  # rows that are near in all columns are near in a sample of th
 AXES_PER_CATEGORY = 3
 MAX_ROWS_FOR_SCALE = 20_000
 LEAF_SIZE = 1500
-ROWS_AT_ONCE = 2**13
 N_JUDGED_LEAVES = 3
 N_TREES = 4
 N_NEIGHBOURS = 64
@@ -92,7 +91,7 @@ def near_rows(table: pd.DataFrame, y: np.ndarray) -> np.ndarray:
     if max_radius is None:
         return pairs[0]
     for _ in range(N_TREES if len(y) > LEAF_SIZE else 1):
-        for leaf in _leaves(points, random):
+        for leaf in _leaves(points, np.arange(len(y)), random):
             gaps = _find_gaps(points[leaf], max_inside[leaf])
             rows = gaps.rows_with(LIKELY_GAP, LIKELY_P)
             is_inside = np.arange(gaps.neighbours.shape[1]) < gaps.n_inside[rows, None]
@@ -153,7 +152,7 @@ def _radius_of_copies(
     """Estimate, from the first few leaves, how far apart near copies lie at most. None if there are none."""
     n_rows = n_by_chance = 0
     leaf_ratios, leaf_radii, leaf_gains = [], [], []
-    for leaf in islice(_leaves(points, random), N_JUDGED_LEAVES):
+    for leaf in islice(_leaves(points, np.arange(len(y)), random), N_JUDGED_LEAVES):
         gaps = _find_gaps(points[leaf], max_inside[leaf])
         labels = y[leaf]
         rows = gaps.rows_with(CLEAR_GAP, CLEAR_P)
@@ -199,26 +198,23 @@ def _as_points(table: pd.DataFrame, random: np.random.Generator) -> tuple[np.nda
     return points.T, column_of_axis
 
 
-def _leaves(points: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
+def _leaves(points: np.ndarray, rows: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
     """Yield the leaves of a random projection tree. Near copies mostly share one, so only its pairs are measured.
 
-    All nodes at one depth share a direction, so one product projects the rows for the whole tree.
+    The leaves decide the splits, so they must be alike on every CPU: no BLAS, and no reliance on a partition's order.
     """
-    depth = ((len(points) - 1) // LEAF_SIZE).bit_length()
-    directions = random.standard_normal((depth, points.shape[1]), dtype=np.float32)
-    parts = (points[block].T for block in blocks(len(points), ROWS_AT_ONCE))
-    projections = np.hstack([directions @ np.where(np.isnan(part), 0, part) for part in parts])
-    return _halve(np.arange(len(points)), projections)
-
-
-def _halve(rows: np.ndarray, projections: np.ndarray) -> Iterator[np.ndarray]:
-    """Cut the rows at the median of each projection (depth, n_rows) in turn, and yield the pieces."""
-    if not len(projections):
+    if len(rows) <= LEAF_SIZE:
         yield rows
         return
-    middle = len(rows) // 2
-    for half in np.split(rows[np.argpartition(projections[0, rows], middle)], [middle]):
-        yield from _halve(half, projections[1:])
+    along = np.zeros(len(rows), np.float32)
+    for axis, weight in zip(points.T, random.standard_normal((points.shape[1],), dtype=np.float32), strict=True):
+        values = axis.take(rows)
+        values[np.isnan(values)] = 0
+        along += weight * values
+    is_low = np.zeros(len(rows), dtype=bool)
+    is_low[np.argpartition(along, len(rows) // 2)[: len(rows) // 2]] = True
+    for half in (rows[is_low], rows[~is_low]):
+        yield from _leaves(points, half, random)
 
 
 def _squared_distances(points: np.ndarray) -> np.ndarray:
