@@ -37,7 +37,7 @@ def test_an_apple_chip_has_its_own_name(monkeypatch, chip):
 @pytest.mark.parametrize("holder", ["openmp", "nothing"])
 def test_the_engine_keeps_to_the_limit_where_blas_is_not_seen(monkeypatch, holder, limit):
     seen = threadpoolctl.ThreadpoolController().select(user_api=holder)
-    monkeypatch.setattr(rows, "ThreadpoolController", lambda: seen)
+    monkeypatch.setattr(rows, "_all_pools", lambda: seen)
     monkeypatch.setattr(rows, "_limited", rows._limited.__wrapped__)
     monkeypatch.setenv("VECLIB_MAXIMUM_THREADS", "2" if seen else str(limit))
     together = threading.Barrier(limit, timeout=30)
