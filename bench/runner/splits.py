@@ -75,9 +75,8 @@ def _whole_splits(dataset: Dataset, groups: np.ndarray | None, split: Split, see
         splits = [with_copies_moved(rows, groups) for rows in splits]
         if all(len(rows.test) for rows in splits):  # a tiny fold may have held only copies
             return splits
-    test_share = _test_share(split, n)
-    fractions = [1 / split.folds] * split.folds if method == "kfold" else [test_share, 1 - test_share]
-    if count_groups(groups) < len(fractions) or test_share >= 1:
+    fractions = _fractions(split, n)
+    if count_groups(groups) < len(fractions) or split.test_size >= n:
         raise UserError(f"{count_groups(groups)} group(s) of {n} rows are too few for this split.")
     folds = [SplitRows(*fold) for fold in folds_of(assign_groups(groups, strata, fractions, seed))]
     return folds if method == "kfold" else folds[:1]
@@ -87,8 +86,7 @@ def is_ample(dataset: Dataset, groups: np.ndarray | None, split: Split) -> bool:
     """Tell whether the splits are random, and sure to have many independent rows of every class on both sides."""
     if dataset.is_test is not None or method_of(dataset, split) not in ("holdout", "kfold"):
         return False
-    test_share = 1 / split.folds if split.method == "kfold" else _test_share(split, len(dataset))
-    least_share = min(test_share, 1 - test_share, (split.max_test_rows or len(dataset)) / len(dataset))
+    least_share = min(*_fractions(split, len(dataset)), (split.max_test_rows or len(dataset)) / len(dataset))
     return bool(least_share * _groups_per_class(dataset, groups).min() >= AMPLE_ROWS)
 
 
@@ -104,8 +102,12 @@ def _groups_per_class(dataset: Dataset, groups: np.ndarray | None) -> np.ndarray
     return np.bincount(labels, minlength=len(dataset.classes))
 
 
-def _test_share(split: Split, n_rows: int) -> float:
-    return split.test_size if split.test_size < 1 else split.test_size / n_rows
+def _fractions(split: Split, n_rows: int) -> list[float]:
+    """Give the size of each part of a random split: of each fold, or of the test part and the training part."""
+    if split.method == "kfold":
+        return [1 / split.folds] * split.folds
+    test_share = split.test_size if split.test_size < 1 else split.test_size / n_rows
+    return [test_share, 1 - test_share]
 
 
 def with_copies_moved(rows: SplitRows, groups: np.ndarray) -> SplitRows:
