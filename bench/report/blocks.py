@@ -197,7 +197,7 @@ class Axis:
 
 
 def linear_axis(title: str, values: Sequence[float] | np.ndarray) -> Axis:
-    """Make an axis that spans the values, with ticks at round numbers."""
+    """Make an axis that spans the values, with ticks at round numbers. Importing matplotlib would slow each run."""
     low, high = np.nanmin(values), np.nanmax(values)
     pad = (high - low) * 0.06 or 0.01
     least_step = (high - low + 2 * pad) / MAX_STEPS
